@@ -1,0 +1,99 @@
+# `make help` lists the targets. CC, CFLAGS, LDFLAGS, PREFIX and DESTDIR are the user's.
+
+VERSION := 0.1.0
+VARIANT ?= release
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+JOBS := $(shell nproc)
+
+LIBRARIES := liburing ck libzstd icu-uc libxxhash libconfuse jansson libsystemd
+TEST_LIBRARIES := cmocka
+
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wsign-conversion -Wformat=2 -Wundef -Wvla \
+	-Wstrict-prototypes -Wmissing-prototypes -Wold-style-definition -Wwrite-strings \
+	-Wcast-qual -Wpointer-arith -Wimplicit-fallthrough -Wno-missing-field-initializers \
+	$(if $(WERROR),-Werror)
+LANGUAGE := -std=gnu17 -D_GNU_SOURCE -DWEIR_VERSION='"$(VERSION)"' -I. \
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(LIBRARIES)))
+
+release_FLAGS := -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection
+asan_FLAGS := -O1 -DWEIR_DEBUG -fsanitize=address,undefined -fno-sanitize-recover=all \
+	-fno-omit-frame-pointer
+tsan_FLAGS := -O1 -DWEIR_DEBUG -fsanitize=thread
+
+OUT := build/$(VARIANT)
+COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) -pthread -fPIE $(CPPFLAGS) $(CFLAGS) $($(VARIANT)_FLAGS)
+LINK := $(CC) -pthread -pie -Wl,-z,relro,-z,now,--as-needed $(CFLAGS) $($(VARIANT)_FLAGS) $(LDFLAGS)
+LIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lm
+
+under = $(sort $(shell find $(1) -name '$(2)'))
+LIBRARY_SOURCES := $(call under,base ring conf pipeline,*.c)
+PROGRAM_SOURCES := $(call under,server,*.c)
+TEST_SOURCES := $(wildcard t/*.c)
+# Programs that tests and benchmarks run beside weir.
+HELPER_SOURCES := $(wildcard t/bin/*.c bench/*.c)
+SOURCES := $(LIBRARY_SOURCES) $(PROGRAM_SOURCES) $(TEST_SOURCES) $(HELPER_SOURCES)
+HEADERS := $(call under,base ring conf pipeline server t,*.h)
+
+TEST_PROGRAMS := $(TEST_SOURCES:%.c=$(OUT)/%)
+HELPERS := $(HELPER_SOURCES:%.c=$(OUT)/%)
+TESTS ?= $(TEST_PROGRAMS) $(wildcard t/*.t)
+
+.DELETE_ON_ERROR:
+.PHONY: all test bench format check-format tidy clean help always
+
+all: $(OUT)/weir $(if $(filter release,$(VARIANT)),build/weir) ## Build build/weir
+
+build/weir: build/release/weir
+	@ln -f $< $@
+
+$(OUT)/weir: $(PROGRAM_SOURCES:%.c=$(OUT)/%.o) $(OUT)/libweir.a
+	@echo "LINK $@"
+	@$(LINK) -o $@ $^ $(LIBS)
+
+$(TEST_PROGRAMS) $(HELPERS): %: %.o $(OUT)/libweir.a
+	@echo "LINK $@"
+	@$(LINK) -o $@ $^ $(LIBS) $(shell $(PKG_CONFIG) --libs $(TEST_LIBRARIES))
+
+$(OUT)/libweir.a: $(LIBRARY_SOURCES:%.c=$(OUT)/%.o)
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(OUT)/%.o: %.c $(OUT)/flags
+	@mkdir -p $(@D)
+	@echo "CC $<"
+	@$(COMPILE) -MMD -MP -c -o $@ $<
+
+# Rewritten only when the flags change, so that everything is then rebuilt.
+$(OUT)/flags: always
+	@mkdir -p $(@D)
+	@echo '$(COMPILE) $(LINK) $(LIBS)' >$@.new
+	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
+test: all $(TEST_PROGRAMS) $(HELPERS) ## Run the tests; VARIANT=asan or tsan, TESTS=t/NAME.t
+	WEIR_BUILD=$(abspath $(OUT)) prove --exec '' -j$(JOBS) $(TESTS)
+
+bench: all $(HELPERS) ## Time weir against the peer and the floor; BENCH=--help for choices
+	WEIR_BUILD=$(abspath $(OUT)) bench/run $(BENCH)
+
+format: ## Lay out the C code with clang-format
+	clang-format -i $(SOURCES) $(HEADERS)
+
+check-format:
+	clang-format --dry-run --Werror $(SOURCES) $(HEADERS)
+
+tidy: $(SOURCES:%.c=build/tidy/%.ok) ## Run clang-tidy on all the C code
+
+build/tidy/%.ok: %.c $(HEADERS) .clang-tidy
+	@mkdir -p $(@D)
+	@echo "TIDY $<"
+	@clang-tidy --quiet $< -- $(LANGUAGE) -DWEIR_DEBUG 2>$@.log || { cat $@.log; false; }
+	@mv $@.log $@
+
+clean: ## Remove everything built
+	rm -rf build
+
+help: ## List these targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' GNUmakefile | expand -t 12
+
+-include $(SOURCES:%.c=$(OUT)/%.d)

@@ -1,0 +1,113 @@
+/* engine.h - the description of one engine: what it reads, how it writes it, and where to.
+ *
+ * A script fills it in; flags are shorthand for a script.
+ *
+ * Ownership: it lives in its bundle, and never changes once it is built.
+ */
+#pragma once
+
+#include "conf/dbd.h"
+
+enum invalid_action {
+    INVALID_STOP,
+    INVALID_SET_NULL,
+    INVALID_SET_SPACE,
+    INVALID_SET_ZERO,
+    INVALID_SET_VALUE,
+    INVALID_KEEP,
+    INVALID_EXCEPTION,
+};
+
+enum concealment { CONCEAL_NONE, CONCEAL_DROP, CONCEAL_MASK, CONCEAL_HASH };
+
+/* What a script says of one field, with defaults and rules for whole types already applied. */
+struct field_rule {
+    enum invalid_action on_invalid;
+    const char *invalid_value; /* For INVALID_SET_VALUE. */
+    enum concealment conceal;
+    uint32_t mask_keeps;              /* The last so many characters stay readable. */
+    const struct view_choice *choice; /* The script's, else the field's own, else NULL. */
+};
+
+/* A layout, and the segment that it describes. */
+struct description {
+    uint16_t index; /* In `engine_conf.descriptions`. */
+    const char *alias;
+    const struct dbd *dbd;         /* NULL for a flat extract. */
+    const struct segment *segment; /* Likewise. */
+    /* That of the parent segment. Every segment of a described database has a description, from
+     * the DBD's fields if need be, since keys and paths need it. */
+    const struct description *parent;
+    bool is_delivered; /* Otherwise its changes are skipped and counted. */
+    const struct layout *layout;
+    const struct field_rule *rules; /* By field index. */
+    /* By field index of the segment's own layout, whose key field stands in when the elementary
+     * fields of `layout` do not make up the key. */
+    const struct field_rule *dbd_rules;
+    const struct codepage *codepage;
+    const char *topic;   /* Or NULL. */
+    const char *subject; /* Or NULL. */
+};
+
+enum tag {
+    TAG_DATABASE,
+    TAG_OBJECT_NAME,
+    TAG_ALIAS,
+    TAG_CHANGE_OP,
+    TAG_TIMESTAMP,
+    TAG_STCK,
+    TAG_UOW,
+    TAG_SEQ,
+    TAG_POSITION,
+    TAG_USER_DATA,
+};
+
+struct metadata_tag {
+    enum tag tag;
+    const char *name; /* In the output. */
+};
+
+struct output_options {
+    const char *operation_names[3]; /* CDCOP, for insert, update and delete. */
+    const struct metadata_tag *tags;
+    size_t tag_count;
+    const char *namespace_name; /* Or NULL. */
+    uint8_t time_digits;        /* ISO8601 PRECISION. */
+    int64_t clock_ahead_micros; /* See stck_to_unix_micros(). */
+    uint16_t ccsid;             /* Of the output's text. */
+    bool avro_names;            /* Labels, not names as written. */
+    bool strip_trailing_blanks;
+    bool strip_nulls; /* X'00' in text counts as a blank. */
+    bool pseudo_null;
+    bool quote_decimals;
+    bool omit_before;
+    bool omit_after;
+    struct span hash_key; /* For CONCEAL_HASH. */
+};
+
+enum output_format { FORMAT_JSON, FORMAT_AVRO, FORMAT_DEBEZIUM };
+
+enum target_kind {
+    TARGET_FILE,  /* One file, or standard output. */
+    TARGET_CHAIN, /* A folder of receivers. */
+    TARGET_KAFKA,
+};
+
+struct datastore {
+    const char *alias;
+    enum target_kind kind;
+    const char *location; /* A path, "-" for standard output, or a kafka:// URL. */
+    enum output_format format;
+    bool holds_rejects; /* It is another's EXCEPTION store. */
+};
+
+struct engine_conf {
+    const char *job_name; /* Or NULL. */
+    const struct dbd *const *dbds;
+    size_t dbd_count; /* With none, the input is a flat extract of descriptions[0]. */
+    const struct description *descriptions;
+    size_t description_count;
+    struct output_options options;
+    const struct datastore *targets;
+    size_t target_count;
+};

@@ -1,0 +1,29 @@
+/* shorthand.h - the flags that stand for an engine script, and the one way to an engine. */
+#pragma once
+
+#include "conf/engine.h"
+
+typedef LIST(const char *) word_list;
+
+/* NULL, zero and false mean that the flag was not given. */
+struct shorthand {
+    const char *script;   /* --script: then the flags that it would contradict are refused. */
+    word_list parameters; /* NAME=value, for a script. */
+    word_list dbds;
+    word_list copybooks; /* FILE, SEGMENT=FILE or DATABASE.SEGMENT=FILE */
+    const char *to;
+    const char *format;
+    uint64_t ccsid;
+    uint64_t source_ccsid;
+    uint64_t leap_seconds;
+    int64_t clock_offset_micros;
+    bool strict;
+    bool strip_nulls;
+};
+
+/* Appends the script that the flags stand for. */
+MUST_USE bool shorthand_script(const struct shorthand *flags, struct bundle *bundle,
+                               struct buffer *script, struct error *err);
+/* Compiles the named script, or the one that the flags stand for. NULL on error. */
+const struct engine_conf *shorthand_engine(const struct shorthand *flags, struct bundle *bundle,
+                                           struct error *err);

@@ -1,0 +1,146 @@
+/* block.h - committed changes as the logstream holds them.
+ *
+ *     block:  header | unit | change | change ... | unit | change ...
+ *     change: header | DBD version | concatenated key | after image | before image | path
+ *
+ * A block has no pointers, so it can go to disk as it is. Entries are aligned to 8 bytes and in
+ * this machine's byte order; their padding is zero, so that equal changes are equal bytes.
+ *
+ * Invariant: positions rise through a block and from one block to the next. A unit is split
+ *            between blocks only when it does not fit an empty one.
+ * Invariant: BLOCK_SLACK_BYTES after the capacity are readable, and the header lies before the
+ *            entries, so vector code may load that far past either end of any image.
+ */
+#pragma once
+
+#include "base/codepage.h"
+#include "pipeline/change/restart.h"
+
+#define TOKEN_BYTES 16
+#define ENTRY_ALIGNMENT 8
+#define BLOCK_SLACK_BYTES 128
+
+enum operation { OPERATION_INSERT, OPERATION_UPDATE, OPERATION_DELETE };
+
+enum change_flag {
+    CHANGE_HAS_KEY = 1 << 0,
+    CHANGE_HAS_AFTER = 1 << 1,  /* An insert or update with DATA. */
+    CHANGE_HAS_BEFORE = 1 << 2, /* A delete with DATA, or an update with BEFORE. */
+    CHANGE_HAS_VERSION = 1 << 3,
+    CHANGE_CASCADE = 1 << 4, /* A delete that an ancestor's caused. */
+};
+
+struct change {
+    uint32_t size_bytes; /* To the next entry. */
+    uint8_t operation;   /* enum operation */
+    uint8_t flags;       /* enum change_flag */
+    uint8_t version_bytes;
+    uint8_t path_count;
+    struct ims_name database; /* With the segment, all zeros for a record of a flat extract. */
+    struct ims_name segment;
+    uint64_t stck; /* Of the call; 0 for a row. */
+    uint32_t key_bytes;
+    uint32_t path_bytes;
+    uint32_t after_bytes;
+    /* A partial before image is already laid over the after image. Capture knows no DBD, so that
+     * of a variable-length segment may be longer than its own size field says: the engine cuts. */
+    uint32_t before_bytes;
+};
+
+/* The path is `path_count` of these, root first, unaligned, each followed by its image. */
+struct ancestor {
+    struct ims_name segment;
+    uint32_t image_bytes;
+};
+
+enum unit_flag {
+    UNIT_ROWS = 1 << 0,      /* From an unload or extract: no time and no token. */
+    UNIT_CONTINUES = 1 << 1, /* More of it follows in the next block. */
+    /* Comes before a unit that is split between blocks, with the same position and CONTINUES.
+     * It holds one change of each shape in the unit, cut off after the version: lengths without
+     * data. These are never delivered. They let an engine refuse a unit that its descriptions do
+     * not fit before any of it goes out. */
+    UNIT_PREVIEW = 1 << 2,
+};
+
+/* A unit of recovery, or the part of one that lies in this block. Never empty. */
+struct unit {
+    struct position first; /* Of its first change here; the others follow by index. */
+    uint8_t token[TOKEN_BYTES];
+    uint32_t size_bytes; /* To the next unit. */
+    uint32_t change_count;
+    uint64_t flags; /* enum unit_flag */
+};
+
+struct block {
+    uint32_t size_bytes; /* Of the entries. May be 0, when a block only moves the restart point. */
+    uint32_t capacity_bytes;
+    uint32_t change_count; /* Previews not counted. */
+    uint32_t ends_inside_unit;
+    struct restart restart; /* For whoever has everything up to the end of this block. */
+    _Alignas(ENTRY_ALIGNMENT) uint8_t entries[];
+};
+
+static_assert(sizeof(struct change) == 48 && sizeof(struct ancestor) == 12, "a stored layout");
+static_assert(sizeof(struct unit) == 72, "a stored layout");
+static_assert(sizeof(struct block) == 16 + sizeof(struct restart), "a stored layout");
+
+/* for (u = block_first_unit(b); u != block_end(b); u = unit_next(u)) */
+static inline const struct unit *block_first_unit(const struct block *b)
+{
+    return (const void *)b->entries;
+}
+
+static inline const struct unit *block_end(const struct block *b)
+{
+    return (const void *)(b->entries + b->size_bytes);
+}
+
+static inline const struct unit *unit_next(const struct unit *u)
+{
+    return (const void *)((const uint8_t *)u + u->size_bytes);
+}
+
+static inline const struct change *unit_first_change(const struct unit *u)
+{
+    return (const void *)(u + 1);
+}
+
+static inline const struct change *change_next(const struct change *c)
+{
+    return (const void *)((const uint8_t *)c + c->size_bytes);
+}
+
+/* The position of the unit's change with this index. */
+static inline struct position unit_position(const struct unit *u, uint64_t index)
+{
+    struct position p = u->first;
+
+    p.index = index;
+    return p;
+}
+
+static inline struct span change_version(const struct change *c)
+{
+    return span_of(c + 1, c->version_bytes);
+}
+
+static inline struct span change_key(const struct change *c)
+{
+    return span_of(change_version(c).data + c->version_bytes, c->key_bytes);
+}
+
+static inline struct span change_after(const struct change *c)
+{
+    return span_of(change_key(c).data + c->key_bytes, c->after_bytes);
+}
+
+static inline struct span change_before(const struct change *c)
+{
+    return span_of(change_after(c).data + c->after_bytes, c->before_bytes);
+}
+
+static inline struct span change_path(const struct change *c)
+{
+    return span_of(change_before(c).data + c->before_bytes, c->path_bytes);
+}

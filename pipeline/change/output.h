@@ -1,0 +1,63 @@
+/* output.h - what one block became for one target: formatted messages, back to back.
+ *
+ * Ownership: messages point into their block, which is held until they are delivered.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/memory.h"
+#include "pipeline/change/block.h"
+
+#include <stdlib.h>
+
+enum message_flag {
+    MESSAGE_KEYED = 1 << 0,
+    MESSAGE_TOMBSTONE = 1 << 1, /* Its value is null, not empty. */
+};
+
+struct message {
+    const struct unit *unit;
+    uint64_t value_end;   /* In `values`. It starts where the message before it ends. */
+    uint32_t key_end;     /* Likewise in `keys`. */
+    uint32_t index;       /* Of its change in the unit. */
+    uint16_t number;      /* Among that change's messages to this target, from 0. */
+    uint16_t description; /* Index in the engine's descriptions. */
+    uint16_t flags;       /* enum message_flag */
+};
+
+/* Zero is empty. */
+struct output {
+    struct buffer values; /* For a text file, exactly the bytes to write. */
+    struct buffer keys;   /* Only for targets that want them. */
+    LIST(struct message) messages;
+};
+
+/* The values of `count` messages from `first` on. */
+static inline struct span output_values(const struct output *o, size_t first, size_t count)
+{
+    const size_t start = first > 0 ? o->messages.items[first - 1].value_end : 0;
+    const size_t end = count > 0 ? o->messages.items[first + count - 1].value_end : start;
+
+    return span_slice(buffer_span(&o->values), start, end - start);
+}
+
+static inline struct position message_position(const struct message *m)
+{
+    return unit_position(m->unit, m->index);
+}
+
+/* Keeps the first `count` messages. */
+static inline void output_cut(struct output *o, size_t count)
+{
+    o->messages.count = count;
+    o->values.size = count > 0 ? o->messages.items[count - 1].value_end : 0;
+    o->keys.size = count > 0 ? o->messages.items[count - 1].key_end : 0;
+}
+
+static inline void output_free(struct output *o)
+{
+    buffer_free(&o->values);
+    buffer_free(&o->keys);
+    free(o->messages.items);
+    *o = (struct output){0};
+}

@@ -1,0 +1,47 @@
+#include "server/describe.h"
+
+#include "base/file.h"
+
+#define AT(member) .offset = offsetof(struct shorthand, member)
+
+const struct option description_options[] = {
+    {"dbd", "FILE", OPTION_LIST, AT(dbds), .help = "The source of a DBD. Repeats."},
+    {"copybook", "[SEGMENT=]FILE", OPTION_LIST, AT(copybooks),
+     .help = "The COBOL copybook of a segment, or with no --dbd that of a flat extract. Repeats. "
+             "DATABASE.SEGMENT=FILE settles a clash."},
+    {"script", "FILE", OPTION_TEXT, AT(script),
+     .help = "An engine script, in place of --dbd and --copybook. Operands of the form NAME=value "
+             "fill its %(NAME)."},
+    {"ccsid", "N", OPTION_NUMBER, AT(ccsid), .min = "1", .max = "65535",
+     .help = "The code page of the data. Default: the DBD's ENCODING, else 1047."},
+    {"source-ccsid", "N", OPTION_NUMBER, AT(source_ccsid), .min = "1", .max = "65535",
+     .help = "The code page of DBDs, copybooks and scripts that are still in EBCDIC."},
+    {0},
+};
+
+const struct option output_options[] = {
+    {"to", "FILE|DIR/|URL", OPTION_TEXT, AT(to),
+     .help = "A file, a folder of receivers, or kafka://HOST/TOPIC. Default: standard output."},
+    {"format", "json|avro|debezium", OPTION_TEXT, AT(format),
+     .help = "Default: json, one change a line."},
+    {"strict", NULL, OPTION_FLAG, AT(strict),
+     .help = "Stop at the first invalid field, instead of delivering it as null."},
+    {"strip-nulls", NULL, OPTION_FLAG, AT(strip_nulls),
+     .help = "Treat X'00' in text as a blank, for consumers that refuse it."},
+    {"leap-seconds", "N", OPTION_NUMBER, AT(leap_seconds), .max = "100",
+     .help = "The leap seconds that the store clock includes."},
+    {"clock-offset", "+HH:MM", OPTION_ZONE, AT(clock_offset_micros),
+     .help = "How far ahead of UTC a store clock on local time is."},
+    {0},
+};
+
+void describe_split_operands(struct shorthand *flags, const word_list *operands, word_list *inputs)
+{
+    for (size_t i = 0; i < operands->count; i++) {
+        const char *const word = operands->items[i];
+        const bool is_parameter = flags->script != NULL && word[strcspn(word, "=/")] == '=' &&
+                                  path_kind(word) == PATH_MISSING;
+
+        *LIST_ADD(is_parameter ? &flags->parameters : inputs) = word;
+    }
+}

@@ -1,0 +1,13 @@
+/* describe.h - the flags that describe an engine, which several commands share.
+ *
+ * Both tables fill a struct shorthand.
+ */
+#pragma once
+
+#include "server/option.h"
+
+extern const struct option description_options[]; /* What the data is. */
+extern const struct option output_options[];      /* How it is written, and where. */
+
+/* Moves a script's NAME=value operands into the flags, and appends the others to `inputs`. */
+void describe_split_operands(struct shorthand *flags, const word_list *operands, word_list *inputs);

@@ -1,0 +1,117 @@
+/* The weir program: finds the verb, parses its flags, runs it and picks the exit status. */
+#include "base/text.h"
+#include "server/help.h"
+#include "server/print.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#define EXIT_USAGE 2
+
+const struct command *const commands[] = {
+#define COMMAND(name) &name##_command,
+#include "server/commands.def"
+#undef COMMAND
+    NULL,
+};
+
+static bool is_help(const char *word)
+{
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
+
+static bool print_help(const struct command *command, struct error *err)
+{
+    struct buffer text = {0};
+
+    if (command != NULL)
+        help_command(command, &text);
+    else
+        help_overview(&text);
+
+    const bool ok = print_text(&text, err);
+    buffer_free(&text);
+    return ok;
+}
+
+static bool print_version(struct error *err)
+{
+    struct buffer text = {0};
+
+    buffer_add_text(&text, "weir " WEIR_VERSION "\n");
+
+    const bool ok = print_text(&text, err);
+    buffer_free(&text);
+    return ok;
+}
+
+static const struct command *find_command(const char *name, struct error *err)
+{
+    struct nearest near = {.word = name};
+
+    for (const struct command *const *c = commands; *c != NULL; c++) {
+        if (strcmp((*c)->name, name) == 0)
+            return *c;
+        nearest_offer(&near, (*c)->name);
+    }
+    error_fill(err, ERROR_USAGE, NOWHERE, "'weir --help' lists the commands.",
+               "unknown command '%s'", name);
+    if (near.best != NULL)
+        error_hint(err, "Did you mean 'weir %s'?", near.best);
+    return NULL;
+}
+
+static bool run_command(const struct command *command, const char *const *words, size_t count,
+                        struct error *err)
+{
+    for (size_t i = 0; i < count && strcmp(words[i], "--") != 0; i++)
+        if (is_help(words[i]))
+            return print_help(command, err);
+
+    void *const settings = memory_zeroed(1, command->settings_bytes);
+    struct arguments arguments = {0};
+
+    options_preset(command->options, settings);
+    const bool ok = options_parse(command->options, settings, words, count, &arguments, err) &&
+                    command->run(settings, &arguments, err);
+    if (!ok && err->kind == ERROR_USAGE && err->hint[0] == '\0')
+        error_hint(err, "See 'weir %s --help'.", command->name);
+    options_free(command->options, settings, &arguments);
+    free(settings);
+    return ok;
+}
+
+static bool run(const char *const *words, size_t count, struct error *err)
+{
+    if (count == 0)
+        return error_set(err, ERROR_USAGE, NOWHERE, "'weir --help' lists the commands.",
+                         "no command given");
+    if (strcmp(words[0], "--version") == 0)
+        return print_version(err);
+
+    const bool wants_help = is_help(words[0]) || strcmp(words[0], "help") == 0;
+    if (wants_help && count == 1)
+        return print_help(NULL, err);
+
+    const struct command *const command = find_command(words[wants_help], err);
+    if (command == NULL)
+        return false;
+    return wants_help ? print_help(command, err) : run_command(command, words + 1, count - 1, err);
+}
+
+int main(int argc, char **argv)
+{
+    struct error err = {0};
+
+    /* A closed pipe or a file size limit shows as an error of the write that met it. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    if (run((const char *const *)argv + 1, (size_t)MAX(argc, 1) - 1, &err))
+        return EXIT_SUCCESS;
+    if (err.system_code == EPIPE) /* As with `| head`: the reader has all that it wants. */
+        return EXIT_SUCCESS;
+    report_error(&err);
+    return err.kind == ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+}

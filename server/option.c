@@ -1,0 +1,196 @@
+#include "server/option.h"
+
+#include "base/clock.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+static const char *const expected[] = {
+    [OPTION_FLAG] = "no value, or yes or no",
+    [OPTION_NUMBER] = "a whole number",
+    [OPTION_SIZE] = "a size, such as 4096, 64K, 256M or 2G",
+    [OPTION_DURATION] = "a duration, such as 10ms, 30s, 15m, 1h or 7d",
+    [OPTION_ZONE] = "an offset from UTC, such as +02:00",
+};
+
+static bool parse_amount(enum option_type type, const char *text, uint64_t *amount)
+{
+    if (type == OPTION_SIZE)
+        return text_to_size(text, amount);
+    if (type == OPTION_DURATION)
+        return text_to_duration(text, amount);
+    return text_to_number(span_of_text(text), 10, amount);
+}
+
+static uint64_t bound(const struct option *o, const char *text, uint64_t otherwise)
+{
+    uint64_t amount = otherwise;
+
+    ASSERT(text == NULL || parse_amount(o->type, text, &amount));
+    return amount;
+}
+
+static bool parse_choice(const char *choices, const char *text, int *choice)
+{
+    for (*choice = 1; *choices != '\0'; ++*choice) {
+        const size_t length = strcspn(choices, "|");
+
+        if (strlen(text) == length && strncasecmp(text, choices, length) == 0)
+            return true;
+        choices += length + (choices[length] == '|');
+    }
+    return false;
+}
+
+static bool parse_flag(const char *text, bool *flag)
+{
+    int choice = 1;
+    const bool ok = text == NULL || parse_choice("yes|no|true|false", text, &choice);
+
+    *flag = choice % 2 == 1;
+    return ok;
+}
+
+static bool parse_value(const struct option *o, const char *text, void *setting)
+{
+    switch (o->type) {
+    case OPTION_FLAG:
+        return parse_flag(text, setting);
+    case OPTION_TEXT:
+        *(const char **)setting = text;
+        return true;
+    case OPTION_LIST:
+        *LIST_ADD((word_list *)setting) = text;
+        return true;
+    case OPTION_ZONE:
+        return clock_parse_zone(text, setting);
+    case OPTION_CHOICE:
+        return parse_choice(o->value, text, setting);
+    case OPTION_NUMBER:
+    case OPTION_SIZE:
+    case OPTION_DURATION:
+        break;
+    }
+    return parse_amount(o->type, text, setting);
+}
+
+static bool apply(const struct option *o, const char *text, void *setting, struct error *err)
+{
+    if (o->type != OPTION_FLAG && (text == NULL || text[0] == '\0')) {
+        error_fill(err, ERROR_USAGE, NOWHERE, NULL, "--%s needs a value", o->name);
+        error_hint(err, "Write it as --%s=%s.", o->name, o->value);
+        return false;
+    }
+    if (!parse_value(o, text, setting))
+        return error_set(err, ERROR_USAGE, NOWHERE, NULL, "--%s takes %s, not '%s'", o->name,
+                         o->type == OPTION_CHOICE ? o->value : expected[o->type], text);
+    if (o->min != NULL && *(uint64_t *)setting < bound(o, o->min, 0))
+        return error_set(err, ERROR_USAGE, NOWHERE, NULL, "--%s must be at least %s, not %s",
+                         o->name, o->min, text);
+    if (o->max != NULL && *(uint64_t *)setting > bound(o, o->max, UINT64_MAX))
+        return error_set(err, ERROR_USAGE, NOWHERE, NULL, "--%s must be at most %s, not %s",
+                         o->name, o->max, text);
+    return true;
+}
+
+static void *setting_of(const struct option_group *g, const struct option *o, void *settings)
+{
+    return (uint8_t *)settings + g->offset + o->offset;
+}
+
+void options_preset(const struct option_group *groups, void *settings)
+{
+    struct error err;
+
+    for (const struct option_group *g = groups; g->table != NULL; g++)
+        for (const struct option *o = g->table; o->name != NULL; o++)
+            ASSERT(o->preset == NULL || apply(o, o->preset, setting_of(g, o, settings), &err));
+}
+
+static const struct option *find(const struct option_group *groups, struct span name,
+                                 const struct option_group **group)
+{
+    for (*group = groups; (*group)->table != NULL; ++*group)
+        for (const struct option *o = (*group)->table; o->name != NULL; o++)
+            if (span_equal(name, span_of_text(o->name)))
+                return o;
+    return NULL;
+}
+
+static bool refuse_unknown(const struct option_group *groups, struct span name, struct error *err)
+{
+    char *const word = memory_printf("%.*s", SPAN_ARGS(name));
+    struct nearest near = {.word = word};
+
+    for (const struct option_group *g = groups; g->table != NULL; g++)
+        for (const struct option *o = g->table; o->name != NULL; o++)
+            nearest_offer(&near, o->name);
+    error_fill(err, ERROR_USAGE, NOWHERE, NULL, "unknown flag --%s", word);
+    if (near.best != NULL)
+        error_hint(err, "Did you mean --%s?", near.best);
+    free(word);
+    return false;
+}
+
+bool options_set(const struct option_group *groups, void *settings, struct span name,
+                 const char *text, struct arguments *arguments, struct error *err)
+{
+    const struct option_group *group;
+    const struct option *const o = find(groups, name, &group);
+
+    if (o == NULL)
+        return refuse_unknown(groups, name, err);
+    *LIST_ADD(&arguments->uses) = (struct option_use){o, text};
+    return apply(o, text, setting_of(group, o, settings), err);
+}
+
+bool options_parse(const struct option_group *groups, void *settings, const char *const *words,
+                   size_t word_count, struct arguments *arguments, struct error *err)
+{
+    bool flags_ended = false;
+
+    for (size_t i = 0; i < word_count; i++) {
+        const char *const word = words[i];
+
+        if (flags_ended || word[0] != '-' || word[1] == '\0') {
+            *LIST_ADD(&arguments->operands) = word;
+            continue;
+        }
+        if (word[1] != '-')
+            return error_set(err, ERROR_USAGE, NOWHERE, "Flags start with two dashes.",
+                             "unknown flag %s", word);
+        flags_ended = word[2] == '\0';
+        if (flags_ended)
+            continue;
+
+        const struct span name = span_of(word + 2, strcspn(word + 2, "="));
+        const char *text = word[2 + name.size] == '=' ? word + 3 + name.size : NULL;
+        const struct option_group *group;
+        const struct option *const o = find(groups, name, &group);
+
+        if (o != NULL && o->type != OPTION_FLAG && text == NULL && i + 1 < word_count &&
+            !text_starts_with(words[i + 1], "--"))
+            text = words[++i];
+        if (!options_set(groups, settings, name, text, arguments, err))
+            return false;
+    }
+    return true;
+}
+
+void options_free(const struct option_group *groups, void *settings, struct arguments *arguments)
+{
+    for (const struct option_group *g = groups; g->table != NULL; g++)
+        for (const struct option *o = g->table; o->name != NULL; o++)
+            if (o->type == OPTION_LIST)
+                free(((word_list *)setting_of(g, o, settings))->items);
+    free(arguments->uses.items);
+    free(arguments->operands.items);
+}
+
+bool arguments_have(const struct arguments *arguments, const char *name)
+{
+    for (size_t i = 0; i < arguments->uses.count; i++)
+        if (strcmp(arguments->uses.items[i].option->name, name) == 0)
+            return true;
+    return false;
+}
