@@ -4,13 +4,15 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
-#include "base/span.h"
+#include "base/text.h"
 
 #define LAYOUT_BYTES_MAX (16 * MIB)
 #define LAYOUT_FIELDS_MAX 1000000 /* With every table full. */
 #define LAYOUT_DEPTH_MAX 50       /* COBOL has 49 levels. */
 #define FIELD_DIGITS_MAX 31
+#define FILLER_NAME "FILLER"
 
 enum field_type {
     FIELD_GROUP,
@@ -45,6 +47,7 @@ struct field {
      * is left out: its named children join the object around it. A filler table that has named
      * children does have a label, since they need an array to live in. */
     const char *label;
+    const char *written_label; /* The same with the name as written: CUST-ID, CUST-ID_2. */
     struct where where;
     uint32_t index; /* In `layout.fields`. */
     enum field_type type;
@@ -86,3 +89,23 @@ struct layout {
     size_t field_count;
     uint32_t size_bytes; /* With every table full. */
 };
+
+bool field_is_filler(const struct field *f);
+/* Its type for people: "group", "text", "signed packed(9,2)", with digits and scale. */
+struct phrase field_type_name(const struct field *f);
+
+enum path_style {
+    PATH_OF_NAMES,  /* As written, fillers too: AUTH-KEY.AUTH-DATE */
+    PATH_OF_LABELS, /* As in the output: auth_key.auth_date */
+};
+
+/* Appends its dotted path. The root is in no path but its own. */
+void field_path(const struct field *f, enum path_style style, struct buffer *to);
+
+/* Whether a name fits: FIELD, or GROUP.FIELD with any of the groups above it, outermost first.
+ * Each part is a name or a label; letter case is ignored, and `-` is the same as `_`. */
+bool field_answers_to(const struct field *f, const char *dotted_name);
+/* The one field that answers to the name, or whose whole path it is. NULL, with the error set,
+ * if there is none or several; `*matches`, unless it is NULL, then tells which. */
+const struct field *layout_find(const struct layout *layout, const char *dotted_name,
+                                struct where at, size_t *matches, struct error *err);
