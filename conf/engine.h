@@ -29,6 +29,8 @@ struct field_rule {
     const struct view_choice *choice; /* The script's, else the field's own, else NULL. */
 };
 
+struct step;
+
 /* A layout, and the segment that it describes. */
 struct description {
     uint16_t index; /* In `engine_conf.descriptions`. */
@@ -47,6 +49,13 @@ struct description {
     const struct codepage *codepage;
     const char *topic;   /* Or NULL. */
     const char *subject; /* Or NULL. */
+    /* KEY IS: elementary fields of `layout`, in no table, that key its messages in place of the
+     * concatenated key. */
+    const struct field *const *key_fields;
+    size_t key_field_count;
+    /* What the script does with its changes, by enum operation; NULL to do nothing. A segment may
+     * have further descriptions, for REPLICATE to name: only its first is run. */
+    const struct step *steps[3];
 };
 
 enum tag {
@@ -82,7 +91,8 @@ struct output_options {
     bool quote_decimals;
     bool omit_before;
     bool omit_after;
-    struct span hash_key; /* For CONCEAL_HASH. */
+    struct span hash_key;     /* For CONCEAL_HASH: 16 bytes or more. A secret. */
+    const char *registry_url; /* CONFLUENT REPOSITORY, or NULL. May hold a password. */
 };
 
 enum output_format { FORMAT_JSON, FORMAT_AVRO, FORMAT_DEBEZIUM };
@@ -93,16 +103,29 @@ enum target_kind {
     TARGET_KAFKA,
 };
 
+/* How Avro datums are wrapped. Without a FORMAT: in a container for files; for Kafka, Confluent's
+ * way if there is a registry, else plain. */
+enum avro_framing { AVRO_CONTAINER, AVRO_PLAIN, AVRO_CONFLUENT };
+
+#define DATASTORES_MAX 64
+
+/* A target. Each URL that SETURL can give one is a further target, with an alias of its own. */
 struct datastore {
     const char *alias;
+    struct where where;
     enum target_kind kind;
     const char *location; /* A path, "-" for standard output, or a kafka:// URL. */
     enum output_format format;
+    enum avro_framing avro_framing;
+    bool tombstones;    /* FORMAT CONFLUENT TOMBSTONE: a delete is a key with a null value. */
     bool holds_rejects; /* It is another's EXCEPTION store. */
+    const struct datastore *rejects; /* Its own EXCEPTION store, else the source's, else NULL. */
+    const bool *receives; /* By description: whether the script can ever write that here. */
 };
 
 struct engine_conf {
-    const char *job_name; /* Or NULL. */
+    const char *job_name;  /* Or NULL. */
+    uint64_t report_every; /* Changes between two lines of progress, or 0. */
     const struct dbd *const *dbds;
     size_t dbd_count; /* With none, the input is a flat extract of descriptions[0]. */
     const struct description *descriptions;
@@ -110,4 +133,5 @@ struct engine_conf {
     struct output_options options;
     const struct datastore *targets;
     size_t target_count;
+    size_t slot_count; /* Of the texts that its steps hold at once: see program.h. */
 };

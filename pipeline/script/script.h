@@ -30,6 +30,9 @@ struct script_job {
     struct output *outputs; /* By target. A run empties them first. */
     /* By description, and one more for databases that are not described. A run zeroes them. */
     struct tally *tallies;
+    /* Or NULL. A run empties it, and adds the text of each OUTMSG with a NUL after it, for the
+     * caller to report in the order of the blocks. */
+    struct buffer *notes;
 };
 
 struct script *script_compile(const struct engine_conf *conf, struct error *err);
