@@ -85,6 +85,15 @@ static_assert(sizeof(struct change) == 48 && sizeof(struct ancestor) == 12, "a s
 static_assert(sizeof(struct unit) == 72, "a stored layout");
 static_assert(sizeof(struct block) == 16 + sizeof(struct restart), "a stored layout");
 
+/* An empty one, with a zero restart point. Release it with free(). */
+struct block *block_create(size_t capacity_bytes);
+
+/* The header and the entries: all that need be copied or stored. */
+static inline size_t block_stored_bytes(const struct block *b)
+{
+    return sizeof *b + b->size_bytes;
+}
+
 /* for (u = block_first_unit(b); u != block_end(b); u = unit_next(u)) */
 static inline const struct unit *block_first_unit(const struct block *b)
 {

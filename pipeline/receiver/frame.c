@@ -1,0 +1,105 @@
+#include "pipeline/receiver/frame.h"
+
+#include <stdlib.h>
+
+/* Offload competes with the engines for CPU, and blocks are repetitive enough at this level. */
+#define COMPRESSION_LEVEL (-5)
+#define BLOCK_STORED_BYTES_MAX (64 * MIB)
+
+/* Little-endian, as zstd has it. */
+struct length_frame {
+    uint32_t magic;
+    uint32_t content_bytes;
+    uint32_t next_frame_bytes;
+};
+
+struct expansion {
+    struct frame_codec *codec;
+    struct block *block; /* NULL if the frame is damaged. */
+};
+
+void frame_codec_free(struct frame_codec *c)
+{
+    ZSTD_freeCCtx(c->compressor);
+    ZSTD_freeDCtx(c->expander);
+    buffer_free(&c->frame);
+    *c = (struct frame_codec){0};
+}
+
+void frame_compress(struct frame_codec *c, const struct block *b)
+{
+    const size_t room = ZSTD_compressBound(block_stored_bytes(b));
+    struct length_frame length = {htole32(ZSTD_MAGIC_SKIPPABLE_START), htole32(sizeof(uint32_t))};
+
+    if (c->compressor == NULL) {
+        if ((c->compressor = ZSTD_createCCtx()) == NULL)
+            memory_exhausted();
+        ZSTD_CCtx_setParameter(c->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+        ZSTD_CCtx_setParameter(c->compressor, ZSTD_c_checksumFlag, 1);
+    }
+    c->frame.size = 0;
+
+    uint8_t *const to = buffer_reserve(&c->frame, sizeof length + room);
+    const size_t size =
+        ZSTD_compress2(c->compressor, to + sizeof length, room, b, block_stored_bytes(b));
+    if (ZSTD_isError(size)) /* With room for the bound, only an allocation can fail. */
+        memory_exhausted();
+    length.next_frame_bytes = htole32((uint32_t)size);
+    memcpy(to, &length, sizeof length);
+    c->frame.size = sizeof length + size;
+}
+
+static void expand(void *context, size_t unused __attribute__((unused)))
+{
+    struct expansion *const e = context;
+    struct frame_codec *const c = e->codec;
+    const unsigned long long size = ZSTD_getFrameContentSize(c->frame.data, c->frame.size);
+
+    if (size < sizeof(struct block) || size > BLOCK_STORED_BYTES_MAX)
+        return;
+    if (c->expander == NULL && (c->expander = ZSTD_createDCtx()) == NULL)
+        memory_exhausted();
+
+    struct block *const b = block_create(size - sizeof *b);
+    if (ZSTD_decompressDCtx(c->expander, b, size, c->frame.data, c->frame.size) != size ||
+        block_stored_bytes(b) != size) {
+        free(b);
+        return;
+    }
+    b->capacity_bytes = b->size_bytes;
+    e->block = b;
+}
+
+static bool damaged(const struct file *f, uint64_t offset, struct error *err)
+{
+    return error_set(err, ERROR_INPUT, where_byte(f->path, offset), NULL,
+                     "a stored block is cut short or fails its checksum");
+}
+
+bool frame_read(const struct file *f, uint64_t *offset, struct frame_codec *c, struct pool *pool,
+                struct block **block, struct error *err)
+{
+    struct length_frame length = {0};
+    size_t got;
+
+    if (!file_read(f, *offset, &length, sizeof length, &got, err))
+        return false;
+
+    const size_t size = le32toh(length.next_frame_bytes);
+    if (got < sizeof length || le32toh(length.magic) != ZSTD_MAGIC_SKIPPABLE_START ||
+        size > ZSTD_COMPRESSBOUND(BLOCK_STORED_BYTES_MAX))
+        return damaged(f, *offset, err);
+    if (block != NULL) {
+        struct expansion e = {.codec = c};
+
+        c->frame.size = 0;
+        if (!file_read(f, *offset + sizeof length, buffer_reserve(&c->frame, size), size,
+                       &c->frame.size, err))
+            return false;
+        pool_run(pool, expand, &e, 1);
+        if ((*block = e.block) == NULL)
+            return damaged(f, *offset, err);
+    }
+    *offset += sizeof length + size;
+    return true;
+}
