@@ -10,6 +10,9 @@
 
 #define DBD_SEGMENTS_MAX 255
 #define DBD_LEVELS_MAX 15
+#define DBD_EXITS_MAX 9
+#define DBD_KEY_BYTES_MAX 255
+#define DBD_SEGMENT_BYTES_MAX 65535 /* What a 2-byte size can count. */
 
 /* What a capture passes with a change. */
 struct exit_content {
@@ -40,6 +43,7 @@ struct segment {
     uint8_t code;                 /* From 1: its place in the DBD. */
     uint8_t level;                /* The root is 1. */
     const struct segment *parent; /* Physical. */
+    const char *logical_parent;   /* Of a logical child, whose data starts with that one's key. */
 
     uint32_t max_bytes;
     uint32_t min_bytes;
@@ -55,8 +59,10 @@ struct segment {
     uint16_t ccsid;                   /* Its own ENCODING, else the DBD's, else 0. */
     const struct capture_exit *exits; /* In effect: its own, else the DBD's. */
     size_t exit_count;
+    bool has_own_exits; /* Its SEGM statement has EXIT=, if only NONE. */
     /* From its FIELD statements, with `_raw` if they leave bytes uncovered. */
     const struct layout *layout;
+    const struct field *raw; /* That `_raw`, which is as long as each occurrence; or NULL. */
 };
 
 struct dbd {
