@@ -28,7 +28,9 @@ struct phrase field_type_name(const struct field *f)
 
     if (f->scale != 0)
         snprintf(decimals, sizeof decimals, ",%d", f->scale);
-    if (f->type == FIELD_ZONED || f->type == FIELD_PACKED || f->type == FIELD_BINARY)
+    if (f->is_renaming)
+        snprintf(name.text, sizeof name.text, "renames");
+    else if (f->type == FIELD_ZONED || f->type == FIELD_PACKED || f->type == FIELD_BINARY)
         snprintf(name.text, sizeof name.text, "%s%s%s(%u%s)%s",
                  f->sign != SIGN_NONE ? "signed " : "", f->is_national ? "national " : "",
                  types[f->type], f->digits, decimals, sign_places[f->sign]);

@@ -74,6 +74,10 @@ struct field {
     bool blank_when_zero;
     uint16_t ccsid; /* If the DBD gives this field its own; else 0. */
 
+    /* A level 66 only names bytes again. It is in `layout.fields`, to be listed, but has no label
+     * and is not among its parent's children. */
+    bool is_renaming;
+
     const struct field *parent;
     const struct field *first_child;
     const struct field *next_sibling;

@@ -95,12 +95,11 @@ const char *layout_label(struct arena *arena, const char *name)
     char *const label = arena_zeroed(arena, strlen(name) + 2, 1);
     char *end = label;
 
-    if (isdigit((uint8_t)name[0]) || name[0] == '\0')
-        *end++ = '_';
+    *end++ = '_'; /* In case a digit follows. */
     for (const uint8_t *c = (const uint8_t *)name; *c != '\0'; c++)
-        if (end == label || !U8_IS_TRAIL(*c))
+        if (*c != ':' && !U8_IS_TRAIL(*c))
             *end++ = isalnum(*c) ? (char)tolower(*c) : '_';
-    return label;
+    return isdigit((uint8_t)label[1]) || label[1] == '\0' ? label : label + 1;
 }
 
 static bool shows_anything(const struct field *f)
@@ -170,13 +169,20 @@ struct census {
     uint64_t expanded_count;
 };
 
-/* Numbers the fields under a group that occurs `copies` times in a full record. */
+/* Numbers the fields under a group that occurs `copies` times in a full record, and unlinks those
+ * that only rename others. */
 static bool count_children(struct census *c, const struct field *group, uint64_t copies,
                            struct error *err)
 {
-    for (const struct field *f = group->first_child; f != NULL; f = f->next_sibling) {
+    const struct field **link = &layout_edit(group)->first_child;
+
+    for (const struct field *f = *link; f != NULL; f = f->next_sibling) {
         const uint64_t own_copies = copies * f->occurs_max;
 
+        if (f->is_renaming)
+            *link = f->next_sibling;
+        else
+            link = &layout_edit(f)->next_sibling;
         layout_edit(f)->index = c->count;
         c->fields[c->count++] = f;
         c->expanded_count += own_copies;

@@ -32,5 +32,5 @@ MUST_USE bool layout_check_end(const struct field *f, uint64_t end_offset, struc
 const struct layout *layout_finish(struct layout_builder *b, struct field *root, struct error *err);
 
 /* Lower snake case, and a legal Avro name: each character but a letter or digit becomes `_`, and
- * a leading digit gets `_` in front. */
+ * a leading digit gets `_` in front. The colons of a :TAG: are dropped. */
 const char *layout_label(struct arena *arena, const char *name);
