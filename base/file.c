@@ -20,6 +20,7 @@ static const struct {
     [FILE_OVERWRITE] = {O_WRONLY | O_CREAT | O_TRUNC, 0640, "create the file"},
     [FILE_CREATE] = {O_RDWR | O_CREAT | O_EXCL, 0640, "create the file"},
     [FILE_UPDATE] = {O_RDWR, 0, "open the file for writing"},
+    [FILE_DIRECT] = {O_WRONLY | O_DIRECT, 0, "open the file for writing"},
     [FILE_PRIVATE] = {O_RDWR | O_CREAT, 0600, "open the file for writing"},
     [FILE_TEMPORARY] = {O_RDWR | O_TMPFILE | O_EXCL, 0600, "create a temporary file"},
 };

@@ -14,6 +14,7 @@ enum file_mode {
     FILE_OVERWRITE, /* Output: created or emptied. "-" is standard output. */
     FILE_CREATE,    /* Output that must not exist yet. */
     FILE_UPDATE,    /* Must exist; read and written. */
+    FILE_DIRECT,    /* Must exist; written past the page cache, in aligned pieces. */
     FILE_PRIVATE,   /* State: created if missing, read and written, by its owner alone. */
     FILE_TEMPORARY, /* The path is a folder; the file has no name, and goes when it is closed. */
 };

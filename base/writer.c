@@ -1,0 +1,198 @@
+#include "base/writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define STAGE_BYTES (2 * MIB)
+#define PIPE_BYTES MIB /* The most that Linux gives an ordinary user by default. */
+
+struct writer {
+    struct file file;
+    struct file direct; /* The same file; stays closed where the file system has no such mode. */
+    struct io_queue *queue;
+    struct io_write write;
+    bool writing;
+    bool unsynced;
+    bool name_unsynced;
+
+    uint8_t *memory;
+    uint8_t *stage; /* Holds the file from `stage_offset` on. */
+    uint8_t *other_stage;
+    uint64_t stage_offset; /* Always at a sector's start. */
+    size_t staged_bytes;
+    size_t flushed_bytes; /* Of those, the ones that the file has. */
+};
+
+void file_extent_save(struct file_extent extent, struct buffer *to)
+{
+    buffer_add_be64(to, extent.size_bytes);
+    buffer_add(to, extent.tail);
+}
+
+struct file_extent file_extent_load(struct cursor *from)
+{
+    const uint64_t size = cursor_be64(from);
+
+    return (struct file_extent){size, cursor_span(from, size % SECTOR_BYTES)};
+}
+
+struct writer *writer_create(const char *path, enum file_mode mode, struct error *err)
+{
+    struct writer *const w = NEW(struct writer);
+
+    if (!file_open(&w->file, path, mode, err)) {
+        free(w);
+        return NULL;
+    }
+    if (!w->file.seekable) {
+        (void)fcntl(w->file.fd, F_SETPIPE_SZ, (int)PIPE_BYTES); /* Fewer turns with the reader. */
+        return w;
+    }
+    w->memory = memory_resize(NULL, 1, 2 * STAGE_BYTES + SECTOR_BYTES);
+    w->stage = w->memory + (SECTOR_BYTES - (uintptr_t)w->memory % SECTOR_BYTES);
+    w->other_stage = w->stage + STAGE_BYTES;
+    w->unsynced = w->name_unsynced = true;
+    return w;
+}
+
+static bool cut_back(struct writer *w, struct file_extent extent, struct error *err)
+{
+    uint64_t size;
+
+    if (!file_size(&w->file, &size, err))
+        return false;
+    if (size < extent.size_bytes || !w->file.seekable)
+        return error_set(err, ERROR_INPUT, where_byte(w->file.path, size),
+                         "Restore the file, or remove the engine and add it again with --from.",
+                         "the file ends here, but %" PRIu64 " bytes of it had been delivered",
+                         extent.size_bytes);
+    w->stage_offset = extent.size_bytes - extent.tail.size;
+    return file_truncate(&w->file, extent.size_bytes, err) && writer_append(w, extent.tail, err) &&
+           writer_sync(w, err);
+}
+
+struct writer *writer_resume(const char *path, struct file_extent extent, struct error *err)
+{
+    struct writer *const w = writer_create(path, FILE_UPDATE, err);
+
+    if (w == NULL && err->system_code == ENOENT)
+        error_hint(err, "Put the file back: Weir had not finished writing it.");
+    if (w == NULL || cut_back(w, extent, err))
+        return w;
+    writer_close(w);
+    return NULL;
+}
+
+static bool finish_write(struct writer *w, struct error *err)
+{
+    if (!w->writing)
+        return true;
+
+    const struct io_write *const done = w->queue->complete(w->queue);
+    const bool retry = done->result == -EINTR || done->result == -EAGAIN ||
+                       done->result == -EINVAL; /* The device wants another alignment. */
+    w->writing = false;
+    if (done->result < 0 && !retry)
+        return error_errno(err, (int)-done->result, w->file.path, "write");
+
+    /* A filling disk gives a short write and no error. Writing the rest shows the error. */
+    const size_t written = (size_t)MAX(done->result, 0);
+    return file_write(&w->file, done->offset + written,
+                      span_of(done->data + written, done->size - written), err);
+}
+
+void writer_close(struct writer *w)
+{
+    struct error ignored;
+
+    if (w == NULL)
+        return;
+    if (w->queue != NULL) {
+        (void)!finish_write(w, &ignored); /* The kernel must be done with the buffer. */
+        w->queue->destroy(w->queue);
+    }
+    file_close(&w->direct);
+    file_close(&w->file);
+    free(w->memory);
+    free(w);
+}
+
+static bool submit_stage(struct writer *w, struct error *err)
+{
+    const size_t start = w->flushed_bytes / SECTOR_BYTES * SECTOR_BYTES;
+    uint8_t *const full = w->stage;
+
+    if (w->queue == NULL) { /* Not before now, so that small files cost neither. */
+        w->queue = io->create_queue(1);
+        if (!file_open(&w->direct, w->file.path, FILE_DIRECT, err) && err->system_code != EINVAL)
+            return false;
+    }
+    if (!finish_write(w, err))
+        return false;
+    w->write = (struct io_write){.fd = file_is_open(&w->direct) ? w->direct.fd : w->file.fd,
+                                 .data = full + start,
+                                 .size = STAGE_BYTES - start,
+                                 .offset = w->stage_offset + start};
+    w->queue->submit(w->queue, &w->write);
+    w->writing = true;
+
+    w->stage = w->other_stage;
+    w->other_stage = full;
+    w->stage_offset += STAGE_BYTES;
+    w->staged_bytes = w->flushed_bytes = 0;
+    return true;
+}
+
+bool writer_append(struct writer *w, struct span bytes, struct error *err)
+{
+    if (!w->file.seekable)
+        return file_write(&w->file, IO_CURRENT, bytes, err);
+    while (bytes.size > 0) {
+        const size_t taken = MIN(bytes.size, STAGE_BYTES - w->staged_bytes);
+
+        memcpy(w->stage + w->staged_bytes, bytes.data, taken);
+        w->staged_bytes += taken;
+        w->unsynced = true;
+        bytes = span_from(bytes, taken);
+        if (w->staged_bytes == STAGE_BYTES && !submit_stage(w, err))
+            return false;
+    }
+    return true;
+}
+
+static bool sync_name(struct writer *w, struct error *err)
+{
+    char *const folder = path_folder(w->file.path);
+    const bool ok = folder_sync(folder, err);
+
+    free(folder);
+    w->name_unsynced = false;
+    return ok;
+}
+
+bool writer_sync(struct writer *w, struct error *err)
+{
+    if (!w->unsynced)
+        return true;
+
+    const struct span rest = span_from(span_of(w->stage, w->staged_bytes), w->flushed_bytes);
+    if (!finish_write(w, err) ||
+        !file_write(&w->file, w->stage_offset + w->flushed_bytes, rest, err) ||
+        !file_sync(&w->file, err))
+        return false;
+    w->flushed_bytes = w->staged_bytes;
+    w->unsynced = false;
+    return !w->name_unsynced || sync_name(w, err);
+}
+
+struct file_extent writer_extent(const struct writer *w)
+{
+    const size_t tail_bytes = w->staged_bytes % SECTOR_BYTES;
+
+    if (!w->file.seekable)
+        return (struct file_extent){0};
+    return (struct file_extent){w->stage_offset + w->staged_bytes,
+                                span_of(w->stage + w->staged_bytes - tail_bytes, tail_bytes)};
+}

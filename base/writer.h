@@ -1,0 +1,38 @@
+/* writer.h - appends to one file as fast as the disk goes, and resumes it after a crash.
+ *
+ * Bytes gather in one of two buffers while the other is written through the I/O queue, past the
+ * page cache. Only one write is in flight, so someone who follows the file never sees a hole.
+ *
+ * Threads: a writer belongs to one. After any failure it is good only for closing.
+ */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/file.h"
+
+/* The unit that a disk writes, and so may tear. Also the alignment that direct writes need. */
+#define SECTOR_BYTES 4096
+
+struct writer;
+
+/* What a checkpoint records of a file. A later append rewrites the last, partial sector, and a
+ * power cut may garble it then, so that is recorded too. */
+struct file_extent {
+    uint64_t size_bytes;
+    struct span tail;
+};
+
+void file_extent_save(struct file_extent extent, struct buffer *to);
+struct file_extent file_extent_load(struct cursor *from);
+
+/* An empty file, by FILE_CREATE or FILE_OVERWRITE. NULL on error. */
+struct writer *writer_create(const char *path, enum file_mode mode, struct error *err);
+/* Cuts the file back to the extent, and goes on from there. NULL on error. */
+struct writer *writer_resume(const char *path, struct file_extent extent, struct error *err);
+void writer_close(struct writer *w); /* Accepts NULL. Drops what was not flushed. */
+
+MUST_USE bool writer_append(struct writer *w, struct span bytes, struct error *err);
+/* Makes all of it durable, and the file's name too. Does nothing to a pipe or a device. */
+MUST_USE bool writer_sync(struct writer *w, struct error *err);
+/* Valid until the next append. */
+struct file_extent writer_extent(const struct writer *w);
