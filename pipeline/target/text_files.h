@@ -1,0 +1,7 @@
+/* text_files.h - targets that write messages as they are, one after another. NULL on error. */
+#pragma once
+
+#include "pipeline/target/target.h"
+
+struct target *text_file_open(const struct target_conf *conf, struct error *err);
+struct target *text_chain_open(const struct target_conf *conf, struct error *err);
