@@ -1,0 +1,56 @@
+/* checkpoint.h - how far an engine has durably come. docs/formats.md gives the stored form.
+ *
+ * Two files take turns, each overwritten in place, so that one sync makes a checkpoint and a torn
+ * write leaves the one before.
+ */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/file.h"
+#include "pipeline/change/restart.h"
+
+struct section {
+    char *name;
+    struct buffer bytes;
+};
+
+/* Zero is that of an engine that has never run. */
+struct checkpoint {
+    uint64_t generation;
+    bool loaded;            /* Its initial load is delivered whole. */
+    struct position done;   /* The script has run up to here, and all of that is delivered. */
+    struct position newest; /* The last change delivered; past `done` if that was mid-block. */
+    uint64_t changes;       /* Delivered, over all runs. */
+    struct restart restart; /* Reading from here gives everything after `done`. */
+    struct restart seen;    /* That of the newest block of which anything was delivered. */
+    /* What targets and the script keep, by name, so that it survives a change of descriptions. */
+    LIST(struct section) sections;
+};
+
+/* The open files of one engine's checkpoints. Zero is closed. */
+struct checkpoint_store {
+    struct file slots[2];
+    const char *identity;
+    struct buffer bytes;
+};
+
+/* Changes nothing on disk, so it is safe beside a running engine. */
+MUST_USE bool checkpoint_load(const char *folder, const char *identity, struct checkpoint *c,
+                              struct error *err);
+void checkpoint_free(struct checkpoint *c);
+
+struct span checkpoint_section(const struct checkpoint *c, const char *name); /* Empty if absent. */
+struct buffer *checkpoint_add_section(struct checkpoint *c, const char *name);
+void checkpoint_clear_sections(struct checkpoint *c);
+
+/* Loads the newest checkpoint, and makes sure that it is durable before anyone acts on it. */
+MUST_USE bool checkpoint_store_open(struct checkpoint_store *store, const char *folder,
+                                    const char *identity, struct checkpoint *c, struct error *err);
+void checkpoint_store_close(struct checkpoint_store *store);
+/* Stores it as the next generation. */
+MUST_USE bool checkpoint_store_write(struct checkpoint_store *store, struct checkpoint *c,
+                                     struct error *err);
+
+/* The stored forms of shared values, for sections. */
+void position_save(const struct position *p, struct buffer *to);
+struct position position_load(struct cursor *from);

@@ -1,0 +1,33 @@
+/* crew.h - an engine's formatter threads: blocks go in, and come out formatted in the same order.
+ *
+ * Threads: these functions belong to the engine's thread.
+ */
+#pragma once
+
+#include "pipeline/script/script.h"
+#include "pipeline/stream/stream.h"
+
+struct crew;
+
+struct job {
+    struct lease *lease;
+    struct script_job work;
+    bool ok;
+    struct error error;
+};
+
+/* `done` is rung for each job that ends. NULL on error. */
+struct crew *crew_create(const struct engine_conf *conf, const struct script *script,
+                         unsigned thread_count, struct bell *done, struct error *err);
+void crew_destroy(struct crew *c); /* Accepts NULL. Every job must have been released. */
+
+bool crew_is_full(const struct crew *c);
+bool crew_is_idle(const struct crew *c);
+/* `versions`, by DBD, is copied. */
+void crew_submit(struct crew *c, struct lease *lease, const struct position *after,
+                 const uint64_t *versions);
+/* The oldest job if it has ended, else NULL. It stays the oldest until it is released. */
+struct job *crew_oldest(struct crew *c);
+/* Runs the oldest job again, on the calling thread. */
+void crew_redo(struct crew *c, const uint64_t *versions);
+void crew_release(struct crew *c);

@@ -1,0 +1,171 @@
+#include "pipeline/engine/delivery.h"
+
+#define EACH_OUTLET(d, o)                                                                          \
+    for (struct outlet * (o) = (d)->outlets; (o) < (d)->outlets + (d)->setup->conf->target_count;  \
+         (o)++)
+
+static bool is_stored(const struct delivery *d)
+{
+    return d->setup->state_folder != NULL;
+}
+
+static const struct output *output_for(const struct delivery *d, const struct outlet *o)
+{
+    return &d->job->work.outputs[o - d->outlets];
+}
+
+bool delivery_open(struct delivery *d, const struct engine_setup *setup,
+                   const atomic_bool *stopping, struct error *err)
+{
+    d->setup = setup;
+    d->outlets = NEW_ARRAY(struct outlet, setup->conf->target_count);
+    if (is_stored(d) &&
+        !checkpoint_store_open(&d->store, setup->state_folder, setup->identity, &d->progress, err))
+        return false;
+    ledger_load(&d->ledger, setup->conf, setup->edition, &d->progress);
+    EACH_OUTLET (d, o) {
+        const struct target_conf conf = {.engine = setup->conf,
+                                         .store = &setup->conf->targets[o - d->outlets],
+                                         .settings = &setup->targets,
+                                         .engine_name = setup->name,
+                                         .folder = setup->folder,
+                                         .identity = setup->identity,
+                                         .stopping = stopping};
+
+        if (!outlet_open(o, conf, &d->progress, err))
+            return false;
+    }
+    /* From here on, whatever a new target holds is known to be this engine's own. */
+    return !is_stored(d) || delivery_checkpoint(d, err);
+}
+
+void delivery_close(struct delivery *d)
+{
+    EACH_OUTLET (d, o)
+        outlet_close(o);
+    free(d->outlets);
+    ledger_free(&d->ledger);
+    checkpoint_free(&d->progress);
+    checkpoint_store_close(&d->store);
+    *d = (struct delivery){0};
+}
+
+/* Blocks of an unload have none, and those from before a restart have an older one. */
+static void advance_restart(struct restart *r, const struct block *b)
+{
+    if (b->restart.member_count > 0 && position_compare(&b->restart.released, &r->released) >= 0)
+        *r = b->restart;
+}
+
+void delivery_begin(struct delivery *d, const struct job *job)
+{
+    d->job = job;
+    advance_restart(&d->progress.seen, job->work.block);
+    EACH_OUTLET (d, o)
+        outlet_begin(o, output_for(d, o));
+}
+
+bool delivery_has_more(const struct delivery *d)
+{
+    EACH_OUTLET (d, o)
+        if (o->next < output_for(d, o)->messages.count)
+            return true;
+    return false;
+}
+
+static bool write_outlet(struct delivery *d, struct outlet *o, size_t most, struct error *err)
+{
+    const struct output *const output = output_for(d, o);
+    const size_t end = o->next + MIN(most, output->messages.count - o->next);
+    uint64_t rejects = 0;
+    uint64_t *const changes =
+        d->setup->conf->targets[o - d->outlets].holds_rejects ? &rejects : &d->progress.changes;
+
+    while (o->next < end) {
+        if (!outlet_write(o, output, end - o->next, changes, err))
+            return false;
+        d->has_unsaved_output = true;
+        if (position_compare(&o->last, &d->progress.newest) > 0)
+            d->progress.newest = o->last;
+        if (o->target->wants_checkpoint && !delivery_checkpoint(d, err))
+            return false;
+    }
+    return true;
+}
+
+bool delivery_write(struct delivery *d, size_t most, struct error *err)
+{
+    EACH_OUTLET (d, o)
+        if (!write_outlet(d, o, most, err))
+            return false;
+    return true;
+}
+
+bool delivery_finish_units(struct delivery *d, struct error *err)
+{
+    EACH_OUTLET (d, o)
+        if (!write_outlet(d, o, outlet_rest_of_unit(o, output_for(d, o)), err))
+            return false;
+    return true;
+}
+
+void delivery_end(struct delivery *d)
+{
+    const struct block *const block = d->job->work.block;
+
+    /* A block from before the checkpoint says nothing of the unit that a target is inside. */
+    if (position_compare(&block->restart.released, &d->progress.done) > 0) {
+        d->progress.done = block->restart.released;
+        EACH_OUTLET (d, o) {
+            const int order = position_compare_units(&o->last, &d->progress.done);
+
+            /* The rest of its unit may have been filtered out. */
+            if (order < 0 || (order == 0 && !block->ends_inside_unit))
+                o->inside_unit = false;
+        }
+    }
+    advance_restart(&d->progress.restart, block);
+    ledger_add(&d->ledger, &d->job->work);
+    d->has_unsaved_progress = true;
+    d->job = NULL;
+}
+
+bool delivery_is_inside_unit(const struct delivery *d)
+{
+    EACH_OUTLET (d, o)
+        if (o->inside_unit)
+            return true;
+    return false;
+}
+
+bool delivery_between_units(struct delivery *d, enum change_reason asked, struct error *err)
+{
+    EACH_OUTLET (d, o)
+        if (!outlet_between_units(o, asked, err))
+            return false;
+    return true;
+}
+
+bool delivery_wants_checkpoint(const struct delivery *d)
+{
+    EACH_OUTLET (d, o)
+        if (o->target->wants_checkpoint)
+            return true;
+    return false;
+}
+
+bool delivery_checkpoint(struct delivery *d, struct error *err)
+{
+    checkpoint_clear_sections(&d->progress);
+    ledger_save(&d->ledger, &d->progress);
+    EACH_OUTLET (d, o)
+        if (!outlet_save(o, &d->progress, err))
+            return false;
+    if (is_stored(d) && !checkpoint_store_write(&d->store, &d->progress, err))
+        return false;
+    EACH_OUTLET (d, o)
+        if (!outlet_confirm(o, err))
+            return false;
+    d->has_unsaved_output = d->has_unsaved_progress = false;
+    return true;
+}

@@ -1,0 +1,44 @@
+/* delivery.h - takes formatted blocks to an engine's targets, and checkpoints them.
+ *
+ * Threads:   it belongs to the engine's thread.
+ * Invariant: a checkpoint may be made between any two calls, also in the middle of a block.
+ */
+#pragma once
+
+#include "pipeline/engine/crew.h"
+#include "pipeline/engine/engine.h"
+#include "pipeline/engine/ledger.h"
+#include "pipeline/engine/outlet.h"
+
+/* Zero is closed. */
+struct delivery {
+    const struct engine_setup *setup;
+    struct checkpoint_store store;
+    struct checkpoint progress; /* What the next checkpoint will say. */
+    struct ledger ledger;
+    struct outlet *outlets;
+    const struct job *job; /* The one at hand, or NULL. */
+    bool has_unsaved_output;
+    bool has_unsaved_progress;
+};
+
+/* Recovers the targets to the last checkpoint. */
+MUST_USE bool delivery_open(struct delivery *d, const struct engine_setup *setup,
+                            const atomic_bool *stopping, struct error *err);
+void delivery_close(struct delivery *d);
+
+void delivery_begin(struct delivery *d, const struct job *job);
+bool delivery_has_more(const struct delivery *d);
+/* Writes up to `most` messages of the job to each target. */
+MUST_USE bool delivery_write(struct delivery *d, size_t most, struct error *err);
+/* Writes what the job holds of the units that targets are inside. */
+MUST_USE bool delivery_finish_units(struct delivery *d, struct error *err);
+/* The whole job is written: its block need never be read again. */
+void delivery_end(struct delivery *d);
+
+bool delivery_is_inside_unit(const struct delivery *d);
+/* Lets targets change their receivers, if that is due or asked for. */
+MUST_USE bool delivery_between_units(struct delivery *d, enum change_reason asked,
+                                     struct error *err);
+bool delivery_wants_checkpoint(const struct delivery *d);
+MUST_USE bool delivery_checkpoint(struct delivery *d, struct error *err);

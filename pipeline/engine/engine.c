@@ -1,0 +1,415 @@
+#include "pipeline/engine/engine.h"
+
+#include "base/clock.h"
+#include "pipeline/engine/delivery.h"
+#include "ring/thread.h"
+
+/* The longest that delivered changes wait for a checkpoint while more keep coming. An engine that
+ * has caught up checkpoints at once. */
+#define BUSY_CHECKPOINT_MICROS (100 * MICROS_PER_MS)
+/* The same when only the restart point has moved, or inside a unit, which Kafka would rather have
+ * in one transaction. */
+#define LAZY_CHECKPOINT_MICROS MICROS_PER_SECOND
+#define RATE_STEPS_PER_SECOND 50
+
+/* What the owner has asked for. */
+struct orders {
+    uint64_t number;
+    struct feed feed; /* No reader once it has been taken. */
+    bool paused;
+    bool loaded;
+    enum change_reason change;
+    enum change_reason stop;
+};
+
+struct engine {
+    const struct engine_setup *setup;
+    struct script *script;
+    struct thread thread;
+    struct bell bell;
+    atomic_bool stopping;
+
+    pthread_mutex_t lock; /* Guards these two. */
+    struct orders given;
+    struct engine_status status;
+
+    /* The rest is the engine thread's. */
+    struct crew *crew;
+    struct delivery delivery;
+    struct orders orders;
+    struct feed feed;
+    bool feed_ended;
+    bool attending;
+    bool caught_up;
+    uint64_t next_block;
+    int64_t unsaved_since_micros; /* 0 if everything is saved. */
+    int64_t next_write_micros;    /* Under a rate limit. */
+    int64_t wake_micros;
+    bool worked; /* In this turn, so there may be more to do at once. */
+};
+
+static void take_orders(struct engine *e)
+{
+    const enum change_reason still_due = e->orders.change;
+
+    pthread_mutex_lock(&e->lock);
+    e->orders = e->given;
+    e->given.feed.reader = NULL;
+    e->given.change = REASON_NONE;
+    pthread_mutex_unlock(&e->lock);
+
+    if (e->orders.change == REASON_NONE)
+        e->orders.change = still_due;
+    if (e->orders.feed.reader != NULL) {
+        e->feed = e->orders.feed;
+        e->feed_ended = false;
+        e->next_block = stream_rewind(e->feed.reader);
+    }
+}
+
+static void copy_figures(const struct delivery *d, struct engine_status *status)
+{
+    const bool durable = !d->has_unsaved_output && !d->has_unsaved_progress;
+
+    status->done = d->progress.done;
+    if (!durable && d->setup->state_folder != NULL)
+        return;
+    status->changes = d->progress.changes;
+    status->newest = d->progress.newest;
+    status->loaded = d->progress.loaded;
+    status->restart = d->progress.restart;
+    status->total = (struct tally){0};
+    for (size_t i = 0; d->ledger.tallies != NULL && i <= d->setup->conf->description_count; i++)
+        tally_add(&status->total, &d->ledger.tallies[i]);
+}
+
+static void publish(struct engine *e, enum engine_state state)
+{
+    struct engine_status *const status = &e->status;
+
+    pthread_mutex_lock(&e->lock);
+    const bool obeyed = state >= ENGINE_STOPPED ||
+                        (e->orders.number == e->given.number && e->orders.change == REASON_NONE);
+    const bool news = state != status->state || obeyed != status->obeyed ||
+                      (e->caught_up && status->next_block != e->next_block);
+
+    status->state = state;
+    status->obeyed = obeyed;
+    if (e->caught_up)
+        status->next_block = e->next_block;
+    copy_figures(&e->delivery, status);
+    pthread_mutex_unlock(&e->lock);
+    if (news)
+        bell_ring(e->setup->events);
+}
+
+static void attend(struct engine *e, bool attending)
+{
+    if (e->feed.reader != NULL && attending != e->attending) {
+        stream_attend(e->feed.reader, attending ? &e->bell : NULL);
+        e->attending = attending;
+    }
+}
+
+static void wake_by(struct engine *e, int64_t micros)
+{
+    e->wake_micros = MIN(e->wake_micros, micros);
+}
+
+static bool submit_blocks(struct engine *e, struct error *err)
+{
+    const struct position *const done = &e->delivery.progress.done;
+    const struct position *const after =
+        position_compare(done, &e->feed.after) > 0 ? done : &e->feed.after;
+
+    while (!e->feed_ended && !crew_is_full(e->crew)) {
+        struct lease *lease;
+        const enum stream_result result = stream_read(e->feed.reader, &lease, err);
+
+        e->feed_ended = result == STREAM_ENDED;
+        if (result != STREAM_BLOCK)
+            return result != STREAM_FAILED;
+        crew_submit(e->crew, lease, after, e->delivery.ledger.versions);
+    }
+    return true;
+}
+
+/* How many messages the rate limit lets out now. */
+static size_t allowance(struct engine *e)
+{
+    const uint64_t rate = e->setup->max_rate;
+
+    if (rate == 0)
+        return SIZE_MAX;
+
+    const int64_t now = clock_steady_micros();
+    if (now < e->next_write_micros) {
+        wake_by(e, e->next_write_micros);
+        return 0;
+    }
+
+    const struct outlet *const first = &e->delivery.outlets[0];
+    const size_t left = e->delivery.job->work.outputs[0].messages.count - first->next;
+    const uint64_t step = MAX(MIN(rate / RATE_STEPS_PER_SECOND, left), (uint64_t)1);
+    /* Time lost to a sync is made up for, but a long rest earns no burst. */
+    e->next_write_micros = MAX(e->next_write_micros, now - BUSY_CHECKPOINT_MICROS) +
+                           (int64_t)(step * MICROS_PER_SECOND / rate);
+    return step;
+}
+
+static void release_oldest(struct engine *e)
+{
+    stream_return(e->feed.reader, crew_oldest(e->crew)->lease);
+    crew_release(e->crew);
+    e->delivery.job = NULL;
+}
+
+static bool deliver_oldest(struct engine *e, struct error *err)
+{
+    struct delivery *const d = &e->delivery;
+    const struct job *const job = crew_oldest(e->crew);
+
+    if (job == NULL)
+        return true;
+    if (d->job == NULL) {
+        if (!ledger_agrees(&d->ledger, &job->work))
+            crew_redo(e->crew, d->ledger.versions);
+        delivery_begin(d, job);
+    }
+
+    const size_t most = delivery_has_more(d) ? allowance(e) : SIZE_MAX;
+    e->worked = most > 0;
+    if (!delivery_write(d, most, err))
+        return false;
+    if (job->ok && !delivery_has_more(d)) {
+        e->next_block = job->lease->number + 1;
+        delivery_end(d);
+        release_oldest(e);
+    }
+    return true;
+}
+
+/* The job at hand stopped at a change, and all before that is written. */
+static bool is_at_fault(const struct engine *e)
+{
+    return e->delivery.job != NULL && !e->delivery.job->ok && !delivery_has_more(&e->delivery);
+}
+
+static bool checkpoint_is_due(struct engine *e)
+{
+    const struct delivery *const d = &e->delivery;
+
+    if (delivery_wants_checkpoint(d))
+        return true;
+    if (e->setup->state_folder == NULL || !(d->has_unsaved_output || d->has_unsaved_progress))
+        return false;
+
+    const bool prompt = d->has_unsaved_output && !delivery_is_inside_unit(d);
+    if (!e->attending || e->feed_ended || (prompt && e->caught_up) ||
+        stream_needs_release(e->feed.reader, e->next_block))
+        return true;
+
+    const int64_t now = clock_steady_micros();
+    if (e->unsaved_since_micros == 0)
+        e->unsaved_since_micros = now;
+
+    const int64_t due =
+        e->unsaved_since_micros + (prompt ? BUSY_CHECKPOINT_MICROS : LAZY_CHECKPOINT_MICROS);
+    wake_by(e, due);
+    return now >= due;
+}
+
+static void release_blocks(struct engine *e)
+{
+    const struct delivery *const d = &e->delivery;
+
+    if (e->feed.reader != NULL && (e->setup->state_folder == NULL || !d->has_unsaved_progress))
+        stream_keep_from(e->feed.reader, e->next_block);
+}
+
+static bool checkpoint_if_due(struct engine *e, struct error *err)
+{
+    struct delivery *const d = &e->delivery;
+
+    if (e->orders.loaded && !d->progress.loaded)
+        d->progress.loaded = d->has_unsaved_progress = true;
+    if (!delivery_between_units(d, e->orders.change, err))
+        return false;
+    /* A paused engine may stay inside its unit for good, and the order must not hang on that. */
+    if (!delivery_is_inside_unit(d) || !e->attending)
+        e->orders.change = REASON_NONE;
+    if (checkpoint_is_due(e)) {
+        if (!delivery_checkpoint(d, err))
+            return false;
+        e->unsaved_since_micros = 0;
+        e->worked = true;
+    }
+    release_blocks(e);
+    return true;
+}
+
+static bool take_turn(struct engine *e, struct error *err)
+{
+    const bool running = e->feed.reader != NULL && !e->orders.paused;
+
+    e->worked = false;
+    e->wake_micros = NO_DEADLINE;
+    attend(e, running);
+    if (running && (!deliver_oldest(e, err) || !submit_blocks(e, err)))
+        return false;
+    e->caught_up = crew_is_idle(e->crew);
+    if (!checkpoint_if_due(e, err))
+        return false;
+    if (e->feed.reader != NULL && e->feed_ended && e->caught_up) {
+        attend(e, false);
+        e->feed.reader = NULL;
+    }
+    if (e->feed.reader == NULL)
+        publish(e, ENGINE_UNFED);
+    else
+        publish(e, running ? ENGINE_RUNNING : ENGINE_PAUSED);
+    return true;
+}
+
+static bool wind_down(struct engine *e, struct error *err)
+{
+    struct delivery *const d = &e->delivery;
+    const enum change_reason reason = e->orders.stop != REASON_NONE ? e->orders.stop : REASON_STOP;
+
+    if ((d->job != NULL && !delivery_finish_units(d, err)) ||
+        !delivery_between_units(d, reason, err))
+        return false;
+    do {
+        if (!delivery_checkpoint(d, err))
+            return false;
+    } while (delivery_wants_checkpoint(d));
+    release_blocks(e);
+    if (!is_at_fault(e))
+        return true;
+    /* Not before the checkpoint: the block will be run, and counted, again. */
+    ledger_add(&d->ledger, &d->job->work);
+    *err = d->job->error;
+    return false;
+}
+
+static bool serve(struct engine *e, struct error *err)
+{
+    for (;;) {
+        const uint32_t seen = bell_listen(&e->bell);
+
+        take_orders(e);
+        if (e->orders.stop != REASON_NONE || is_at_fault(e))
+            return wind_down(e, err);
+        if (!take_turn(e, err))
+            return false;
+        if (!e->worked)
+            bell_wait(&e->bell, seen, e->wake_micros);
+    }
+}
+
+static void abandon_jobs(struct engine *e)
+{
+    while (!crew_is_idle(e->crew)) {
+        const uint32_t seen = bell_listen(&e->bell);
+
+        if (crew_oldest(e->crew) != NULL)
+            release_oldest(e);
+        else
+            bell_wait(&e->bell, seen, NO_DEADLINE);
+    }
+}
+
+static void run_engine(void *context)
+{
+    struct engine *const e = context;
+    struct error err = {0};
+    const bool ok = delivery_open(&e->delivery, e->setup, &e->stopping, &err) && serve(e, &err);
+
+    abandon_jobs(e);
+    attend(e, false);
+    pthread_mutex_lock(&e->lock);
+    if (!ok)
+        e->status.error = err;
+    pthread_mutex_unlock(&e->lock);
+    publish(e, ok ? ENGINE_STOPPED : ENGINE_FAILED);
+    delivery_close(&e->delivery);
+}
+
+struct engine *engine_create(const struct engine_setup *setup, struct error *err)
+{
+    struct engine *const e = NEW(struct engine);
+
+    e->setup = setup;
+    pthread_mutex_init(&e->lock, NULL);
+    if ((e->script = script_compile(setup->conf, err)) != NULL)
+        e->crew = crew_create(setup->conf, e->script, setup->thread_count, &e->bell, err);
+    if (e->crew != NULL && thread_start(&e->thread, "engine", run_engine, e, err))
+        return e;
+    engine_destroy(e);
+    return NULL;
+}
+
+void engine_destroy(struct engine *e)
+{
+    if (e == NULL)
+        return;
+    engine_stop(e, REASON_STOP);
+    thread_join(&e->thread);
+    crew_destroy(e->crew);
+    script_free(e->script);
+    pthread_mutex_destroy(&e->lock);
+    free(e);
+}
+
+void engine_status(struct engine *e, struct engine_status *status)
+{
+    pthread_mutex_lock(&e->lock);
+    *status = e->status;
+    pthread_mutex_unlock(&e->lock);
+}
+
+static struct orders *begin_order(struct engine *e)
+{
+    pthread_mutex_lock(&e->lock);
+    return &e->given;
+}
+
+static void end_order(struct engine *e)
+{
+    e->given.number++;
+    e->status.obeyed = e->status.state >= ENGINE_STOPPED;
+    pthread_mutex_unlock(&e->lock);
+    bell_ring(&e->bell);
+}
+
+void engine_feed(struct engine *e, const struct feed *feed)
+{
+    begin_order(e)->feed = *feed;
+    e->status.next_block = 0;
+    end_order(e);
+}
+
+void engine_pause(struct engine *e, bool paused)
+{
+    begin_order(e)->paused = paused;
+    end_order(e);
+}
+
+void engine_change_receivers(struct engine *e, enum change_reason reason)
+{
+    begin_order(e)->change = reason;
+    end_order(e);
+}
+
+void engine_stop(struct engine *e, enum change_reason reason)
+{
+    e->stopping = true;
+    begin_order(e)->stop = reason;
+    end_order(e);
+}
+
+void engine_note_loaded(struct engine *e)
+{
+    begin_order(e)->loaded = true;
+    end_order(e);
+}

@@ -1,0 +1,72 @@
+/* engine.h - one subscriber: a thread that takes blocks from a feed, has them formatted, and
+ * delivers them to its targets.
+ *
+ * An engine runs once. To start it again, create another: that recovers from the checkpoint by
+ * the same path as a restart after a crash.
+ *
+ * Threads:   these functions belong to the thread that created the engine, and none of them
+ *            waits but engine_destroy().
+ * Ownership: the setup, and all that it points to, must outlive the engine.
+ */
+#pragma once
+
+#include "pipeline/script/script.h"
+#include "pipeline/stream/stream.h"
+#include "pipeline/target/target.h"
+
+struct engine;
+
+struct engine_setup {
+    const char *name;
+    const struct engine_conf *conf;
+    struct target_settings targets;
+    const char *folder;       /* That relative targets start from. */
+    const char *state_folder; /* NULL to store nothing. */
+    const char *identity;     /* NULL likewise. */
+    uint64_t edition;         /* Differs when the descriptions do. */
+    unsigned thread_count;
+    uint64_t max_rate;   /* Changes a second; 0 for no limit. */
+    struct bell *events; /* Rung when the state changes, an order is met, or it becomes idle. */
+};
+
+struct feed {
+    struct stream_reader *reader;
+    struct position after; /* Changes up to here are not for this engine. */
+};
+
+enum engine_state {
+    ENGINE_STARTING,
+    ENGINE_UNFED, /* It waits for a feed: its first, or the next after one that has ended. */
+    ENGINE_RUNNING,
+    ENGINE_PAUSED,
+    ENGINE_STOPPED,
+    ENGINE_FAILED,
+};
+
+struct engine_status {
+    enum engine_state state;
+    bool obeyed;            /* Every order so far has taken effect. */
+    struct error error;     /* If it failed. */
+    uint64_t next_block;    /* Of its feed: all before this one is delivered. */
+    uint64_t changes;       /* Durable, over all runs. */
+    struct position newest; /* The last durable change. */
+    struct position done;   /* Nothing up to here is left to deliver. */
+    struct tally total;     /* Of all descriptions. */
+    bool loaded;
+    struct restart restart; /* Durable. */
+};
+
+/* NULL on error. Faults of the targets and the checkpoint show later, in the status. */
+struct engine *engine_create(const struct engine_setup *setup, struct error *err);
+void engine_destroy(struct engine *e); /* Stops it if need be, and waits. Accepts NULL. */
+void engine_status(struct engine *e, struct engine_status *status);
+
+void engine_feed(struct engine *e, const struct feed *feed); /* Only when it is unfed. */
+void engine_pause(struct engine *e, bool paused);
+/* Changes its receivers at the next end of a unit. */
+void engine_change_receivers(struct engine *e, enum change_reason reason);
+/* Finishes the unit that it is in if the block at hand holds the rest, checkpoints, changes its
+ * receivers for this reason, and ends. */
+void engine_stop(struct engine *e, enum change_reason reason);
+/* The loaded flag is set only on the feed's owner's word that the load ended well. */
+void engine_note_loaded(struct engine *e);

@@ -1,0 +1,110 @@
+#include "pipeline/engine/ledger.h"
+
+#include <inttypes.h>
+
+#define TALLY_COUNTERS (sizeof(struct tally) / sizeof(uint64_t))
+
+union counters {
+    struct tally tally;
+    uint64_t each[TALLY_COUNTERS];
+};
+
+static char *version_section(const struct ledger *l, size_t dbd)
+{
+    return memory_printf("version %016" PRIX64 " %s", l->edition, l->conf->dbds[dbd]->name);
+}
+
+static char *tally_section(const struct ledger *l, size_t index)
+{
+    if (index == l->conf->description_count)
+        return memory_text("tally");
+
+    const struct description *const d = &l->conf->descriptions[index];
+    return d->dbd != NULL
+               ? memory_printf("tally %s.%s %s", d->dbd->name, d->segment->name, d->alias)
+               : memory_printf("tally %s", d->alias);
+}
+
+/* These two take the name away. */
+static struct cursor read_section(const struct checkpoint *c, char *name)
+{
+    const struct span bytes = checkpoint_section(c, name);
+
+    free(name);
+    return cursor_over(bytes);
+}
+
+static void write_section(struct checkpoint *c, char *name, const uint64_t *numbers, size_t count)
+{
+    struct buffer *const bytes = checkpoint_add_section(c, name);
+
+    for (size_t i = 0; i < count; i++)
+        buffer_add_be64(bytes, numbers[i]);
+    free(name);
+}
+
+void ledger_load(struct ledger *l, const struct engine_conf *conf, uint64_t edition,
+                 const struct checkpoint *c)
+{
+    *l = (struct ledger){conf, edition, NEW_ARRAY(uint64_t, conf->dbd_count),
+                         NEW_ARRAY(struct tally, conf->description_count + 1)};
+    for (size_t i = 0; i < conf->dbd_count; i++) {
+        struct cursor saved = read_section(c, version_section(l, i));
+
+        l->versions[i] = cursor_be64(&saved);
+    }
+    for (size_t i = 0; i <= conf->description_count; i++) {
+        struct cursor saved = read_section(c, tally_section(l, i));
+        union counters counters;
+
+        for (size_t j = 0; j < TALLY_COUNTERS; j++)
+            counters.each[j] = cursor_be64(&saved);
+        l->tallies[i] = counters.tally;
+    }
+}
+
+void ledger_save(const struct ledger *l, struct checkpoint *c)
+{
+    for (size_t i = 0; i < l->conf->dbd_count; i++)
+        write_section(c, version_section(l, i), &l->versions[i], 1);
+    for (size_t i = 0; i <= l->conf->description_count; i++) {
+        const union counters counters = {l->tallies[i]};
+
+        if (memcmp(&counters.tally, &(struct tally){0}, sizeof counters.tally) != 0)
+            write_section(c, tally_section(l, i), counters.each, TALLY_COUNTERS);
+    }
+}
+
+void ledger_free(struct ledger *l)
+{
+    free(l->versions);
+    free(l->tallies);
+    *l = (struct ledger){0};
+}
+
+bool ledger_agrees(const struct ledger *l, const struct script_job *job)
+{
+    for (size_t i = 0; i < l->conf->dbd_count; i++)
+        if (l->versions[i] != 0 && job->versions[i] != 0 && l->versions[i] != job->versions[i])
+            return false;
+    return true;
+}
+
+void ledger_add(struct ledger *l, const struct script_job *job)
+{
+    for (size_t i = 0; i < l->conf->dbd_count; i++)
+        if (l->versions[i] == 0)
+            l->versions[i] = job->versions[i];
+    for (size_t i = 0; i <= l->conf->description_count; i++)
+        tally_add(&l->tallies[i], &job->tallies[i]);
+}
+
+void tally_add(struct tally *sum, const struct tally *more)
+{
+    union counters total = {*sum};
+    const union counters added = {*more};
+
+    for (size_t i = 0; i < TALLY_COUNTERS; i++)
+        total.each[i] += added.each[i];
+    *sum = total.tally;
+}

@@ -1,0 +1,103 @@
+#include "pipeline/engine/outlet.h"
+
+bool outlet_open(struct outlet *o, struct target_conf conf, const struct checkpoint *c,
+                 struct error *err)
+{
+    o->section_name = memory_printf(
+        "target %s %s", conf.store->format == FORMAT_AVRO ? "avro" : "text", conf.store->location);
+
+    struct cursor saved = cursor_over(checkpoint_section(c, o->section_name));
+    o->last = position_load(&saved); /* No section reads as zeros. */
+    o->last_number = cursor_be16(&saved);
+    o->inside_unit = cursor_u8(&saved);
+    conf.state = saved.rest;
+    o->target = target_open(&conf, err);
+    return o->target != NULL;
+}
+
+void outlet_close(struct outlet *o)
+{
+    if (o->target != NULL)
+        o->target->operations->close(o->target);
+    free(o->section_name);
+    *o = (struct outlet){0};
+}
+
+static bool is_written(const struct outlet *o, const struct message *m)
+{
+    const struct position position = message_position(m);
+    const int order = position_compare(&position, &o->last);
+
+    return order < 0 || (order == 0 && m->number <= o->last_number);
+}
+
+void outlet_begin(struct outlet *o, const struct output *output)
+{
+    o->next = 0;
+    while (o->next < output->messages.count && is_written(o, &output->messages.items[o->next]))
+        o->next++;
+}
+
+size_t outlet_rest_of_unit(const struct outlet *o, const struct output *output)
+{
+    size_t end = o->next;
+
+    while (end < output->messages.count &&
+           position_compare_units(&output->messages.items[end].unit->first, &o->last) == 0)
+        end++;
+    return end - o->next;
+}
+
+bool outlet_write(struct outlet *o, const struct output *output, size_t most, uint64_t *changes,
+                  struct error *err)
+{
+    const struct message *const messages = output->messages.items;
+    const struct slice slice = {
+        .output = output,
+        .first = o->next,
+        .count = MIN(most, output->messages.count - o->next),
+        .continues_unit = position_compare_units(&messages[o->next].unit->first, &o->last) == 0,
+    };
+    size_t taken;
+
+    if (!o->target->operations->write(o->target, &slice, &taken, err))
+        return false;
+    ASSERT(taken == slice.count || o->target->wants_checkpoint);
+    if (taken == 0)
+        return true;
+
+    for (size_t i = 0; i < taken; i++)
+        *changes += slice_message(&slice, i)->number == 0;
+    o->next += taken;
+
+    const struct message *const last = &messages[o->next - 1];
+    o->last = message_position(last);
+    o->last_number = last->number;
+    o->inside_unit = o->next < output->messages.count ? messages[o->next].unit == last->unit
+                                                      : (last->unit->flags & UNIT_CONTINUES) != 0;
+    return true;
+}
+
+bool outlet_between_units(struct outlet *o, enum change_reason asked, struct error *err)
+{
+    const struct target_operations *const operations = o->target->operations;
+
+    return o->inside_unit || operations->between_units == NULL ||
+           operations->between_units(o->target, asked, err);
+}
+
+bool outlet_save(struct outlet *o, struct checkpoint *c, struct error *err)
+{
+    struct buffer *const section = checkpoint_add_section(c, o->section_name);
+
+    position_save(&o->last, section);
+    buffer_add_be16(section, o->last_number);
+    buffer_add_byte(section, o->inside_unit);
+    o->target->wants_checkpoint = false;
+    return o->target->operations->save(o->target, section, err);
+}
+
+bool outlet_confirm(struct outlet *o, struct error *err)
+{
+    return o->target->operations->confirm == NULL || o->target->operations->confirm(o->target, err);
+}
