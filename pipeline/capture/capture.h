@@ -36,6 +36,7 @@ struct capture_conf {
     /* Sources are folders of logs that go on arriving and growing. Otherwise they are read once,
      * and unloads among them come first, in the order given. */
     bool follow;
+    bool unloads_only;             /* An initial load: a log among the inputs is refused. */
     const struct dbd *const *dbds; /* Only to build the keys of an unload's rows. */
     size_t dbd_count;
     uint32_t extract_bytes; /* If not 0, the inputs are a flat extract with records this long. */

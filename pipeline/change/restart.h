@@ -43,3 +43,6 @@ static inline const struct member_restart *restart_member(const struct restart *
             return &r->members[i];
     return NULL;
 }
+
+/* Whether `a` has released more than `b`, or as much and has read further in some member. */
+bool restart_is_later(const struct restart *a, const struct restart *b);

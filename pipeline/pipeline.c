@@ -1,0 +1,159 @@
+#include "pipeline/pipeline.h"
+
+#include "base/clock.h"
+#include "pipeline/engine/checkpoint.h"
+
+#define DRAIN_MICROS (5 * MICROS_PER_SECOND)
+
+struct pipeline {
+    const struct pipeline_conf *conf;
+    struct restart start;
+    struct lane shared;
+    struct subscriber *subscribers;
+    enum change_reason stop;
+    int64_t drained_by_micros;
+};
+
+/* The restart point of the engine that has come furthest. An engine whose checkpoint cannot be
+ * read fails alone, when it starts. */
+static void find_start(const struct pipeline_conf *conf, struct restart *start)
+{
+    for (size_t i = 0; i < conf->engine_count; i++) {
+        const struct engine_setup *const engine = &conf->engines[i].engine;
+        struct checkpoint c = {0};
+        struct error err;
+
+        if (engine->state_folder != NULL &&
+            checkpoint_load(engine->state_folder, engine->identity, &c, &err) &&
+            (start->member_count == 0 || restart_is_later(&c.seen, start)))
+            *start = c.seen;
+        checkpoint_free(&c);
+    }
+}
+
+/* Capture may drop only what no engine wants, and must reach back to every engine's --from. */
+static void apply_earliest_from(const struct pipeline_conf *conf, struct capture_conf *capture)
+{
+    for (size_t i = 0; i < conf->engine_count; i++) {
+        const struct position *const from = &conf->engines[i].from;
+
+        if (i == 0 || position_compare(from, &capture->from) < 0)
+            capture->from = *from;
+        if (capture->start == NULL && from->clock != 0 &&
+            (capture->reach_clock == 0 || from->clock < capture->reach_clock))
+            capture->reach_clock = from->clock;
+    }
+}
+
+struct pipeline *pipeline_start(const struct pipeline_conf *conf, struct error *err)
+{
+    struct pipeline *const p = NEW(struct pipeline);
+    struct stream_reader *readers[ENGINES_MAX];
+    struct capture_conf capture = conf->capture;
+
+    ASSERT(conf->engine_count <= ENGINES_MAX);
+    find_start(conf, &p->start);
+    capture.start = p->start.member_count > 0 ? &p->start : NULL;
+    if (capture.follow)
+        apply_earliest_from(conf, &capture);
+    if (!lane_open(&p->shared, &capture, &conf->stream, readers, conf->engine_count, err)) {
+        free(p);
+        return NULL;
+    }
+    p->conf = conf;
+    p->subscribers = NEW_ARRAY(struct subscriber, conf->engine_count);
+    for (size_t i = 0; i < conf->engine_count; i++) {
+        p->subscribers[i] = (struct subscriber){
+            .conf = &conf->engines[i], .shared = &p->shared, .shared_reader = readers[i]};
+        subscriber_start(&p->subscribers[i]);
+    }
+    return p;
+}
+
+void pipeline_destroy(struct pipeline *p)
+{
+    if (p == NULL)
+        return;
+    for (size_t i = 0; i < p->conf->engine_count; i++)
+        subscriber_stop(&p->subscribers[i], REASON_STOP);
+    for (size_t i = 0; i < p->conf->engine_count; i++)
+        subscriber_close(&p->subscribers[i]);
+    lane_close(&p->shared);
+    free(p->subscribers);
+    free(p);
+}
+
+/* One that is paused, limited or far behind would only make the stop slow. */
+static bool is_draining(struct subscriber *s)
+{
+    struct subscriber_status status;
+
+    subscriber_status(s, &status);
+    return status.stage == STAGE_SHARING && !s->paused && s->conf->engine.max_rate == 0 &&
+           !status.idle;
+}
+
+int64_t pipeline_advance(struct pipeline *p)
+{
+    const bool stopping = p->stop != REASON_NONE;
+    const bool out_of_time = stopping && clock_steady_micros() >= p->drained_by_micros;
+
+    for (size_t i = 0; i < p->conf->engine_count; i++) {
+        struct subscriber *const s = &p->subscribers[i];
+
+        if (stopping && (out_of_time || !is_draining(s)))
+            subscriber_stop(s, p->stop);
+        subscriber_advance(s);
+    }
+    return stopping && !out_of_time ? p->drained_by_micros : NO_DEADLINE;
+}
+
+void pipeline_status(struct pipeline *p, struct pipeline_status *status,
+                     struct subscriber_status *engines)
+{
+    bool any_engine = false;
+    bool all_idle = true;
+
+    capture_status(p->shared.capture, &status->capture);
+    stream_status(p->shared.stream, &status->stream);
+    for (size_t i = 0; i < p->conf->engine_count; i++) {
+        const struct subscriber *const s = &p->subscribers[i];
+
+        subscriber_status(&p->subscribers[i], &engines[i]);
+        if (s->engine == NULL)
+            continue;
+        any_engine = true;
+        all_idle &= engines[i].idle && (s->stage != STAGE_SHARING || status->capture.idle);
+    }
+    status->idle = all_idle && (!any_engine || !status->capture.ended);
+    status->ended = !any_engine && (p->stop != REASON_NONE || status->capture.ended);
+}
+
+struct subscriber *pipeline_subscriber(struct pipeline *p, size_t engine)
+{
+    return &p->subscribers[engine];
+}
+
+void pipeline_pause(struct pipeline *p, bool paused)
+{
+    capture_pause(p->shared.capture, paused);
+    for (size_t i = 0; i < p->conf->engine_count; i++)
+        subscriber_pause(&p->subscribers[i], paused);
+}
+
+void pipeline_stop_source(struct pipeline *p, size_t source, bool stopped)
+{
+    capture_stop_source(p->shared.capture, source, stopped);
+    for (size_t i = 0; i < p->conf->engine_count; i++)
+        if (p->subscribers[i].stage == STAGE_CATCHING_UP && lane_is_open(&p->subscribers[i].own))
+            capture_stop_source(p->subscribers[i].own.capture, source, stopped);
+}
+
+void pipeline_stop(struct pipeline *p, enum change_reason reason)
+{
+    if (p->stop != REASON_NONE)
+        return;
+    p->stop = reason;
+    p->drained_by_micros = clock_steady_micros() + DRAIN_MICROS;
+    capture_pause(p->shared.capture, true);
+}

@@ -1,0 +1,175 @@
+#include "pipeline/subscriber.h"
+
+#include <stdio.h>
+
+void subscriber_start(struct subscriber *s)
+{
+    if (s->engine != NULL)
+        return;
+    s->fault.kind = ERROR_NONE;
+    s->stage = STAGE_NONE;
+    s->paused = s->stopping = false;
+    s->engine = engine_create(&s->conf->engine, &s->fault);
+}
+
+void subscriber_pause(struct subscriber *s, bool paused)
+{
+    s->paused = paused;
+    if (s->engine != NULL)
+        engine_pause(s->engine, paused);
+}
+
+void subscriber_stop(struct subscriber *s, enum change_reason reason)
+{
+    if (s->engine != NULL && !s->stopping)
+        engine_stop(s->engine, reason);
+    s->stopping = true;
+}
+
+void subscriber_close(struct subscriber *s)
+{
+    engine_destroy(s->engine);
+    s->engine = NULL;
+    lane_close(&s->own);
+}
+
+static void feed_from_own_lane(struct subscriber *s, const struct capture_conf *capture,
+                               struct position after)
+{
+    struct feed feed = {.after = after};
+
+    if (lane_open(&s->own, capture, &STREAM_PRIVATE, &feed.reader, 1, &s->fault))
+        engine_feed(s->engine, &feed);
+    else
+        subscriber_stop(s, REASON_STOP);
+}
+
+static void start_load(struct subscriber *s)
+{
+    const struct capture_conf *const shared = &s->shared->conf;
+    const struct engine_conf *const engine = s->conf->engine.conf;
+
+    s->stage = STAGE_LOADING;
+    s->load_source = (struct source_conf){
+        .name = {"load"}, .paths = s->conf->loads, .path_count = s->conf->load_count};
+    feed_from_own_lane(s,
+                       &(struct capture_conf){.sources = &s->load_source,
+                                              .source_count = 1,
+                                              .unloads_only = true,
+                                              .dbds = engine->dbds,
+                                              .dbd_count = engine->dbd_count,
+                                              .from = s->conf->from,
+                                              .memory_bytes = shared->memory_bytes,
+                                              .spill_folder = shared->spill_folder,
+                                              .pool = shared->pool,
+                                              .events = shared->events},
+                       (struct position){0});
+}
+
+static void start_catching_up(struct subscriber *s, const struct restart *restart)
+{
+    const bool is_new = restart->member_count == 0;
+    struct capture_conf capture = s->shared->conf;
+
+    s->stage = STAGE_CATCHING_UP;
+    s->own_start = *restart;
+    capture.start = is_new ? NULL : &s->own_start;
+    capture.end = s->shared->conf.start;
+    capture.from = s->conf->from;
+    capture.reach_clock = is_new ? s->conf->from.clock : 0;
+    feed_from_own_lane(s, &capture, s->conf->from);
+}
+
+static bool is_behind(const struct subscriber *s, const struct restart *restart)
+{
+    const struct restart *const start = s->shared->conf.start;
+
+    return !s->has_shared && start != NULL &&
+           position_compare(&restart->released, &start->released) < 0 &&
+           position_compare(&s->conf->from, &start->released) < 0;
+}
+
+/* Closes its own lane once that has ended well. */
+static bool leave_own_lane(struct subscriber *s)
+{
+    struct capture_status capture;
+
+    capture_status(s->own.capture, &capture);
+    if (!capture.ended)
+        return false;
+    if (capture.error.kind != ERROR_NONE) {
+        s->fault = capture.error;
+        subscriber_stop(s, REASON_STOP);
+        return false;
+    }
+    lane_close(&s->own);
+    if (s->stage == STAGE_LOADING)
+        engine_note_loaded(s->engine);
+    return true;
+}
+
+static void give_next_feed(struct subscriber *s, const struct engine_status *engine)
+{
+    if (lane_is_open(&s->own) && !leave_own_lane(s))
+        return;
+    if (s->stage == STAGE_SHARING) {
+        subscriber_stop(s, REASON_STOP); /* Capture has ended. */
+    } else if (s->stage < STAGE_LOADING && s->conf->load_count > 0 && !engine->loaded) {
+        start_load(s);
+    } else if (s->stage < STAGE_CATCHING_UP && is_behind(s, &engine->restart)) {
+        start_catching_up(s, &engine->restart);
+    } else {
+        s->stage = STAGE_SHARING;
+        s->has_shared = true;
+        engine_feed(s->engine, &(struct feed){s->shared_reader, s->conf->from});
+    }
+}
+
+void subscriber_advance(struct subscriber *s)
+{
+    if (s->engine == NULL)
+        return;
+    engine_status(s->engine, &s->last_status);
+    if (s->last_status.state >= ENGINE_STOPPED)
+        subscriber_close(s);
+    else if (s->last_status.state == ENGINE_UNFED && s->last_status.obeyed && !s->stopping)
+        give_next_feed(s, &s->last_status);
+}
+
+static bool own_lane_is_idle(struct subscriber *s, struct subscriber_status *status)
+{
+    struct capture_status capture;
+
+    capture_status(s->own.capture, &capture);
+    for (size_t i = 0; i < s->own.conf.source_count; i++)
+        if (capture.sources[i].awaited[0] != '\0')
+            snprintf(status->awaited, sizeof status->awaited, "%s", capture.sources[i].awaited);
+    return capture.idle && !capture.ended;
+}
+
+void subscriber_status(struct subscriber *s, struct subscriber_status *status)
+{
+    *status = (struct subscriber_status){.engine = s->last_status, .stage = s->stage};
+    if (s->engine == NULL) {
+        if (s->fault.kind != ERROR_NONE)
+            status->engine.error = s->fault;
+        status->engine.state =
+            status->engine.error.kind != ERROR_NONE ? ENGINE_FAILED : ENGINE_STOPPED;
+        status->engine.obeyed = true;
+        return;
+    }
+
+    /* From the source downwards, so that what is found idle cannot have been fed since. */
+    const bool has_own = lane_is_open(&s->own);
+    const bool fed_all = !has_own || own_lane_is_idle(s, status);
+    struct stream_status stream;
+
+    stream_status(has_own ? s->own.stream : s->shared->stream, &stream);
+    engine_status(s->engine, &status->engine);
+    status->idle = fed_all && status->engine.state == ENGINE_RUNNING && status->engine.obeyed &&
+                   status->engine.next_block == stream.block_count;
+    if (status->engine.state >= ENGINE_STOPPED) { /* Not for callers, until it is cleared up. */
+        status->engine.state = ENGINE_RUNNING;
+        status->engine.obeyed = false;
+    }
+}

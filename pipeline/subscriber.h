@@ -1,0 +1,57 @@
+/* subscriber.h - leads one engine through its feeds.
+ *
+ *     initial load  ->  catching up  ->  the shared logstream
+ *
+ * The shared capture starts where the most advanced engine left off. An engine with an initial
+ * load, or one that is further back, first gets a lane of its own, so it holds nobody up; its
+ * place in the shared logstream waits for it, offloaded if need be.
+ *
+ * Threads: the pipeline's owner's.
+ */
+#pragma once
+
+#include "pipeline/engine/engine.h"
+#include "pipeline/lane.h"
+
+struct subscriber_conf {
+    struct engine_setup engine;
+    struct position from; /* Zero to start from the oldest log. */
+    const char *const *loads;
+    size_t load_count;
+};
+
+enum subscriber_stage { STAGE_NONE, STAGE_LOADING, STAGE_CATCHING_UP, STAGE_SHARING };
+
+struct subscriber_status {
+    struct engine_status engine;
+    enum subscriber_stage stage;
+    bool idle;         /* It has delivered all that its feed holds, and its own lane is idle. */
+    char awaited[256]; /* What its own lane waits for, or "". */
+};
+
+struct subscriber {
+    const struct subscriber_conf *conf;
+    struct lane *shared;
+    struct stream_reader *shared_reader;
+
+    struct engine *engine; /* NULL once it has ended. */
+    struct engine_status last_status;
+    struct error fault; /* Of its own lane, or of starting it. */
+    enum subscriber_stage stage;
+    bool has_shared; /* It once got as far as the shared logstream. */
+    bool paused;
+    bool stopping;
+
+    struct lane own;
+    struct source_conf load_source;
+    struct restart own_start;
+};
+
+/* Starts its engine, unless that is running. A failure shows in the status. */
+void subscriber_start(struct subscriber *s);
+void subscriber_pause(struct subscriber *s, bool paused);
+void subscriber_stop(struct subscriber *s, enum change_reason reason);
+/* Gives the engine its next feed if it wants one, and clears up after one that has ended. */
+void subscriber_advance(struct subscriber *s);
+void subscriber_status(struct subscriber *s, struct subscriber_status *status);
+void subscriber_close(struct subscriber *s); /* Stops its engine, and waits. */

@@ -1,0 +1,22 @@
+/* engine_flags.h - the flags of an engine that its script does not hold. */
+#pragma once
+
+#include "pipeline/engine/engine.h"
+#include "server/option.h"
+
+struct engine_flags {
+    uint64_t thread_count;
+    struct target_settings targets;
+};
+
+extern const struct option engine_options[]; /* Fills a struct engine_flags. */
+extern const struct option chain_options[];  /* Fills a struct chain_rules. */
+
+#define ENGINE_OPTION_GROUPS(offset)                                                               \
+    {engine_options, (offset)},                                                                    \
+    {                                                                                              \
+        chain_options, (offset) + offsetof(struct engine_flags, targets.chain)                     \
+    }
+
+/* Sets the parts of the setup that these flags decide. */
+void engine_flags_apply(const struct engine_flags *flags, struct engine_setup *setup);
