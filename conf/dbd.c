@@ -108,8 +108,13 @@ static bool read_parent(struct dbd_parser *p, const struct statement *s, const s
                           "segment %s lies deeper than the limit of %d levels", segment->name,
                           DBD_LEVELS_MAX);
     segment->level = (uint8_t)(segment->parent->level + 1);
-    return logical == NULL || operand_is(logical, "SNGL") || operand_is(logical, "DBLE") ||
-           dbd_read_name(p, logical, &segment->logical_parent);
+    if (logical == NULL || operand_is(logical, "SNGL") || operand_is(logical, "DBLE"))
+        return true;
+
+    const struct operand *const database = operand_item(logical, 2);
+    segment->logical_parent_database = dbd->name;
+    return dbd_read_name(p, logical, &segment->logical_parent) &&
+           (database == NULL || dbd_read_name(p, database, &segment->logical_parent_database));
 }
 
 static bool read_bytes(struct dbd_parser *p, const struct statement *s, const struct dbd *dbd,

@@ -44,6 +44,7 @@ struct segment {
     uint8_t level;                /* The root is 1. */
     const struct segment *parent; /* Physical. */
     const char *logical_parent;   /* Of a logical child, whose data starts with that one's key. */
+    const char *logical_parent_database;
 
     uint32_t max_bytes;
     uint32_t min_bytes;
