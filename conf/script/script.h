@@ -1,0 +1,13 @@
+/* script.h - compiles an engine script, in SQData's language, into the description of an engine.
+ *
+ * Invariant: all that a script says is either run or refused; nothing is passed over.
+ * Invariant: the result depends on the bundle and the flags alone, but for the hash key and for
+ *            whether a target is an existing folder.
+ */
+#pragma once
+
+#include "conf/shorthand.h"
+
+/* The flags give the parameters, and those that are set override the script. NULL on error. */
+const struct engine_conf *script_parse(struct bundle *bundle, const struct source *source,
+                                       const struct shorthand *flags, struct error *err);
