@@ -61,6 +61,7 @@ struct crew *crew_create(const struct engine_conf *conf, const struct script *sc
     c->job_count = c->thread_count * JOBS_PER_FORMATTER;
     c->jobs = NEW_ARRAY(struct job, c->job_count);
     for (struct job *job = c->jobs; job < c->jobs + c->job_count; job++) {
+        job->work.notes = &job->notes;
         job->work.versions = NEW_ARRAY(uint64_t, conf->dbd_count);
         job->work.outputs = NEW_ARRAY(struct output, conf->target_count);
         job->work.tallies = NEW_ARRAY(struct tally, conf->description_count + 1);
@@ -94,6 +95,7 @@ void crew_destroy(struct crew *c)
     for (struct job *job = c->jobs; job < c->jobs + c->job_count; job++) {
         for (size_t i = 0; i < c->conf->target_count; i++)
             output_free(&job->work.outputs[i]);
+        buffer_free(&job->notes);
         free(job->work.tallies);
         free(job->work.outputs);
         free(job->work.versions);

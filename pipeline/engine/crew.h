@@ -12,6 +12,7 @@ struct crew;
 struct job {
     struct lease *lease;
     struct script_job work;
+    struct buffer notes;
     bool ok;
     struct error error;
 };

@@ -60,6 +60,8 @@ static void advance_restart(struct restart *r, const struct block *b)
 void delivery_begin(struct delivery *d, const struct job *job)
 {
     d->job = job;
+    for (size_t at = 0; at < job->notes.size; at += strlen((char *)job->notes.data + at) + 1)
+        report_info("%s", job->notes.data + at);
     advance_restart(&d->progress.seen, job->work.block);
     EACH_OUTLET (d, o)
         outlet_begin(o, output_for(d, o));

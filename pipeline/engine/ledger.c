@@ -90,13 +90,29 @@ bool ledger_agrees(const struct ledger *l, const struct script_job *job)
     return true;
 }
 
+static uint64_t changes_read(const struct ledger *l)
+{
+    struct tally all = {0};
+
+    for (size_t i = 0; i <= l->conf->description_count; i++)
+        tally_add(&all, &l->tallies[i]);
+    return all.delivered[OPERATION_INSERT] + all.delivered[OPERATION_UPDATE] +
+           all.delivered[OPERATION_DELETE] + all.filtered + all.rejected + all.skipped;
+}
+
 void ledger_add(struct ledger *l, const struct script_job *job)
 {
+    const uint64_t every = l->conf->report_every;
+    const uint64_t reports = every > 0 ? changes_read(l) / every : 0;
+
     for (size_t i = 0; i < l->conf->dbd_count; i++)
         if (l->versions[i] == 0)
             l->versions[i] = job->versions[i];
     for (size_t i = 0; i <= l->conf->description_count; i++)
         tally_add(&l->tallies[i], &job->tallies[i]);
+    if (every > 0 && changes_read(l) / every > reports)
+        report_info("%s has read %s", l->conf->job_name != NULL ? l->conf->job_name : "the engine",
+                    text_count(changes_read(l), "change").text);
 }
 
 void tally_add(struct tally *sum, const struct tally *more)
