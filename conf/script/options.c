@@ -25,7 +25,7 @@ static const char *const tag_names[] = {
     [TAG_USER_DATA] = "user_data",
 };
 
-void options_preset(struct parser *p)
+void script_options_preset(struct parser *p)
 {
     static const struct metadata_tag tags[] = {
         {TAG_OBJECT_NAME, "object_name"}, {TAG_ALIAS, "alias"}, {TAG_TIMESTAMP, "timestamp"},
@@ -337,7 +337,7 @@ static void parse_option(struct parser *p)
                    "Take it out; or end OPTIONS with a semicolon, if this is the next command.");
 }
 
-void options_parse(struct parser *p)
+void script_options_parse(struct parser *p)
 {
     parser_expect(p, "OPTIONS");
     do

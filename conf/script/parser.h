@@ -172,8 +172,8 @@ bool parser_spend(struct parser *p, struct where at, uint64_t work); /* False pa
 /* A command starts at its keyword and stops at its semicolon. */
 
 /* options.c */
-void options_preset(struct parser *p);
-void options_parse(struct parser *p);
+void script_options_preset(struct parser *p);
+void script_options_parse(struct parser *p);
 void options_finish(struct parser *p);
 
 /* descriptions.c */

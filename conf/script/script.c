@@ -40,7 +40,7 @@ static const struct command {
 } commands[] = {
     {"JOBNAME", parse_job_name},
     {"REPORT", parse_report},
-    {"OPTIONS", options_parse},
+    {"OPTIONS", script_options_parse},
     {"BEGIN", parse_begin},
     {"END", parse_end},
     {"DESCRIPTION", description_parse},
@@ -106,9 +106,9 @@ const struct engine_conf *script_parse(struct bundle *bundle, const struct sourc
                                        const struct shorthand *flags, struct error *err)
 {
     static void (*const passes[])(struct parser *) = {
-        options_preset, parse_commands,      options_finish, datastores_finish,
-        names_resolve,  descriptions_choose, steps_build,    descriptions_check_bound,
-        fields_finish,  hiding_resolve,
+        script_options_preset, parse_commands,      options_finish, datastores_finish,
+        names_resolve,         descriptions_choose, steps_build,    descriptions_check_bound,
+        fields_finish,         hiding_resolve,
     };
     struct parser p = {
         .lexer = {bundle, &flags->parameters, err},
