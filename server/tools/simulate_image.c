@@ -1,0 +1,402 @@
+/* Each layout is flattened once into a list of steps, with every table full. A row skips the steps
+ * of the views and occurrences that it lacks. */
+#include "server/tools/simulate_image.h"
+
+#include "server/tools/simulate_value.h"
+
+#include <stdlib.h>
+
+#define SIZE_FIELD_BYTES 2
+#define ENOUGH_KEYS UINT64_C(1000000000)
+#define SHORT_ROW_PERCENT 25
+/* Fields fall into this many sets, and an update changes one. Some are in none, and never change.
+ */
+#define UPDATE_SETS 4U
+
+enum step_kind {
+    STEP_VALUE,
+    STEP_COUNT,      /* The object of a DEPENDING ON. */
+    STEP_OCCURRENCE, /* Is there only if the count exceeds `number`. */
+    STEP_VIEW,       /* Is there only if the row's choice among `limit` views is `number`. */
+};
+
+struct fill_step {
+    enum step_kind kind;
+    uint32_t offset;
+    struct value_source source; /* For a view or an occurrence, just its field. */
+    uint32_t salt;              /* Steps with the same one draw the same numbers. */
+    uint32_t number;
+    uint32_t limit;
+    uint32_t inner_steps; /* Those that follow, and belong to this view or occurrence. */
+};
+
+/* What the tables that depend on one field allow it to be. */
+struct count_range {
+    bool is_count;
+    uint32_t min;
+    uint32_t max;
+};
+
+struct plan {
+    const struct description *type;
+    LIST(struct fill_step) steps;
+    LIST(struct fill_step) key_steps; /* Their offsets count from the start of the key. */
+    uint64_t key_capacity;
+    struct count_range *counts; /* By field index. */
+    bool has_counts;
+    LIST(uint32_t) short_sizes; /* Where a variable-length row may end early. */
+};
+
+struct image_maker {
+    struct image_conf conf;
+    struct arena arena;
+    LIST(const struct vocabulary *) vocabularies;
+    struct plan *plans; /* By description. */
+    size_t plan_count;
+};
+
+/* ---- Planning ---- */
+
+static const struct vocabulary *vocabulary_for(struct image_maker *m, uint16_t ccsid)
+{
+    for (size_t i = 0; i < m->vocabularies.count; i++)
+        if (m->vocabularies.items[i]->ccsid == ccsid)
+            return m->vocabularies.items[i];
+    return *LIST_ADD(&m->vocabularies) = vocabulary_create(&m->arena, ccsid);
+}
+
+static struct value_source source_for(struct image_maker *m, const struct plan *p,
+                                      const struct field *f)
+{
+    const bool has_own_page = f->type == FIELD_TEXT && f->ccsid != 0;
+    const uint16_t ccsid = has_own_page ? f->ccsid : p->type->codepage->ccsid;
+
+    return value_source_of(f, vocabulary_for(m, f->type == FIELD_NATIONAL ? CCSID_UTF8 : ccsid));
+}
+
+static bool overlaps(uint32_t a, uint32_t a_bytes, uint32_t b, uint32_t b_bytes)
+{
+    return a < b + b_bytes && b < a + a_bytes && a_bytes > 0 && b_bytes > 0;
+}
+
+static void add_value(struct image_maker *m, struct plan *p, const struct field *f, uint32_t offset)
+{
+    const struct segment *const s = p->type->segment;
+    const bool is_count = p->counts[f->index].is_count;
+    struct fill_step step = {
+        .kind = is_count ? STEP_COUNT : STEP_VALUE,
+        .offset = offset,
+        .source = source_for(m, p, f),
+        .salt = is_count ? f->index : (uint32_t)(p->type->layout->field_count + p->steps.count),
+    };
+
+    if (!is_count && s->key_bytes > 0 && offset >= s->key_offset &&
+        offset + f->size_bytes <= s->key_offset + s->key_bytes) {
+        step.offset -= s->key_offset;
+        step.salt += (uint32_t)p->key_steps.count;
+        *LIST_ADD(&p->key_steps) = step;
+    } else if (f->label != NULL || is_count) {
+        const bool is_text = f->type == FIELD_TEXT;
+
+        step.source.accent_percent = is_text ? (uint8_t)m->conf.accent_percent : 0;
+        step.source.invalid_percent = (uint8_t)m->conf.invalid_percent;
+        *LIST_ADD(&p->steps) = step;
+    }
+}
+
+static size_t open_step(struct plan *p, struct fill_step step)
+{
+    *LIST_ADD(&p->steps) = step;
+    return p->steps.count - 1;
+}
+
+static void close_step(struct plan *p, size_t at)
+{
+    p->steps.items[at].inner_steps = (uint32_t)(p->steps.count - at - 1);
+}
+
+static void add_children(struct image_maker *m, struct plan *p, const struct field *group,
+                         uint32_t shift);
+
+/* `shift` is how far the occurrences around the field lie from their first ones. */
+static void add_field(struct image_maker *m, struct plan *p, const struct field *f, uint32_t shift)
+{
+    for (uint32_t i = 0; i < f->occurs_max; i++, shift += f->size_bytes) {
+        const struct fill_step occurrence = {STEP_OCCURRENCE, .source.field = f, .number = i};
+        const size_t at = f->depending_on != NULL ? open_step(p, occurrence) : 0;
+
+        if (f->type == FIELD_GROUP)
+            add_children(m, p, f, shift);
+        else
+            add_value(m, p, f, f->offset + shift);
+        if (f->depending_on != NULL)
+            close_step(p, at);
+    }
+}
+
+static bool holds_count(const struct plan *p, const struct field *f)
+{
+    for (const struct field *child = f->first_child; child != NULL; child = child->next_sibling)
+        if (holds_count(p, child))
+            return true;
+    return p->counts[f->index].is_count;
+}
+
+static const struct field *next_view(const struct field *view, const struct field *first)
+{
+    const struct field *const next = view->next_sibling;
+
+    return next != NULL && next->redefines == first ? next : NULL;
+}
+
+/* Rows differ in which view they fill, unless the first holds a key or a count. */
+static void add_views(struct image_maker *m, struct plan *p, const struct field *first,
+                      uint32_t shift)
+{
+    const struct segment *const s = p->type->segment;
+    const uint32_t bytes = first->size_bytes * first->occurs_max;
+    uint32_t count = 0;
+
+    for (const struct field *v = first; v != NULL; v = next_view(v, first))
+        count++;
+    if (holds_count(p, first) ||
+        overlaps(first->offset + shift, bytes, s->key_offset, s->key_bytes))
+        count = 1;
+    if (count == 1 && first->choice == NULL) {
+        add_field(m, p, first, shift);
+        return;
+    }
+    const struct field *v = first;
+    for (uint32_t i = 0; i < count; i++, v = next_view(v, first)) {
+        const size_t at =
+            open_step(p, (struct fill_step){STEP_VIEW, .source.field = v, .salt = first->index,
+                                            .number = i, .limit = count});
+
+        add_field(m, p, v, shift);
+        close_step(p, at);
+    }
+}
+
+static void add_children(struct image_maker *m, struct plan *p, const struct field *group,
+                         uint32_t shift)
+{
+    for (const struct field *f = group->first_child; f != NULL; f = f->next_sibling)
+        if (f->redefines == NULL)
+            add_views(m, p, f, shift);
+}
+
+static void find_counts(struct plan *p)
+{
+    const struct layout *const layout = p->type->layout;
+
+    p->counts = NEW_ARRAY(struct count_range, layout->field_count);
+    for (size_t i = 0; i < layout->field_count; i++) {
+        const struct field *const table = layout->fields[i];
+
+        if (table->depending_on == NULL)
+            continue;
+        struct count_range *const range = &p->counts[table->depending_on->index];
+        range->max = range->is_count ? MIN(range->max, table->occurs_max) : table->occurs_max;
+        range->min = MIN(MAX(range->min, table->occurs_min), range->max);
+        range->is_count = p->has_counts = true;
+    }
+}
+
+/* The last fields of the key count the rows; once they can count enough, the others vary freely. */
+static void plan_key(struct image_maker *m, struct plan *p)
+{
+    const struct segment *const s = p->type->segment;
+    uint32_t covered = 0;
+
+    for (size_t i = 0; i < p->key_steps.count; i++)
+        covered += p->key_steps.items[i].source.field->size_bytes;
+    if (covered != s->key_bytes) {
+        p->key_steps.count = 0;
+        *LIST_ADD(&p->key_steps) = (struct fill_step){.source = source_for(m, p, s->key)};
+    }
+    p->key_capacity = s->key_bytes > 0 ? 1 : UINT64_MAX;
+    for (size_t i = p->key_steps.count; i-- > 0 && p->key_capacity < ENOUGH_KEYS;) {
+        struct fill_step *const step = &p->key_steps.items[i];
+
+        step->kind = STEP_COUNT;
+        if (__builtin_mul_overflow(p->key_capacity, value_capacity(&step->source),
+                                   &p->key_capacity))
+            p->key_capacity = UINT64_MAX;
+    }
+}
+
+static void find_short_sizes(struct plan *p)
+{
+    const struct segment *const s = p->type->segment;
+    const uint32_t least =
+        MAX(MAX(s->min_bytes, s->key_offset + s->key_bytes), SIZE_FIELD_BYTES + 1U);
+
+    if (!s->is_variable || p->has_counts)
+        return;
+    for (const struct field *f = p->type->layout->root->first_child; f != NULL; f = f->next_sibling)
+        if (f->offset >= least && f->redefines == NULL)
+            *LIST_ADD(&p->short_sizes) = f->offset;
+}
+
+struct image_maker *image_maker_create(const struct engine_conf *engine,
+                                       const struct image_conf *conf)
+{
+    struct image_maker *const m = NEW(struct image_maker);
+
+    m->conf = *conf;
+    m->plan_count = engine->description_count;
+    m->plans = NEW_ARRAY(struct plan, m->plan_count);
+    for (size_t i = 0; i < m->plan_count; i++) {
+        struct plan *const p = &m->plans[i];
+
+        p->type = &engine->descriptions[i];
+        if (p->type->segment->is_virtual)
+            continue;
+        find_counts(p);
+        add_children(m, p, p->type->layout->root, 0);
+        plan_key(m, p);
+        find_short_sizes(p);
+    }
+    return m;
+}
+
+void image_maker_destroy(struct image_maker *m)
+{
+    if (m == NULL)
+        return;
+    for (size_t i = 0; i < m->plan_count; i++) {
+        free(m->plans[i].steps.items);
+        free(m->plans[i].key_steps.items);
+        free(m->plans[i].counts);
+        free(m->plans[i].short_sizes.items);
+    }
+    free(m->plans);
+    free(m->vocabularies.items);
+    arena_free(&m->arena);
+    free(m);
+}
+
+/* ---- Making rows ---- */
+
+/* The seeds of one version of a row: one for each set of fields, and last one for the others. */
+struct row_seeds {
+    uint64_t of_set[UPDATE_SETS + 1];
+};
+
+static uint64_t row_seed(const struct image_maker *m, const struct description *type,
+                         uint64_t serial)
+{
+    return random_mix(random_mix(m->conf.seed, type->index), serial);
+}
+
+static struct row_seeds seeds_of(uint64_t row, uint32_t updates)
+{
+    struct row_seeds seeds;
+
+    for (uint32_t set = 0; set <= UPDATE_SETS; set++) {
+        const uint64_t turn = updates + (row + set) % UPDATE_SETS;
+
+        seeds.of_set[set] =
+            random_mix(random_mix(row, set < UPDATE_SETS ? turn / UPDATE_SETS : 0), 0);
+    }
+    return seeds;
+}
+
+static struct random draw(const struct row_seeds *seeds, uint32_t salt)
+{
+    return (struct random){seeds->of_set[salt % (UPDATE_SETS + 1)] + salt};
+}
+
+static uint32_t count_of(const struct plan *p, const struct row_seeds *seeds, const struct field *f)
+{
+    struct random r = draw(seeds, f->index);
+
+    return random_between(&r, p->counts[f->index].min, p->counts[f->index].max);
+}
+
+/* Whether the row has the view. If so, and a control field tells of that, this sets it. */
+static bool take_view(const struct fill_step *step, const struct row_seeds *seeds, uint8_t *to)
+{
+    const struct view_choice *const choice = step->source.field->choice;
+    struct random r = {seeds->of_set[UPDATE_SETS] + step->salt};
+
+    if (random_below(&r, step->limit) != step->number)
+        return false;
+    if (choice != NULL && choice->value_count > 0)
+        memcpy(to + choice->control->offset, choice->values[0].data, choice->values[0].size);
+    return true;
+}
+
+/* Returns the size of the occurrences that the row lacks. */
+static uint32_t run_steps(const struct plan *p, const struct row_seeds *seeds, uint8_t *to)
+{
+    uint32_t missing = 0;
+
+    for (size_t i = 0; i < p->steps.count; i++) {
+        const struct fill_step *const step = &p->steps.items[i];
+        const struct field *const f = step->source.field;
+
+        if (LIKELY(step->kind == STEP_VALUE)) {
+            struct random r = draw(seeds, step->salt);
+
+            value_put_random(&step->source, &r, to + step->offset - missing);
+        } else if (step->kind == STEP_COUNT) {
+            value_put_count(&step->source, count_of(p, seeds, f), to + step->offset - missing);
+        } else if (step->kind == STEP_VIEW) {
+            i += take_view(step, seeds, to) ? 0 : step->inner_steps;
+        } else if (step->number >= count_of(p, seeds, f->depending_on)) {
+            missing += f->size_bytes;
+            i += step->inner_steps;
+        }
+    }
+    return missing;
+}
+
+struct span image_make(const struct image_maker *m, const struct description *type, uint64_t serial,
+                       uint32_t updates, uint8_t *to)
+{
+    const struct plan *const p = &m->plans[type->index];
+    const struct segment *const s = type->segment;
+    const struct row_seeds seeds = seeds_of(row_seed(m, type, serial), updates);
+
+    memset(to, EBCDIC_BLANK, s->max_bytes);
+    uint32_t size = type->layout->size_bytes - run_steps(p, &seeds, to);
+
+    image_make_key(m, type, serial, to + s->key_offset);
+    if (!s->is_variable)
+        return span_of(to, s->max_bytes);
+
+    struct random r = draw(&seeds, 0);
+    if (p->short_sizes.count > 0 && random_percent(&r, SHORT_ROW_PERCENT))
+        size = p->short_sizes.items[random_below(&r, (uint32_t)p->short_sizes.count)];
+    size = MAX(MAX(size, s->min_bytes), s->key_offset + s->key_bytes);
+    store_be16(to, (uint16_t)size);
+    return span_of(to, size);
+}
+
+void image_make_key(const struct image_maker *m, const struct description *type, uint64_t serial,
+                    uint8_t *to)
+{
+    const struct plan *const p = &m->plans[type->index];
+    uint64_t rest = serial;
+
+    for (size_t i = p->key_steps.count; i-- > 0;) {
+        const struct fill_step *const step = &p->key_steps.items[i];
+
+        if (step->kind == STEP_COUNT) {
+            const uint64_t capacity = value_capacity(&step->source);
+
+            value_put_ordinal(&step->source, rest % capacity, to + step->offset);
+            rest /= capacity;
+        } else {
+            struct random r = {random_mix(row_seed(m, type, serial), step->salt)};
+
+            value_put_random(&step->source, &r, to + step->offset);
+        }
+    }
+}
+
+uint64_t image_key_capacity(const struct image_maker *m, const struct description *type)
+{
+    return m->plans[type->index].key_capacity;
+}
