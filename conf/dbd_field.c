@@ -336,23 +336,52 @@ static void keep_field(void *field)
     (void)field;
 }
 
-/* A field that overlaps an earlier sibling is a view of it. A group with no fields is bytes. */
-static void link_views(const struct field *group)
+/* A field that overlaps an earlier sibling is a view of it. But `_raw` is none: it always fits,
+ * and would hide that the others do not. */
+static void link_views(const struct field *group, const struct field *raw)
 {
     void *firsts = NULL; /* A tree of the siblings that are no views, and so never overlap. */
 
-    for (struct field *f = layout_edit(group->first_child); f != NULL;
-         f = layout_edit(f->next_sibling)) {
-        const struct field *const *const first = tsearch(f, &firsts, compare_places);
+    for (const struct field *f = group->first_child; f != NULL; f = f->next_sibling) {
+        if (f == raw)
+            continue;
 
+        const struct field *const *const first = tsearch(f, &firsts, compare_places);
         if (first == NULL)
             memory_exhausted();
-        f->redefines = *first != f ? *first : NULL;
-        if (f->type == FIELD_GROUP && f->first_child == NULL)
-            f->type = FIELD_BYTES;
-        link_views(f);
+        layout_edit(f)->redefines = *first != f ? *first : NULL;
+        link_views(f, raw);
     }
     tdestroy(firsts, keep_field);
+}
+
+/* `_raw` has no index yet, and so comes first. */
+static int compare_starts(const void *a, const void *b)
+{
+    const struct field *const x = *(const struct field *const *)a;
+    const struct field *const y = *(const struct field *const *)b;
+
+    return x->offset != y->offset ? (x->offset > y->offset) - (x->offset < y->offset)
+                                  : (x->index > y->index) - (x->index < y->index);
+}
+
+/* In a layout, whatever is listed after an array of varying size moves with its end. */
+static void order_by_offset(struct field *group)
+{
+    LIST(struct field *) children = {0};
+    const struct field **link = &group->first_child;
+
+    for (const struct field *f = group->first_child; f != NULL; f = f->next_sibling)
+        *LIST_ADD(&children) = layout_edit(f);
+    if (children.count > 1)
+        qsort(children.items, children.count, sizeof *children.items, compare_starts);
+    for (size_t i = 0; i < children.count; i++) {
+        order_by_offset(children.items[i]);
+        *link = children.items[i];
+        link = &children.items[i]->next_sibling;
+    }
+    *link = NULL;
+    free(children.items);
 }
 
 /* Marks the bytes that some field always shows. A case does not: its map may choose none. */
@@ -384,24 +413,33 @@ static bool shows_every_byte(const struct segment *segment, const struct layout 
     return shown == segment->max_bytes;
 }
 
-/* `_raw` is no view of the others: it always fits, and would hide that they do not. */
-static const struct layout *finish_layout(struct mapper *m)
+static bool add_raw(struct mapper *m)
 {
-    struct field *const root = m->builder.root;
-
-    link_views(root);
-
-    /* This holds the tables to the limits before they are walked. */
-    const struct layout *const layout = layout_finish(&m->builder, root, m->p->err);
-    if (layout == NULL || shows_every_byte(m->segment, layout))
-        return layout;
-
+    const struct field *const root = m->builder.root;
     struct field *const raw = layout_add(&m->builder, root, "_raw", root->where, m->p->err);
+
     if (raw == NULL)
-        return NULL;
+        return false;
     raw->type = FIELD_BYTES;
     raw->size_bytes = root->size_bytes;
     m->segment->raw = raw;
+    return true;
+}
+
+static const struct layout *finish_layout(struct mapper *m)
+{
+    struct field *const root = m->builder.root;
+    /* Finishing a first time holds the tables to the limits before they are walked. */
+    const struct layout *const draft = layout_finish(&m->builder, root, m->p->err);
+
+    if (draft == NULL || (!shows_every_byte(m->segment, draft) && !add_raw(m)))
+        return NULL;
+    for (size_t i = 1; i < draft->field_count; i++)
+        if (draft->fields[i]->type == FIELD_GROUP && draft->fields[i]->first_child == NULL)
+            layout_edit(draft->fields[i])->type = FIELD_BYTES;
+    if (m->dynamic_array != NULL)
+        order_by_offset(root);
+    link_views(root, m->segment->raw);
     return layout_finish(&m->builder, root, m->p->err);
 }
 
