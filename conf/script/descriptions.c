@@ -339,6 +339,8 @@ void descriptions_choose(struct parser *p)
         choose_for_extract(p);
     else
         choose_for_databases(p);
+    if (p->source.accepts_all) /* A GSAM or logical DBD has nothing to deliver, but is no fault. */
+        return;
     for (size_t i = 0; i < p->conf->description_count; i++)
         if (p->descriptions[i].is_delivered)
             return;

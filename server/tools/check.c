@@ -1,0 +1,84 @@
+/* weir check: layouts, capture settings, and how well data fits them. */
+#include "server/command.h"
+#include "server/describe.h"
+#include "server/tools/check_exits.h"
+#include "server/tools/check_report.h"
+
+#include <stdlib.h>
+
+struct check_settings {
+    struct shorthand flags;
+    bool json;
+};
+
+static const struct option check_options[] = {
+    {"json", NULL, OPTION_FLAG, offsetof(struct check_settings, json),
+     .help = "Print the report as JSON."},
+    {0},
+};
+
+/* Many shops leave a trailing filler out, so this is accepted; but so is a field cut short. */
+static void check_sizes(const struct engine_conf *engine, struct findings *findings)
+{
+    for (size_t i = 0; i < engine->description_count; i++) {
+        const struct description *const d = &engine->descriptions[i];
+
+        if (d->segment == NULL || d->layout->size_bytes >= d->segment->max_bytes)
+            continue;
+        findings_add(findings, SEVERITY_WARNING, "short_copybook", d, d->layout->root->where,
+                     "the copybook describes %s, but segment %s has %s%s",
+                     text_count(d->layout->size_bytes, "byte").text, d->segment->name,
+                     d->segment->is_variable ? "up to " : "",
+                     text_count(d->segment->max_bytes, "").text)
+            ->hint = "The rest is not delivered. If a field is too short, all after it are wrong: "
+                     "given data, weir check looks for the place.";
+    }
+}
+
+static bool check_engine(const struct check_settings *s, const struct engine_conf *engine,
+                         const word_list *inputs, struct findings *findings, struct error *err)
+{
+    const struct check_report report = {engine, findings};
+
+    if (inputs->count > 0)
+        return error_set(err, ERROR_USAGE, NOWHERE, NULL, "weir check takes no input");
+    exits_check(engine, findings);
+    check_sizes(engine, findings);
+    return s->json ? report_as_json(&report, err) : report_as_text(&report, err);
+}
+
+static bool run(void *settings, const struct arguments *arguments, struct error *err)
+{
+    struct check_settings *const s = settings;
+    struct bundle bundle = {0};
+    struct findings findings = {0};
+    word_list inputs = {0};
+
+    describe_split_operands(&s->flags, &arguments->operands, &inputs);
+
+    const struct engine_conf *const engine = shorthand_engine(&s->flags, &bundle, err);
+    const bool ok = engine != NULL && check_engine(s, engine, &inputs, &findings, err);
+    findings_free(&findings);
+    bundle_free(&bundle);
+    free(s->flags.parameters.items);
+    free(inputs.items);
+    return ok;
+}
+
+const struct command check_command = {
+    .name = "check",
+    .summary = "Show layouts and capture settings, and how well data fits them",
+    .usage = "--dbd FILE... [--copybook SEGMENT=FILE]... [--json]\n"
+             "--copybook FILE [--json]\n"
+             "--script FILE [NAME=value]... [--json]",
+    .details = "Prints each layout as a table, with each segment's EXIT= settings, and warns of "
+               "those that lose changes.",
+    .options =
+        (const struct option_group[]){
+            {description_options, offsetof(struct check_settings, flags)},
+            {check_options, 0},
+            {0},
+        },
+    .settings_bytes = sizeof(struct check_settings),
+    .run = run,
+};
