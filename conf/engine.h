@@ -7,6 +7,7 @@
 #pragma once
 
 #include "conf/dbd.h"
+#include "conf/kafka_url.h"
 
 enum invalid_action {
     INVALID_STOP,
@@ -58,6 +59,12 @@ struct description {
     const struct step *steps[3];
 };
 
+/* What a * in a kafka:// URL stands for. */
+static inline const char *description_topic(const struct description *d)
+{
+    return d->topic != NULL ? d->topic : d->alias;
+}
+
 enum tag {
     TAG_DATABASE,
     TAG_OBJECT_NAME,
@@ -92,7 +99,7 @@ struct output_options {
     bool omit_before;
     bool omit_after;
     struct span hash_key;     /* For CONCEAL_HASH: 16 bytes or more. A secret. */
-    const char *registry_url; /* CONFLUENT REPOSITORY, or NULL. May hold a password. */
+    const char *registry_url; /* CONFLUENT REPOSITORY, or NULL. */
 };
 
 enum output_format { FORMAT_JSON, FORMAT_AVRO, FORMAT_DEBEZIUM };
@@ -115,6 +122,7 @@ struct datastore {
     struct where where;
     enum target_kind kind;
     const char *location; /* A path, "-" for standard output, or a kafka:// URL. */
+    struct kafka_url kafka;
     enum output_format format;
     enum avro_framing avro_framing;
     bool tombstones;    /* FORMAT CONFLUENT TOMBSTONE: a delete is a key with a null value. */

@@ -52,6 +52,9 @@ static void set_location(struct parser *p, struct datastore *target, struct toke
     if (kafka != NULL) {
         target->kind = TARGET_KAFKA;
         target->location = arena_printf(p->arena, "kafka://%s", kafka);
+        if (!parser_failed(p))
+            lexer_check(&p->lexer,
+                        kafka_url_parse(kafka, url.where, p->arena, &target->kafka, p->lexer.err));
         return;
     }
 
@@ -332,6 +335,20 @@ void datastores_finish(struct parser *p)
         return;
     for (size_t i = 0; i < p->conf->target_count; i++)
         settle_target(p, i);
+}
+
+void datastores_check_topics(struct parser *p)
+{
+    for (const struct datastore *t = p->targets; t < p->targets + p->conf->target_count; t++) {
+        for (size_t i = 0; t->kind == TARGET_KAFKA && i < p->conf->description_count; i++) {
+            const struct description *const d = &p->conf->descriptions[i];
+            struct kafka_topic_name name;
+
+            if (t->receives[i] && !kafka_url_topic(&t->kafka, description_topic(d), &name))
+                parser_fail(p, t->where, KAFKA_TOPIC_HINT " Give the description such a TOPIC.",
+                            "%.60s makes no valid topic for %s", description_topic(d), d->alias);
+        }
+    }
 }
 
 uint8_t datastore_route(struct parser *p, uint8_t origin, struct token url)

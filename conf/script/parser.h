@@ -187,6 +187,7 @@ void descriptions_check_bound(struct parser *p);
 
 /* datastores.c */
 void datastore_parse(struct parser *p);
+void datastores_check_topics(struct parser *p);
 void datastores_finish(struct parser *p);
 void datastore_expect_source(struct parser *p, struct token name);
 uint8_t datastore_find_target(struct parser *p, struct token name);

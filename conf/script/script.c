@@ -106,9 +106,17 @@ const struct engine_conf *script_parse(struct bundle *bundle, const struct sourc
                                        const struct shorthand *flags, struct error *err)
 {
     static void (*const passes[])(struct parser *) = {
-        script_options_preset, parse_commands,      options_finish, datastores_finish,
-        names_resolve,         descriptions_choose, steps_build,    descriptions_check_bound,
-        fields_finish,         hiding_resolve,
+        script_options_preset,
+        parse_commands,
+        options_finish,
+        datastores_finish,
+        names_resolve,
+        descriptions_choose,
+        steps_build,
+        descriptions_check_bound,
+        fields_finish,
+        hiding_resolve,
+        datastores_check_topics,
     };
     struct parser p = {
         .lexer = {bundle, &flags->parameters, err},

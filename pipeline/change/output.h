@@ -23,12 +23,17 @@ struct message {
     uint16_t number;      /* Among that change's messages to this target, from 0. */
     uint16_t description; /* Index in the engine's descriptions. */
     uint16_t flags;       /* enum message_flag */
+    /* Its part of `keys` starts with so many bytes of its root's key, and the rest is its own key.
+     * Only KEYING_DEFAULT needs that, and only where the two differ: with 0, its own key chooses
+     * the partition. The root's key is the very bytes that would key the root's own message. */
+    uint16_t root_key_bytes;
 };
 
 /* Zero is empty. */
 struct output {
-    struct buffer values; /* For a text file, exactly the bytes to write. */
-    struct buffer keys;   /* Only for targets that want them. */
+    struct buffer
+        values; /* For a text file, exactly the bytes to write. For Kafka, bare JSON or datums. */
+    struct buffer keys; /* Only for Kafka. */
     LIST(struct message) messages;
 };
 
@@ -39,6 +44,14 @@ static inline struct span output_values(const struct output *o, size_t first, si
     const size_t end = count > 0 ? o->messages.items[first + count - 1].value_end : start;
 
     return span_slice(buffer_span(&o->values), start, end - start);
+}
+
+/* The root's key, if it is there, and then the message's own. */
+static inline struct span output_keys(const struct output *o, size_t index)
+{
+    const size_t start = index > 0 ? o->messages.items[index - 1].key_end : 0;
+
+    return span_slice(buffer_span(&o->keys), start, o->messages.items[index].key_end - start);
 }
 
 static inline struct position message_position(const struct message *m)

@@ -19,6 +19,7 @@
 /* What the command line or the cab says of an engine's targets. */
 struct target_settings {
     struct chain_rules chain;
+    const char *kafka_config; /* The path of the Kafka client's settings, or NULL. */
 };
 
 /* Ownership: all that it points to outlives the target, but for `state`. */
@@ -26,6 +27,8 @@ struct target_conf {
     const struct engine_conf *engine;
     const struct datastore *store;
     const struct target_settings *settings;
+    /* By description, for Avro: the schema's JSON wherever `store->receives`. Otherwise NULL. */
+    const char *const *schemas;
     const char *engine_name;
     const char *folder; /* That relative paths start from. */
     /* Tells this engine from any other, and is the same in every run. NULL for a run that stores
