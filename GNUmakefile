@@ -6,7 +6,7 @@ CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 JOBS := $(shell nproc)
 
-LIBRARIES := liburing ck libzstd icu-uc libxxhash libconfuse jansson libsystemd
+LIBRARIES := liburing ck libzstd icu-uc libxxhash libconfuse jansson libsystemd libsodium
 TEST_LIBRARIES := cmocka
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wsign-conversion -Wformat=2 -Wundef -Wvla \

@@ -22,6 +22,12 @@ static inline uint8_t *buffer_reserve(struct buffer *b, size_t more)
     return b->data + b->size;
 }
 
+/* Ends the buffer where a writer stopped in the room that it reserved. */
+static inline void buffer_end_at(struct buffer *b, const uint8_t *end)
+{
+    b->size = (size_t)(end - b->data);
+}
+
 /* Adds `more` bytes for the caller to fill. */
 static inline uint8_t *buffer_extend(struct buffer *b, size_t more)
 {

@@ -31,6 +31,9 @@ struct format *format_compile(const struct engine_conf *conf, const struct datas
                               struct error *err);
 void format_free(struct format *f); /* Accepts NULL. */
 
+/* The vector kernel that writes JSON: "avx512", "avx2" or "portable". WEIR_KERNEL forces one. */
+const char *format_kernel_name(void);
+
 struct formatter *formatter_create(const struct format *f);
 void formatter_free(struct formatter *f); /* Accepts NULL. */
 /* Adds the record's messages to `out`, and the number of its invalid fields to `*invalid_count`.

@@ -1,0 +1,75 @@
+/* decode.h - the bytes of one elementary field, as an exact number or as UTF-8.
+ *
+ * These define what every value is. A vector kernel must agree with them, or leave the field to
+ * them. They read no byte outside the field, and allocate nothing.
+ */
+#pragma once
+
+#include "base/codepage.h"
+#include "conf/layout.h"
+
+#define DECIMAL_DIGITS_MAX 32
+/* A sign, the digits, a point, and the zeros of any scale that a field can have. */
+#define DECIMAL_TEXT_MAX (2 + DECIMAL_DIGITS_MAX + 1 + 128)
+#define EBCDIC_PLUS 0x4E
+#define EBCDIC_MINUS 0x60
+/* The room that decoding needs for each byte of text, and once more for the whole. */
+#define TEXT_ROOM_PER_BYTE sizeof(struct glyph)
+
+/* The integer that `digits` spell, times 10^-scale. */
+struct decimal {
+    uint8_t digits[DECIMAL_DIGITS_MAX]; /* ASCII, without leading zeros. */
+    uint8_t count;                      /* 0 for zero. */
+    bool is_negative;                   /* Never of zero. */
+    int16_t scale;
+};
+
+/* How the bytes of a text field become characters. */
+struct alphabet {
+    struct glyph single[256];
+    const struct glyph *pairs; /* Of a mixed code page; else NULL. */
+    bool nulls_are_blanks;
+    bool maps_every_byte;
+};
+
+static inline bool field_is_decimal(const struct field *f)
+{
+    return f->type == FIELD_ZONED || f->type == FIELD_PACKED || f->type == FIELD_BINARY;
+}
+
+/* The most digits that the stored integer can have, which may be more than its picture's. */
+unsigned field_digits_held(const struct field *f);
+
+/* Of a zoned, packed or binary field, with the field's scale. False if it is invalid. */
+MUST_USE bool decode_decimal(const struct field *f, const uint8_t *bytes, struct decimal *number);
+/* The shortest decimal that reads back as the same 8-byte hexadecimal float. */
+void decode_hex_float(struct span bytes, struct decimal *number);
+
+void alphabet_init(struct alphabet *a, const struct codepage *page, bool nulls_are_blanks);
+/* Of a text, national, DBCS or bytes field; the last comes out in hex. Returns the end of what it
+ * wrote, or NULL if the field is invalid. */
+uint8_t *decode_text(enum field_type type, const struct alphabet *a, struct span bytes,
+                     uint8_t *to);
+struct span text_without_trailing_blanks(enum field_type type, const struct alphabet *a,
+                                         struct span bytes);
+
+/* Writes it in full, with all its decimals: -0.00123, 12000. Returns the end. */
+uint8_t *decimal_put(uint8_t *to, const struct decimal *number);
+/* Takes [+-]digits[.digits], at this scale. False if it is no number, or would lose digits. */
+MUST_USE bool decimal_parse(const char *text, int16_t scale, struct decimal *number);
+void decimal_set(struct decimal *number, uint64_t magnitude, bool is_negative, int16_t scale);
+
+/* The two digits of a number below 100. */
+static inline void put_digit_pair(uint8_t *to, size_t number)
+{
+    extern const char digit_pairs[];
+
+    memcpy(to, &digit_pairs[2 * number], 2);
+}
+
+/* Writes all 8 bytes of the glyph, which is faster than writing only its own. */
+static inline uint8_t *glyph_put(uint8_t *to, const struct glyph *g)
+{
+    memcpy(to, g, sizeof *g);
+    return to + g->size;
+}

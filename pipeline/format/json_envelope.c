@@ -1,0 +1,51 @@
+#include "pipeline/format/json_envelope.h"
+
+static void add_constant(struct buffer *b, const char *text)
+{
+    if (text != NULL)
+        json_add_string(b, span_of_text(text));
+    else
+        buffer_add_text(b, "null");
+    buffer_add_byte(b, ',');
+}
+
+static struct span take_literal(struct arena *arena, struct buffer *text, struct envelope *e)
+{
+    const struct span literal = literal_copy(arena, buffer_span(text));
+
+    e->room_bytes += literal.size + TAG_ROOM_BYTES;
+    text->size = 0;
+    return literal;
+}
+
+struct envelope envelope_compile(struct arena *arena, const struct output_options *options,
+                                 const struct description *d, enum operation operation, bool is_row)
+{
+    struct envelope_piece *const pieces =
+        ARENA_ARRAY(arena, struct envelope_piece, options->tag_count);
+    struct envelope e = {.pieces = pieces, .room_bytes = JSON_SLACK_BYTES};
+    struct buffer text = {0};
+
+    buffer_add_byte(&text, '{');
+    for (size_t i = 0; i < options->tag_count; i++) {
+        const enum tag tag = options->tags[i].tag;
+        const char *const quote = tag == TAG_SEQ ? "" : "\"";
+        const char *constant;
+
+        json_add_name(&text, span_of_text(options->tags[i].name));
+        if (tag_is_constant(tag, options, d, operation, is_row, &constant)) {
+            add_constant(&text, constant);
+            continue;
+        }
+        buffer_add_text(&text, quote);
+        pieces[e.piece_count++] = (struct envelope_piece){take_literal(arena, &text, &e), tag};
+        buffer_printf(&text, "%s,", quote);
+    }
+    if (options->namespace_name != NULL) {
+        json_add_name(&text, span_of_text("namespace"));
+        add_constant(&text, options->namespace_name);
+    }
+    e.ending = take_literal(arena, &text, &e);
+    buffer_free(&text);
+    return e;
+}

@@ -1,0 +1,48 @@
+/* json_envelope.h - the opening of a change's JSON object: its metadata tags and namespace.
+ *
+ * Ownership: an envelope lives in the arena that it was compiled in, and never changes.
+ */
+#pragma once
+
+#include "pipeline/format/json.h"
+#include "pipeline/format/tag.h"
+
+/* Text that is the same in every change, then the value of a tag that is not. */
+struct envelope_piece {
+    struct span literal;
+    enum tag tag;
+};
+
+struct envelope {
+    const struct envelope_piece *pieces;
+    size_t piece_count;
+    struct span ending; /* With a comma after the last member, if there is any. */
+    size_t room_bytes;  /* With slack, but without user data. */
+};
+
+struct envelope envelope_compile(struct arena *arena, const struct output_options *options,
+                                 const struct description *d, enum operation operation,
+                                 bool is_row);
+
+static inline uint8_t *envelope_put(uint8_t *to, const struct envelope *e, const struct record *r,
+                                    const struct output_options *options, struct calendar *calendar)
+{
+    const struct envelope_piece *const end = e->pieces + e->piece_count;
+
+    for (const struct envelope_piece *p = e->pieces; p != end; p++) {
+        to = literal_put(to, p->literal);
+        if (p->tag == TAG_TIMESTAMP)
+            to = tag_put_timestamp(to, r, options, calendar);
+        else if (p->tag == TAG_UOW)
+            to = tag_put_uow(to, r);
+        else if (p->tag == TAG_SEQ)
+            to = tag_put_seq(to, r);
+        else if (p->tag == TAG_POSITION)
+            to = tag_put_position(to, r);
+        else if (p->tag == TAG_STCK)
+            to = tag_put_stck(to, r);
+        else
+            to = json_put_escaped(to, r->user_data);
+    }
+    return literal_put(to, e->ending);
+}

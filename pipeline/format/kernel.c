@@ -1,0 +1,35 @@
+#include "pipeline/format/kernel.h"
+
+#include "pipeline/format/format.h"
+
+const struct kernel kernel_portable = {.name = "portable", .put_slots = json_put_slots};
+
+/* Fastest first. */
+static const struct kernel *const kernels[] = {
+    &kernel_portable,
+};
+
+const struct kernel *kernel_choose(struct error *err)
+{
+    const char *const wanted = getenv("WEIR_KERNEL");
+
+    for (size_t i = 0; i < COUNT_OF(kernels); i++) {
+        const struct kernel *const k = kernels[i];
+
+        if ((wanted == NULL || *wanted == '\0' || strcmp(wanted, k->name) == 0) &&
+            (k->is_supported == NULL || k->is_supported()))
+            return k;
+    }
+    error_fill(err, ERROR_INPUT, NOWHERE,
+               "Unset it, or choose portable, avx2 or avx512 (which needs VBMI2).",
+               "WEIR_KERNEL is \"%s\", which is no kernel that this processor can run", wanted);
+    return NULL;
+}
+
+const char *format_kernel_name(void)
+{
+    struct error err;
+    const struct kernel *const k = kernel_choose(&err);
+
+    return k != NULL ? k->name : "none";
+}

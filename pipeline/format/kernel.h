@@ -1,0 +1,23 @@
+/* kernel.h - the ways to write a run of slots, one for each instruction set.
+ *
+ * Invariant: all give the same bytes, and note the same faults in the same order.
+ */
+#pragma once
+
+#include "pipeline/format/json_image.h"
+
+/* A plan with more is left to the portable kernel, whose tables are the smallest. */
+#define KERNEL_SLOTS_MAX 65535
+
+struct kernel {
+    const char *name;
+    bool (*is_supported)(void);                                             /* NULL for always. */
+    const void *(*compile)(struct arena *arena, const struct json_plan *p); /* Or NULL. */
+    uint8_t *(*put_slots)(uint8_t *to, const struct json_plan *p, struct walk *w, uint32_t first,
+                          uint32_t end, uint32_t shift);
+};
+
+extern const struct kernel kernel_portable;
+
+/* The one that WEIR_KERNEL names, else the fastest that this processor has. NULL on error. */
+const struct kernel *kernel_choose(struct error *err);

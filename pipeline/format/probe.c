@@ -1,0 +1,74 @@
+#include "pipeline/format/probe.h"
+
+#include "pipeline/format/view.h"
+
+#include <stdlib.h>
+
+static const struct output_options plain = {.strip_trailing_blanks = true};
+
+const struct plan *probe_compile(struct arena *arena, const struct layout *layout,
+                                 const struct codepage *codepage, const struct field *field,
+                                 struct error *err)
+{
+    bool *const only = NEW_ARRAY(bool, layout->field_count);
+    struct field_rule *const no_rules = NEW_ARRAY(struct field_rule, layout->field_count);
+
+    only[field->index] = true;
+
+    const struct plan_request request = {layout, no_rules,     codepage,
+                                         &plain, .only = only, .is_flat = true};
+    const struct plan *const plan = plan_compile(arena, &request, err);
+    free(only);
+    free(no_rules);
+    return plan;
+}
+
+enum probe_result probe_read(struct walk *w, const struct plan *probe, struct span record,
+                             struct value *value)
+{
+    walk_begin(w, probe, record, false);
+    for (size_t i = 0; i < w->moves.count; i++) {
+        const struct move *const m = &w->moves.items[i];
+
+        if (m->kind == MOVE_VALUE) {
+            walk_value(w, m->at, m->is_lost, value);
+            return value->kind == VALUE_NULL ? PROBE_INVALID : PROBE_FOUND;
+        }
+    }
+    value->kind = VALUE_NULL;
+    return PROBE_ABSENT;
+}
+
+const struct plan *survey_compile(struct arena *arena, const struct layout *layout,
+                                  const struct codepage *codepage, struct error *err)
+{
+    return plan_compile(arena, &(struct plan_request){layout, NULL, codepage, &plain}, err);
+}
+
+void survey_record(struct walk *w, const struct plan *survey, struct span record, observer *observe,
+                   void *context)
+{
+    size_t next_fault = 0;
+    struct value value;
+
+    /* A value's move has no use for `count`, which here carries its validity to the second pass. */
+    walk_begin(w, survey, record, false);
+    for (struct move *m = w->moves.items; m != w->moves.items + w->moves.count; m++) {
+        if (m->kind == MOVE_VALUE) {
+            walk_value(w, m->at, m->is_lost, &value);
+            m->count = value.kind != VALUE_NULL;
+        }
+    }
+    view_excuse_faults(w);
+    for (const struct move *m = w->moves.items; m != w->moves.items + w->moves.count; m++) {
+        if (m->kind != MOVE_VALUE)
+            continue;
+
+        struct observation seen = {m->at.node->field, m->at.offset, walk_bytes(w, m->at),
+                                   .is_valid = m->count > 0, .is_lost = m->is_lost};
+        if (!seen.is_valid)
+            seen.is_excused =
+                m->at.node->is_always_excused || w->faults.items[next_fault++].is_excused;
+        observe(context, &seen);
+    }
+}

@@ -1,0 +1,38 @@
+/* probe.h - looks at a record's fields without formatting it: one field, or every one.
+ *
+ * Ownership: a probe lives in the arena that it was compiled in, and is shared between threads.
+ *            Each thread brings a `struct walk` of its own: zero at first, then walk_free().
+ */
+#pragma once
+
+#include "pipeline/format/walk.h"
+
+enum probe_result { PROBE_FOUND, PROBE_ABSENT, PROBE_INVALID };
+
+/* For one named elementary field, at its first occurrence. No rule applies: it is read whatever
+ * view is chosen, and is not concealed. Text loses its trailing blanks. NULL on error. */
+const struct plan *probe_compile(struct arena *arena, const struct layout *layout,
+                                 const struct codepage *codepage, const struct field *field,
+                                 struct error *err);
+/* The value is a decimal, a float or text; decimal_put() spells the first two. */
+enum probe_result probe_read(struct walk *w, const struct plan *probe, struct span record,
+                             struct value *value);
+
+/* One occurrence of a named elementary field, or a table whose count is bad. */
+struct observation {
+    const struct field *field;
+    uint32_t offset; /* In this record. */
+    struct span bytes;
+    bool is_valid;
+    bool is_excused; /* Invalid, but another view of its bytes fits. */
+    bool is_lost;    /* Invalid because of a DEPENDING ON count. */
+};
+
+typedef void observer(void *context, const struct observation *seen);
+
+/* For all the fields of a layout, with its own view choices. NULL on error. */
+const struct plan *survey_compile(struct arena *arena, const struct layout *layout,
+                                  const struct codepage *codepage, struct error *err);
+/* Calls `observe` for each field that the record carries, in source order. */
+void survey_record(struct walk *w, const struct plan *survey, struct span record, observer *observe,
+                   void *context);
