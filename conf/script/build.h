@@ -31,6 +31,7 @@ struct builder {
     enum script_operation operation;
     struct flow flow;
     uint32_t next_slot;
+    uint32_t replicate_count;
     bool is_testing; /* The term goes no further than a condition. */
     struct arena scratch;
 };

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #define RETURN_CODE_FATAL 8
+#define REPLICATES_MAX 1000 /* A change's messages are numbered in 16 bits. */
 #define RELATIONS_UNEQUAL (RELATION_LESS | RELATION_GREATER | RELATION_NONE)
 
 static void build_statement(struct builder *b, const struct node *n);
@@ -281,6 +282,9 @@ static void build_replicate(struct builder *b, const struct node *call)
 
     if (s.description == NULL)
         return;
+    if (++b->replicate_count > REPLICATES_MAX)
+        parser_fail(b->p, call->token.where, "Join their conditions with OR.",
+                    "more than %d REPLICATEs can be reached for one change", REPLICATES_MAX);
     if (s.is_routed)
         term_expect_set(b, URL_SLOTS + target, "the URL of SETURL", call->token.where);
     if (s.is_keyed)

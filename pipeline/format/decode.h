@@ -37,6 +37,17 @@ static inline bool field_is_decimal(const struct field *f)
     return f->type == FIELD_ZONED || f->type == FIELD_PACKED || f->type == FIELD_BINARY;
 }
 
+/* Whether PSEUDO NULL makes it null. A binary or floating zero is all X'00' too, and stays 0. */
+static inline bool field_is_pseudo_null(const struct field *f, struct span bytes)
+{
+    if (f->type == FIELD_BINARY || f->type == FIELD_HEX_FLOAT)
+        return false;
+    for (size_t i = 0; i < bytes.size; i++)
+        if (bytes.data[i] != 0)
+            return false;
+    return true;
+}
+
 /* The most digits that the stored integer can have, which may be more than its picture's. */
 unsigned field_digits_held(const struct field *f);
 

@@ -18,16 +18,6 @@ static void set_text(struct value *v, const uint8_t *start, const uint8_t *end)
     v->text = span_of(start, (size_t)(end - start));
 }
 
-static bool is_pseudo_null(const struct walk *w, const struct field *f, struct span bytes)
-{
-    if (!w->plan->options->pseudo_null || f->type == FIELD_BINARY || f->type == FIELD_HEX_FLOAT)
-        return false;
-    for (size_t i = 0; i < bytes.size; i++)
-        if (bytes.data[i] != 0)
-            return false;
-    return true;
-}
-
 /* Blanks would use up the characters that a mask keeps, and make a hash depend on the size. */
 static struct span trimmed(const struct walk *w, const struct node *n, struct span bytes)
 {
@@ -172,7 +162,7 @@ void walk_value(struct walk *w, struct slot at, bool is_lost, struct value *valu
     const struct node *const n = at.node;
     const struct span bytes = walk_bytes(w, at);
 
-    if (!is_lost && is_pseudo_null(w, n->field, bytes))
+    if (!is_lost && w->plan->options->pseudo_null && field_is_pseudo_null(n->field, bytes))
         value->kind = VALUE_NULL;
     else if (is_lost || !decode(w, n, bytes, value))
         handle_invalid(w, at, is_lost, value);

@@ -1,0 +1,44 @@
+/* evaluate.h - the value of a script's term for one change.
+ *
+ * Threads:   an evaluator belongs to one thread.
+ * Ownership: a value lasts until its slot is next used. The slots keep their room, so nothing is
+ *            allocated once each has held its longest value.
+ */
+#pragma once
+
+#include "conf/program.h"
+#include "pipeline/format/format.h"
+
+struct evaluator;
+
+enum outcome {
+    OUTCOME_GO_ON,
+    OUTCOME_REJECT, /* A field that was read is invalid, and its rule is EXCEPTION. */
+    OUTCOME_STOP,   /* With the error set; the caller adds the position. */
+};
+
+struct evaluator *evaluator_create(const struct engine_conf *conf);
+void evaluator_free(struct evaluator *e); /* Accepts NULL. */
+
+MUST_USE enum outcome evaluate(struct evaluator *e, const struct term *t, const struct record *r,
+                               struct span *value, struct error *err);
+MUST_USE enum outcome evaluate_comparison(struct evaluator *e, const struct step *s,
+                                          const struct record *r, bool *holds, struct error *err);
+void evaluator_assign(struct evaluator *e, uint32_t slot, struct span value);
+
+/* As many of the field's bytes as the change carries. */
+static inline struct span place_bytes(const struct field_place *p, const struct record *r)
+{
+    const struct span image = p->image == IMAGE_AFTER    ? change_after(r->change)
+                              : p->image == IMAGE_BEFORE ? r->before
+                                                         : NO_VALUE;
+
+    if (p->field == NULL || p->slides)
+        return image;
+    if (LIKELY(image.size > p->field->offset))
+        return span_slice(image, p->field->offset,
+                          MIN(image.size - p->field->offset, p->field->size_bytes));
+    if (p->is_in_key && (r->change->flags & CHANGE_HAS_KEY) != 0)
+        return span_slice(change_key(r->change), p->key_offset, p->field->size_bytes);
+    return NO_VALUE;
+}

@@ -1,0 +1,352 @@
+#include "pipeline/script/script.h"
+
+#include "pipeline/script/evaluate.h"
+#include "pipeline/script/fit.h"
+
+struct script {
+    const struct engine_conf *conf;
+    struct catalog catalog;
+    struct format *formats[DATASTORES_MAX];
+};
+
+struct runner {
+    const struct engine_conf *conf;
+    struct catalog catalog; /* The script's. */
+    struct evaluator *evaluator;
+    struct version_cache *versions; /* By DBD. */
+    struct formatter *formatters[DATASTORES_MAX];
+    uint8_t routes[DATASTORES_MAX]; /* By target: where SETURL has it go. */
+};
+
+/* One change on its way through the steps. */
+struct passage {
+    struct record record;
+    struct script_job *job;
+    bool is_delivered;
+    uint64_t rejected_to; /* A bit for each store that has it. */
+    uint64_t invalid_fields;
+};
+
+struct script *script_compile(const struct engine_conf *conf, struct error *err)
+{
+    struct script *const s = NEW(struct script);
+
+    s->conf = conf;
+    catalog_build(&s->catalog, conf);
+    for (size_t i = 0; i < conf->target_count; i++) {
+        s->formats[i] = format_compile(conf, &conf->targets[i], err);
+        if (s->formats[i] == NULL) {
+            script_free(s);
+            return NULL;
+        }
+    }
+    return s;
+}
+
+void script_free(struct script *s)
+{
+    if (s == NULL)
+        return;
+    for (size_t i = 0; i < s->conf->target_count; i++)
+        format_free(s->formats[i]);
+    catalog_free(&s->catalog);
+    free(s);
+}
+
+struct runner *runner_create(const struct script *s)
+{
+    struct runner *const r = NEW(struct runner);
+
+    r->conf = s->conf;
+    r->catalog = s->catalog;
+    r->evaluator = evaluator_create(s->conf);
+    r->versions = NEW_ARRAY(struct version_cache, s->conf->dbd_count + 1);
+    for (size_t i = 0; i < s->conf->target_count; i++)
+        r->formatters[i] = formatter_create(s->formats[i]);
+    return r;
+}
+
+void runner_free(struct runner *r)
+{
+    if (r == NULL)
+        return;
+    for (size_t i = 0; i < r->conf->target_count; i++)
+        formatter_free(r->formatters[i]);
+    evaluator_free(r->evaluator);
+    free(r->versions);
+    free(r);
+}
+
+static COLD bool add_position(const struct unit *u, uint32_t index, struct error *err)
+{
+    const struct position position = unit_position(u, index);
+    struct error placed;
+
+    error_fill(&placed, err->kind, NOWHERE, err->hint, "%.600s, %s position %s", err->cause,
+               (u->flags & UNIT_PREVIEW) != 0 ? "in the unit at" : "at",
+               position_text(&position).text);
+    memcpy(err->cause, placed.cause, sizeof err->cause);
+    return false;
+}
+
+/* Every target sees the same invalid fields, so they count once. */
+static inline enum format_result write_to(struct runner *r, struct passage *p, size_t target,
+                                          struct error *err)
+{
+    uint64_t invalid_fields = 0;
+    const enum format_result result = formatter_write(
+        r->formatters[target], &p->record, &p->job->outputs[target], &invalid_fields, err);
+
+    p->invalid_fields = MAX(p->invalid_fields, invalid_fields);
+    return result;
+}
+
+static COLD bool reject(struct runner *r, struct passage *p, const struct datastore *store,
+                        struct error *err)
+{
+    if (store == NULL) {
+        error_fill(err, ERROR_INPUT, NOWHERE, "Give every target an EXCEPTION datastore.",
+                   "a change to %s has an invalid field, and nowhere to be rejected to",
+                   p->record.description->alias);
+        return add_position(p->record.unit, p->record.index, err);
+    }
+
+    const size_t target = (size_t)(store - r->conf->targets);
+    if ((p->rejected_to >> target & 1) != 0)
+        return true;
+    p->rejected_to |= UINT64_C(1) << target;
+    return write_to(r, p, target, err) == FORMAT_WRITTEN;
+}
+
+/* A term has cut the change's passage short. */
+static COLD bool end_early(struct runner *r, struct passage *p, enum outcome outcome,
+                           struct error *err)
+{
+    const struct datastore *store = NULL;
+
+    if (outcome == OUTCOME_STOP)
+        return add_position(p->record.unit, p->record.index, err);
+    for (size_t i = 0; i < r->conf->target_count && store == NULL; i++)
+        store = r->conf->targets[i].rejects;
+    return reject(r, p, store, err);
+}
+
+/* Gives the messages from `first` on this key in place of their own. */
+static void replace_keys(struct output *out, size_t first, struct span key)
+{
+    out->keys.size = first > 0 ? out->messages.items[first - 1].key_end : 0;
+    for (struct message *m = out->messages.items + first;
+         m != out->messages.items + out->messages.count; m++) {
+        buffer_add(&out->keys, key);
+        m->key_end = (uint32_t)out->keys.size;
+        m->flags |= MESSAGE_KEYED;
+    }
+}
+
+static inline bool replicate(struct runner *r, struct passage *p, const struct step *s,
+                             struct span key, struct error *err)
+{
+    const size_t target = s->is_routed ? r->routes[s->target] : s->target;
+    struct output *const out = &p->job->outputs[target];
+    const size_t first = out->messages.count;
+
+    p->record.description = s->description;
+
+    const enum format_result result = write_to(r, p, target, err);
+    if (UNLIKELY(result != FORMAT_WRITTEN))
+        return result == FORMAT_REJECTED && reject(r, p, r->conf->targets[target].rejects, err);
+    if (key.data != NULL && r->conf->targets[target].kind == TARGET_KAFKA)
+        replace_keys(out, first, key);
+    p->is_delivered = true;
+    return true;
+}
+
+/* A message is a string, and may hold a field's X'00'. */
+static void add_note(struct buffer *notes, struct span text)
+{
+    uint8_t *const to = buffer_extend(notes, text.size + 1);
+
+    for (size_t i = 0; i < text.size; i++)
+        to[i] = text.data[i] != '\0' ? text.data[i] : '?';
+    to[text.size] = '\0';
+}
+
+/* Any step but a comparison or a REPLICATE. */
+static enum outcome perform(struct runner *r, struct passage *p, const struct step *s,
+                            struct error *err)
+{
+    struct span value;
+    const enum outcome outcome = evaluate(r->evaluator, &s->term, &p->record, &value, err);
+
+    if (outcome != OUTCOME_GO_ON)
+        return outcome;
+    if (s->kind == STEP_ASSIGN)
+        evaluator_assign(r->evaluator, s->slot, value_left(value, s->length));
+    else if (s->kind == STEP_ROUTE)
+        r->routes[s->target] = s->route;
+    else if (s->kind == STEP_NOTE && p->job->notes != NULL)
+        add_note(p->job->notes, value);
+    else if (s->kind == STEP_STOP)
+        error_fill(err, ERROR_INPUT, s->where, "", "the script ends the engine: %.*s",
+                   SPAN_ARGS(value.data != NULL ? value : span_of_text("")));
+    return s->kind == STEP_STOP ? OUTCOME_STOP : OUTCOME_GO_ON;
+}
+
+static inline enum outcome compare(struct runner *r, struct passage *p, const struct step *s,
+                                   bool *holds, struct error *err)
+{
+    if (s->kind == STEP_COMPARE_BYTES) {
+        const struct span bytes = place_bytes(&s->term.place, &p->record);
+
+        if (LIKELY(bytes.size == s->bytes.size)) {
+            *holds = span_equal(bytes, s->bytes) == (s->relations == RELATION_EQUAL);
+            return OUTCOME_GO_ON;
+        }
+    }
+    return evaluate_comparison(r->evaluator, s, &p->record, holds, err);
+}
+
+static inline enum outcome prepare_message(struct runner *r, struct passage *p,
+                                           const struct step *s, struct span *key,
+                                           struct error *err)
+{
+    enum outcome outcome = OUTCOME_GO_ON;
+
+    p->record.user_data = s->term.constant;
+    if (s->term.kind != TERM_CONSTANT)
+        outcome = evaluate(r->evaluator, &s->term, &p->record, &p->record.user_data, err);
+    if (s->is_keyed && outcome == OUTCOME_GO_ON)
+        outcome = evaluate(r->evaluator, &s->other, &p->record, key, err);
+    return outcome;
+}
+
+static inline bool run_steps(struct runner *r, struct passage *p, struct error *err)
+{
+    const struct description *const primary = p->record.description;
+
+    for (const struct step *s = primary->steps[p->record.change->operation]; s != NULL;) {
+        struct span key = NO_VALUE;
+        enum outcome outcome;
+        bool holds = true;
+
+        if (s->kind == STEP_REPLICATE) {
+            outcome = prepare_message(r, p, s, &key, err);
+            if (outcome == OUTCOME_GO_ON && !replicate(r, p, s, key, err))
+                return false;
+        } else if (s->kind == STEP_COMPARE || s->kind == STEP_COMPARE_BYTES) {
+            outcome = compare(r, p, s, &holds, err);
+        } else {
+            outcome = perform(r, p, s, err);
+        }
+        if (UNLIKELY(outcome != OUTCOME_GO_ON)) {
+            p->record.description = primary;
+            p->record.user_data = NO_VALUE;
+            return end_early(r, p, outcome, err);
+        }
+        s = holds ? s->next : s->otherwise;
+    }
+    return true;
+}
+
+/* Checks all that the change holds. A preview holds no data. */
+static inline bool check_fit(struct runner *r, const struct catalog_entry *e, struct passage *p,
+                             struct error *err)
+{
+    const struct change *const c = p->record.change;
+
+    if ((c->flags & CHANGE_HAS_VERSION) != 0 &&
+        !fit_check_version(e, change_version(c), &r->versions[e->dbd], &p->job->versions[e->dbd],
+                           err))
+        return false;
+    if (!fit_check_lengths(e, c, err))
+        return false;
+    if (UNLIKELY((p->record.unit->flags & UNIT_PREVIEW) != 0))
+        return true;
+    p->record.before = change_before(c);
+    return (!e->is_variable || fit_check_size_fields(e, c, &p->record.before, err)) &&
+           (c->path_count == 0 || fit_check_path(&r->catalog, e, c, err));
+}
+
+static inline bool run_change(struct runner *r, struct script_job *job, const struct unit *u,
+                              const struct change *c, uint32_t index, struct error *err)
+{
+    const uint64_t database = name_bits(c->database);
+    const struct catalog_entry *const e =
+        catalog_slot(&r->catalog, database, name_bits(c->segment));
+    const struct description *const d = e->description;
+    const bool counts = (u->flags & UNIT_PREVIEW) == 0;
+
+    if (d == NULL && catalog_slot(&r->catalog, database, 0)->description != NULL)
+        return fit_refuse_segment(c, err) || add_position(u, index, err);
+
+    struct tally *const tally = &job->tallies[d != NULL ? d->index : r->conf->description_count];
+    if (d == NULL || !d->is_delivered) {
+        tally->skipped += counts;
+        return true;
+    }
+
+    struct passage p = {{d, u, c, index}, job};
+    if (UNLIKELY(!check_fit(r, e, &p, err)))
+        return add_position(u, index, err);
+    if (!counts)
+        return true;
+    if (!run_steps(r, &p, err))
+        return false;
+    tally->invalid_fields += p.invalid_fields;
+    if (p.is_delivered)
+        tally->delivered[c->operation]++;
+    else if (p.rejected_to != 0)
+        tally->rejected++;
+    else
+        tally->filtered++;
+    return true;
+}
+
+static inline bool run_unit(struct runner *r, struct script_job *job, const struct unit *u,
+                            uint64_t after_index, struct error *err)
+{
+    const bool is_preview = (u->flags & UNIT_PREVIEW) != 0;
+    const struct change *c = unit_first_change(u);
+    uint32_t index = (uint32_t)u->first.index;
+
+    for (uint32_t left = u->change_count; left > 0; left--, index += !is_preview) {
+        if (index > after_index && !run_change(r, job, u, c, index, err))
+            return false;
+        c = change_next(c);
+    }
+    return true;
+}
+
+/* Runs the units before `end`. Returns the one at fault, else `end`. */
+static const struct unit *run_units(struct runner *r, struct script_job *job,
+                                    const struct unit *end, struct error *err)
+{
+    const struct unit *u = block_first_unit(job->block);
+
+    for (size_t i = 0; i < r->conf->target_count; i++)
+        output_cut(&job->outputs[i], 0);
+    memset(job->tallies, 0, (r->conf->description_count + 1) * sizeof *job->tallies);
+    if (job->notes != NULL)
+        job->notes->size = 0;
+
+    for (bool is_past = false; u != end; u = unit_next(u)) {
+        const int order = is_past ? 1 : position_compare_units(&u->first, &job->after);
+
+        is_past = order > 0;
+        if (order >= 0 && !run_unit(r, job, u, is_past ? 0 : job->after.index, err))
+            break;
+    }
+    return u;
+}
+
+bool runner_run(struct runner *r, struct script_job *job, struct error *err)
+{
+    const struct unit *const end = block_end(job->block);
+    const struct unit *const at_fault = run_units(r, job, end, err);
+    struct error unused;
+
+    /* Running the good units again costs nothing until it is needed, unlike an undo log. */
+    if (at_fault != end)
+        ASSERT(run_units(r, job, at_fault, &unused) == at_fault);
+    return at_fault == end;
+}
