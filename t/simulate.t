@@ -12,20 +12,12 @@ import sys
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import layouts
 import model
-from simulation import BANK, BANK_COPYBOOKS, simulate, summary
-from weirtest import (EXAMPLES, SANITIZED, SEED, WEIR, Skip, equal, main, test, wait_for, weir,
-                      write)
+from simulation import BANK, bank_with_exit, simulate, summary
+from weirtest import SANITIZED, SEED, WEIR, Skip, equal, main, test, wait_for, weir, write
 
 
 def contents(path):
     return pathlib.Path(path).read_bytes()
-
-
-def bank_with_exit(options):
-    source = (EXAMPLES / "bank.dbd").read_text()
-    usual = "EXIT=(*,KEY,DATA,NOPATH,(CASCADE,KEY,DATA,NOPATH),LOG)"
-    assert usual in source
-    return [f"--dbd={write('bank.dbd', source.replace(usual, options))}", *BANK_COPYBOOKS]
 
 
 def logged_changes(path):

@@ -4,23 +4,29 @@ A layout is a Group of (name, field) pairs. It decodes to what the manual promis
 can print itself as a copybook.
 """
 
-import codecs
+import ctypes
 import dataclasses
 import decimal
+import functools
 
 EXACT_DIGITS_MAX = 15
 ABSENT = object()
 
-
-def _code_page_1047():
-    """It is page 37 with three pairs of characters swapped."""
-    table = list(bytes(range(256)).decode("cp037"))
-    for a, b in ((0x5F, 0xB0), (0xAD, 0xBA), (0xBD, 0xBB)):
-        table[a], table[b] = table[b], table[a]
-    return "".join(table)
+_libc = ctypes.CDLL(None)
+_libc.iconv_open.restype = ctypes.c_void_p
 
 
-CODE_PAGES = {37: bytes(range(256)).decode("cp037"), 1047: _code_page_1047()}
+@functools.lru_cache(maxsize=4096)
+def decode_text(raw, ccsid):
+    """By glibc's tables, since Python lacks most EBCDIC code pages and Weir uses ICU's."""
+    converter = ctypes.c_void_p(_libc.iconv_open(b"UTF-8", b"IBM%03d" % ccsid))
+    text = ctypes.create_string_buffer(4 * len(raw))
+    left, room = ctypes.c_size_t(len(raw)), ctypes.c_size_t(len(text))
+    _libc.iconv(converter, *map(ctypes.byref, (
+        ctypes.c_char_p(raw), left, ctypes.c_void_p(ctypes.addressof(text)), room)))
+    _libc.iconv_close(converter)
+    assert left.value == 0, f"{raw.hex()} is not text in code page {ccsid}"
+    return text.raw[:len(text) - room.value].decode()
 
 
 class Reading:
@@ -32,9 +38,6 @@ class Reading:
         self.ccsid = ccsid
         self.invalid = {}
         self.values = {}
-
-    def text(self, raw):
-        return codecs.charmap_decode(raw, "strict", CODE_PAGES[self.ccsid])[0]
 
 
 class Elementary:
@@ -57,7 +60,7 @@ class Text(Elementary):
     size: int
 
     def decode(self, raw, reading):
-        return reading.text(raw).rstrip(" ")
+        return decode_text(raw, reading.ccsid).rstrip(" ")
 
     def picture(self):
         return f"PIC X({self.size})"

@@ -245,13 +245,17 @@ def expected(sources, framing="rdw", batch=False, database=layouts.BANK):
     return list(output(merged_units(sources, framing, batch), database))
 
 
+def unloaded_data(record):
+    return record[4 + number(record[6:8]):][:number(record[8:10])]
+
+
 def unloaded(path, framing="rdw", database=layouts.BANK):
     """Each row of an HD unload, as an insert."""
     keys = {}
     for record in records(path, framing):
         if record[4] != 0:
             segment = database.segments[ims_name(record[10:18])]
-            data = record[4 + number(record[6:8]):][:number(record[8:10])]
+            data = unloaded_data(record)
             above = keys[segment.parent.name] if segment.parent else b""
             keys[segment.name] = above + segment.key_bytes(data)
             yield Change(database.name, segment.name, "ISRT", key=keys[segment.name], data=data)

@@ -3,11 +3,19 @@
 import re
 import types
 
-from weirtest import EXAMPLES, weir
+from weirtest import EXAMPLES, weir, write
 
 BANK_COPYBOOKS = [f"--copybook={name.upper()}={EXAMPLES / name}.cpy"
                   for name in ("customer", "account", "card", "posting")]
 BANK = [f"--dbd={EXAMPLES / 'bank.dbd'}", *BANK_COPYBOOKS]
+
+
+def bank_with_exit(options):
+    """The same descriptions, with another EXIT=."""
+    source = (EXAMPLES / "bank.dbd").read_text()
+    usual = "EXIT=(*,KEY,DATA,NOPATH,(CASCADE,KEY,DATA,NOPATH),LOG)"
+    assert usual in source
+    return [f"--dbd={write('bank.dbd', source.replace(usual, options))}", *BANK_COPYBOOKS]
 
 
 def summary(text):
