@@ -212,7 +212,8 @@ def refusals():
                           (["--unit-size=5-2"], "--unit-size"), (["--unit-size=0"], "--unit-size"),
                           (["--segment=CARDS"], "Did you mean CARD?"), (["--start=1960-01-01"], "1972"),
                           (["--extract=flat"], "--segment"), (["--roots=5"], "--unload"),
-                          (["--batch", "--members=2"], "batch job"), (["stray"], "'stray'")):
+                          (["--batch", "--members=2"], "batch job"), (["stray"], "'stray'"),
+                          (["--unload=log"], "named twice")):
         weir("simulate", *BANK, "--to=log", *flags, status=2).says(phrase)
     equal(os.listdir(), [])
     simulate("--to=logs/")

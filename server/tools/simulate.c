@@ -244,6 +244,25 @@ static bool settle_descriptions(struct settings *s, struct bundle *bundle, struc
     return true;
 }
 
+static bool check_outputs(const struct simulate_conf *conf, const struct bundle *bundle,
+                          struct error *err)
+{
+    const char *const paths[] = {conf->to, conf->unload, conf->extract};
+
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        if (paths[i] == NULL || path_kind(paths[i]) == PATH_OTHER)
+            continue;
+        bool is_taken = map_get(&bundle->by_path, span_of_text(paths[i])) != NULL;
+
+        for (size_t earlier = 0; earlier < i; earlier++)
+            is_taken |= paths[earlier] != NULL && strcmp(paths[earlier], paths[i]) == 0;
+        if (is_taken)
+            return error_set(err, ERROR_USAGE, NOWHERE, "Give each output a name of its own.",
+                             "%s is named twice, and would be overwritten", paths[i]);
+    }
+    return true;
+}
+
 static void report_summary(const struct simulate_conf *conf, const struct simulate_counts *n)
 {
     if (conf->unload != NULL)
@@ -273,7 +292,7 @@ static bool run_simulate(void *settings, const struct arguments *arguments, stru
                        "unexpected operand '%s'", others.items[0]);
     ok = ok && settle_workload(s, err) && settle_time(s, arguments, err) &&
          settle_logs(s, arguments, err) && settle_descriptions(s, &bundle, err) &&
-         simulate_run(&s->conf, &counts, err);
+         check_outputs(&s->conf, &bundle, err) && simulate_run(&s->conf, &counts, err);
     if (ok)
         report_summary(&s->conf, &counts);
     free(others.items);

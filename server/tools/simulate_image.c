@@ -30,11 +30,12 @@ struct fill_step {
     uint32_t inner_steps; /* Those that follow, and belong to this view or occurrence. */
 };
 
-/* What the tables that depend on one field allow it to be. */
-struct count_range {
+/* What other fields need one to be: the count of tables, or the control field of views. */
+struct field_use {
     bool is_count;
     uint32_t min;
     uint32_t max;
+    LIST(const struct view_choice *) choices;
 };
 
 struct plan {
@@ -42,7 +43,7 @@ struct plan {
     LIST(struct fill_step) steps;
     LIST(struct fill_step) key_steps; /* Their offsets count from the start of the key. */
     uint64_t key_capacity;
-    struct count_range *counts; /* By field index. */
+    struct field_use *uses; /* By field index. */
     bool has_counts;
     LIST(uint32_t) short_sizes; /* Where a variable-length row may end early. */
 };
@@ -82,7 +83,7 @@ static bool overlaps(uint32_t a, uint32_t a_bytes, uint32_t b, uint32_t b_bytes)
 static void add_value(struct image_maker *m, struct plan *p, const struct field *f, uint32_t offset)
 {
     const struct segment *const s = p->type->segment;
-    const bool is_count = p->counts[f->index].is_count;
+    const bool is_count = p->uses[f->index].is_count;
     struct fill_step step = {
         .kind = is_count ? STEP_COUNT : STEP_VALUE,
         .offset = offset,
@@ -95,7 +96,7 @@ static void add_value(struct image_maker *m, struct plan *p, const struct field 
         step.offset -= s->key_offset;
         step.salt += (uint32_t)p->key_steps.count;
         *LIST_ADD(&p->key_steps) = step;
-    } else if (f->label != NULL || is_count) {
+    } else if (is_count || (f->label != NULL && p->uses[f->index].choices.count == 0)) {
         const bool is_text = f->type == FIELD_TEXT;
 
         step.source.accent_percent = is_text ? (uint8_t)m->conf.accent_percent : 0;
@@ -139,41 +140,72 @@ static bool holds_count(const struct plan *p, const struct field *f)
     for (const struct field *child = f->first_child; child != NULL; child = child->next_sibling)
         if (holds_count(p, child))
             return true;
-    return p->counts[f->index].is_count;
+    return p->uses[f->index].is_count;
 }
 
-static const struct field *next_view(const struct field *view, const struct field *first)
+static const struct view_choice *choice_of(const struct plan *p, const struct field *f)
+{
+    return p->type->rules[f->index].choice;
+}
+
+static void add_view(struct image_maker *m, struct plan *p, struct fill_step view, uint32_t shift)
+{
+    const size_t at = open_step(p, view);
+
+    add_field(m, p, view.source.field, shift);
+    close_step(p, at);
+}
+
+/* The place of a choice among those of its control field, or their count if it is new. */
+static uint32_t choice_number(const struct field_use *control, const struct view_choice *choice)
+{
+    uint32_t number = 0;
+
+    while (number < control->choices.count &&
+           !span_equal(control->choices.items[number]->values[0], choice->values[0]))
+        number++;
+    return number;
+}
+
+/* A view that a control field chooses. Each row makes one choice for each control field. */
+static void add_case(struct image_maker *m, struct plan *p, const struct field *f, uint32_t shift)
+{
+    const struct view_choice *const choice = choice_of(p, f);
+    const struct field_use *const control = &p->uses[choice->control->index];
+
+    add_view(m, p,
+             (struct fill_step){STEP_VIEW, .source.field = f, .salt = choice->control->index,
+                                .number = choice_number(control, choice),
+                                .limit = (uint32_t)control->choices.count},
+             shift);
+}
+
+static const struct field *next_view(const struct plan *p, const struct field *view)
 {
     const struct field *const next = view->next_sibling;
 
-    return next != NULL && next->redefines == first ? next : NULL;
+    return next != NULL && next->redefines != NULL && choice_of(p, next) == NULL ? next : NULL;
 }
 
-/* Rows differ in which view they fill, unless the first holds a key or a count. */
+/* Rows differ in which view they fill, unless the first holds a key or a count. The fields of a DBD
+ * may overlap in part, so there the first is the only one that is safe. */
 static void add_views(struct image_maker *m, struct plan *p, const struct field *first,
                       uint32_t shift)
 {
     const struct segment *const s = p->type->segment;
     const uint32_t bytes = first->size_bytes * first->occurs_max;
-    uint32_t count = 0;
+    struct fill_step view = {STEP_VIEW, .salt = first->index};
 
-    for (const struct field *v = first; v != NULL; v = next_view(v, first))
-        count++;
-    if (holds_count(p, first) ||
-        overlaps(first->offset + shift, bytes, s->key_offset, s->key_bytes))
-        count = 1;
-    if (count == 1 && first->choice == NULL) {
+    for (const struct field *v = first; v != NULL; v = next_view(p, v))
+        view.limit++;
+    if (view.limit == 1 || p->type->layout == s->layout || holds_count(p, first) ||
+        overlaps(first->offset + shift, bytes, s->key_offset, s->key_bytes)) {
         add_field(m, p, first, shift);
         return;
     }
-    const struct field *v = first;
-    for (uint32_t i = 0; i < count; i++, v = next_view(v, first)) {
-        const size_t at =
-            open_step(p, (struct fill_step){STEP_VIEW, .source.field = v, .salt = first->index,
-                                            .number = i, .limit = count});
-
-        add_field(m, p, v, shift);
-        close_step(p, at);
+    for (const struct field *v = first; v != NULL; v = next_view(p, v), view.number++) {
+        view.source.field = v;
+        add_view(m, p, view, shift);
     }
 }
 
@@ -181,24 +213,39 @@ static void add_children(struct image_maker *m, struct plan *p, const struct fie
                          uint32_t shift)
 {
     for (const struct field *f = group->first_child; f != NULL; f = f->next_sibling)
-        if (f->redefines == NULL)
+        if (choice_of(p, f) != NULL)
+            add_case(m, p, f, shift);
+        else if (f->redefines == NULL && f != p->type->segment->raw)
             add_views(m, p, f, shift);
 }
 
-static void find_counts(struct plan *p)
+static void note_table(struct field_use *count, const struct field *table)
+{
+    count->max = count->is_count ? MIN(count->max, table->occurs_max) : table->occurs_max;
+    count->min = MIN(MAX(count->min, table->occurs_min), count->max);
+    count->is_count = true;
+}
+
+static void note_choice(struct field_use *control, const struct view_choice *choice)
+{
+    if (choice_number(control, choice) == control->choices.count)
+        *LIST_ADD(&control->choices) = choice;
+}
+
+static void find_uses(struct plan *p)
 {
     const struct layout *const layout = p->type->layout;
 
-    p->counts = NEW_ARRAY(struct count_range, layout->field_count);
+    p->uses = NEW_ARRAY(struct field_use, layout->field_count);
     for (size_t i = 0; i < layout->field_count; i++) {
-        const struct field *const table = layout->fields[i];
+        const struct field *const f = layout->fields[i];
+        const struct view_choice *const choice = choice_of(p, f);
 
-        if (table->depending_on == NULL)
-            continue;
-        struct count_range *const range = &p->counts[table->depending_on->index];
-        range->max = range->is_count ? MIN(range->max, table->occurs_max) : table->occurs_max;
-        range->min = MIN(MAX(range->min, table->occurs_min), range->max);
-        range->is_count = p->has_counts = true;
+        if (f->depending_on != NULL)
+            note_table(&p->uses[f->depending_on->index], f);
+        if (choice != NULL)
+            note_choice(&p->uses[choice->control->index], choice);
+        p->has_counts |= f->depending_on != NULL;
     }
 }
 
@@ -250,9 +297,9 @@ struct image_maker *image_maker_create(const struct engine_conf *engine,
         struct plan *const p = &m->plans[i];
 
         p->type = &engine->descriptions[i];
+        find_uses(p);
         if (p->type->segment->is_virtual)
             continue;
-        find_counts(p);
         add_children(m, p, p->type->layout->root, 0);
         plan_key(m, p);
         find_short_sizes(p);
@@ -267,7 +314,9 @@ void image_maker_destroy(struct image_maker *m)
     for (size_t i = 0; i < m->plan_count; i++) {
         free(m->plans[i].steps.items);
         free(m->plans[i].key_steps.items);
-        free(m->plans[i].counts);
+        for (size_t f = 0; f < m->plans[i].type->layout->field_count; f++)
+            free(m->plans[i].uses[f].choices.items);
+        free(m->plans[i].uses);
         free(m->plans[i].short_sizes.items);
     }
     free(m->plans);
@@ -311,18 +360,19 @@ static uint32_t count_of(const struct plan *p, const struct row_seeds *seeds, co
 {
     struct random r = draw(seeds, f->index);
 
-    return random_between(&r, p->counts[f->index].min, p->counts[f->index].max);
+    return random_between(&r, p->uses[f->index].min, p->uses[f->index].max);
 }
 
 /* Whether the row has the view. If so, and a control field tells of that, this sets it. */
-static bool take_view(const struct fill_step *step, const struct row_seeds *seeds, uint8_t *to)
+static bool take_view(const struct plan *p, const struct fill_step *step,
+                      const struct row_seeds *seeds, uint8_t *to)
 {
-    const struct view_choice *const choice = step->source.field->choice;
+    const struct view_choice *const choice = choice_of(p, step->source.field);
     struct random r = {seeds->of_set[UPDATE_SETS] + step->salt};
 
     if (random_below(&r, step->limit) != step->number)
         return false;
-    if (choice != NULL && choice->value_count > 0)
+    if (choice != NULL)
         memcpy(to + choice->control->offset, choice->values[0].data, choice->values[0].size);
     return true;
 }
@@ -343,7 +393,7 @@ static uint32_t run_steps(const struct plan *p, const struct row_seeds *seeds, u
         } else if (step->kind == STEP_COUNT) {
             value_put_count(&step->source, count_of(p, seeds, f), to + step->offset - missing);
         } else if (step->kind == STEP_VIEW) {
-            i += take_view(step, seeds, to) ? 0 : step->inner_steps;
+            i += take_view(p, step, seeds, to) ? 0 : step->inner_steps;
         } else if (step->number >= count_of(p, seeds, f->depending_on)) {
             missing += f->size_bytes;
             i += step->inner_steps;
