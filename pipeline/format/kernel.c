@@ -6,6 +6,10 @@ const struct kernel kernel_portable = {.name = "portable", .put_slots = json_put
 
 /* Fastest first. */
 static const struct kernel *const kernels[] = {
+#ifdef __x86_64__
+    &kernel_avx512,
+    &kernel_avx2,
+#endif
     &kernel_portable,
 };
 

@@ -18,6 +18,9 @@ struct kernel {
 };
 
 extern const struct kernel kernel_portable;
+/* On x86-64 only. */
+extern const struct kernel kernel_avx2;
+extern const struct kernel kernel_avx512;
 
 /* The one that WEIR_KERNEL names, else the fastest that this processor has. NULL on error. */
 const struct kernel *kernel_choose(struct error *err);

@@ -18,6 +18,11 @@ static void set_text(struct value *v, const uint8_t *start, const uint8_t *end)
     v->text = span_of(start, (size_t)(end - start));
 }
 
+static bool is_pseudo_null(const struct walk *w, struct slot at)
+{
+    return w->plan->options->pseudo_null && field_is_pseudo_null(at.node->field, walk_bytes(w, at));
+}
+
 /* Blanks would use up the characters that a mask keeps, and make a hash depend on the size. */
 static struct span trimmed(const struct walk *w, const struct node *n, struct span bytes)
 {
@@ -99,7 +104,21 @@ static void replace(struct walk *w, const struct node *n, struct span bytes, str
         *v = (struct value){VALUE_TEXT, .text = span_of_text(text)};
 }
 
-static COLD void handle_invalid(struct walk *w, struct slot at, bool is_lost, struct value *v)
+static struct fault *add_fault(struct walk *w, struct slot at, bool is_lost)
+{
+    struct fault *const fault = LIST_ADD(&w->faults);
+
+    *fault = (struct fault){at, (uint32_t)walk_bytes(w, at).size, is_lost};
+    return fault;
+}
+
+void walk_note_invalid(struct walk *w, struct slot at)
+{
+    if (!at.node->is_always_excused && !is_pseudo_null(w, at))
+        add_fault(w, at, false);
+}
+
+static void handle_invalid(struct walk *w, struct slot at, bool is_lost, struct value *v)
 {
     const struct node *const n = at.node;
 
@@ -109,7 +128,7 @@ static COLD void handle_invalid(struct walk *w, struct slot at, bool is_lost, st
 
     const size_t number = w->faults.count;
     const bool is_excused = number < w->settled_count && w->faults.items[number].is_excused;
-    struct fault *const fault = walk_add_fault(w, at, is_lost);
+    struct fault *const fault = add_fault(w, at, is_lost);
 
     /* A table has no replacement, and the bytes of a lost field are not its own to keep. */
     fault->is_replaced = !is_excused && rule_replaces(&n->rule) && n->kind == NODE_VALUE &&
@@ -162,7 +181,7 @@ void walk_value(struct walk *w, struct slot at, bool is_lost, struct value *valu
     const struct node *const n = at.node;
     const struct span bytes = walk_bytes(w, at);
 
-    if (!is_lost && w->plan->options->pseudo_null && field_is_pseudo_null(n->field, bytes))
+    if (!is_lost && is_pseudo_null(w, at))
         value->kind = VALUE_NULL;
     else if (is_lost || !decode(w, n, bytes, value))
         handle_invalid(w, at, is_lost, value);

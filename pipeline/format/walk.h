@@ -75,6 +75,9 @@ struct walk {
 /* Without `wants_runs`, every value has a move of its own. */
 void walk_begin(struct walk *w, const struct plan *plan, struct span record, bool wants_runs);
 void walk_value(struct walk *w, struct slot at, bool is_lost, struct value *value);
+/* In place of walk_value(), for a caller that has found the bytes invalid and written null. The
+ * field's rule must not replace it. */
+void walk_note_invalid(struct walk *w, struct slot at);
 void walk_end(struct walk *w);
 void walk_free(struct walk *w);
 
@@ -90,15 +93,6 @@ static inline struct slot slot_shifted(struct slot s, uint32_t shift)
 {
     s.offset -= shift;
     return s;
-}
-
-/* Notes an invalid field. A kernel calls this in place of walk_value() when it has written null. */
-static inline struct fault *walk_add_fault(struct walk *w, struct slot at, bool is_lost)
-{
-    struct fault *const fault = LIST_ADD(&w->faults);
-
-    *fault = (struct fault){at, (uint32_t)walk_bytes(w, at).size, is_lost};
-    return fault;
 }
 
 /* Whether the bytes of a fault must not be shown. Those of a lost field could be any field's. */

@@ -1,0 +1,380 @@
+/* Runs a template, which template.h explains. */
+#include "pipeline/format/kernel.h"
+
+#ifdef __x86_64__
+
+#include "pipeline/format/template.h"
+
+#include <immintrin.h>
+
+#define KERNEL                                                                                     \
+    __attribute__((target(                                                                         \
+        "avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,avx512vbmi2,bmi,bmi2,lzcnt,popcnt")))
+#define STEP KERNEL ALWAYS_INLINE
+#define WORD_LIMIT 100000000 /* 10^DIGITS_PER_WORD */
+#define A_AND_B_OR_C 0xEA
+
+/* The part of a panel that a run takes. */
+struct cut {
+    uint64_t text;
+    uint64_t numbers;
+    const struct seat *first; /* NULL for the whole panel, with the gap before it. */
+    const struct seat *last;
+};
+
+/* What stays the same through a run. */
+struct run {
+    const struct json_plan *json;
+    struct walk *walk;
+    const uint8_t *record;
+    uint32_t shift;
+};
+
+STEP __m512i load(const void *from)
+{
+    return _mm512_loadu_si512(from);
+}
+
+STEP __m512i splat(uint8_t byte)
+{
+    return _mm512_set1_epi8((char)byte);
+}
+
+/* A window may start before the record, when its first slots belong to missing elements. */
+STEP __m512i load_window(const struct run *r, uint32_t offset)
+{
+    return load(r->record + ((ptrdiff_t)offset - r->shift));
+}
+
+STEP __m512i look_up(const struct table *t, __m512i codes)
+{
+    const __m512i lower = _mm512_permutex2var_epi8(load(t->bytes), codes, load(t->bytes + LANES));
+    const __m512i upper =
+        _mm512_permutex2var_epi8(load(t->bytes + 2 * LANES), codes, load(t->bytes + 3 * LANES));
+
+    return _mm512_mask_blend_epi8(_mm512_movepi8_mask(codes), lower, upper);
+}
+
+/* In each field, the lanes from its start up to the first that is not marked, or to its end. */
+STEP uint64_t reach(uint64_t marked, uint64_t starts, uint64_t ends)
+{
+    const uint64_t passable = marked & ~ends;
+
+    return (passable + starts) ^ passable;
+}
+
+/* Words below 10^8 as eight digits each, the lowest first. Each division is by a reciprocal. */
+STEP __m512i digits_of_words(__m512i words)
+{
+    const __m512i by_10000 =
+        _mm512_srli_epi64(_mm512_mul_epu32(words, _mm512_set1_epi64(109951163)), 40);
+    const __m512i fours = _mm512_add_epi64(
+        words, _mm512_mul_epu32(by_10000, _mm512_set1_epi64((INT64_C(1) << 32) - 10000)));
+    const __m512i by_100 = _mm512_srli_epi16(_mm512_mulhi_epu16(fours, _mm512_set1_epi16(5243)), 3);
+    const __m512i twos =
+        _mm512_add_epi32(fours, _mm512_mullo_epi32(by_100, _mm512_set1_epi32((1 << 16) - 100)));
+    const __m512i by_10 = _mm512_mulhi_epu16(twos, _mm512_set1_epi16(6554));
+
+    return _mm512_add_epi16(twos, _mm512_mullo_epi16(by_10, _mm512_set1_epi16((1 << 8) - 10)));
+}
+
+/* Each word's quotient by 10^8 if it is in `upper`, else its remainder; for words of 32 bits. */
+STEP __m512i split_short(__m512i words, __mmask8 upper)
+{
+    const __m512i quotient =
+        _mm512_srli_epi64(_mm512_mul_epu32(words, _mm512_set1_epi64(1441151881)), 57);
+
+    return _mm512_mask_sub_epi64(quotient, (__mmask8)~upper, words,
+                                 _mm512_mul_epu32(quotient, _mm512_set1_epi64(WORD_LIMIT)));
+}
+
+/* The same for any words. The estimate is never high, and is low by at most one. */
+STEP __m512i split_long(__m512i words, __mmask8 upper)
+{
+    const __m512i limit = _mm512_set1_epi64(WORD_LIMIT);
+    const __m512d low_reciprocal = _mm512_set1_pd((1 - 0x1p-48) / WORD_LIMIT);
+    const __m512i estimate =
+        _mm512_cvttpd_epu64(_mm512_mul_pd(_mm512_cvtepu64_pd(words), low_reciprocal));
+    const __m512i rest = _mm512_sub_epi64(words, _mm512_mullo_epi64(estimate, limit));
+    const __mmask8 is_low = _mm512_cmpge_epu64_mask(rest, limit);
+
+    return _mm512_mask_blend_epi64(
+        upper, _mm512_mask_sub_epi64(rest, is_low, rest, limit),
+        _mm512_mask_add_epi64(estimate, is_low, estimate, _mm512_set1_epi64(1)));
+}
+
+STEP __m512i binary_digits(const struct panel *p, __m512i window)
+{
+    const __m512i at_top =
+        _mm512_maskz_permutexvar_epi8(p->numbers.binary_bytes, load(&p->binary_index), window);
+    const __m512i magnitudes = _mm512_mask_abs_epi64(at_top, p->words.is_signed, at_top);
+    const __m512i words =
+        _mm512_srlv_epi64(magnitudes, _mm512_cvtepu8_epi64(_mm_loadu_si64(p->words.spare_bits)));
+
+    return digits_of_words(
+        p->words.has_long ? split_long(split_long(words, p->words.is_upper), p->words.is_topmost)
+                          : split_short(words, p->words.is_upper));
+}
+
+/* Gives + and - the zones of an overpunched sign, and anything else none. */
+STEP __m512i overpunch(__m512i bytes, uint64_t signs)
+{
+    const __m512i cleared = _mm512_maskz_mov_epi8(~signs, bytes);
+    const __m512i with_plus = _mm512_mask_mov_epi8(
+        cleared, _mm512_mask_cmpeq_epi8_mask(signs, bytes, splat(EBCDIC_PLUS)), splat(0xC0));
+
+    return _mm512_mask_mov_epi8(
+        with_plus, _mm512_mask_cmpeq_epi8_mask(signs, bytes, splat(EBCDIC_MINUS)), splat(0xD0));
+}
+
+/* Notes the faults of the fields that have `bad` lanes, and returns all their lanes. Returns 0
+ * if one of them may be other than null, as with blanks before the digits. */
+KERNEL static __attribute__((noinline)) uint64_t
+note_faults(const struct run *r, const struct panel *p, uint64_t bad, uint64_t blanks)
+{
+    const struct number_faults *const f = &p->faults;
+    const uint64_t ends = p->numbers.ends;
+    const uint64_t bad_ends = (((bad & ~ends) + ~ends) | bad) & ends;
+
+    if ((bad & f->replaced) ||
+        (_pext_u64(blanks, f->zoned_firsts) & ~_pext_u64(blanks, f->zoned_lasts)))
+        return 0;
+    for (uint64_t left = bad_ends & ~f->excused; left != 0; left = _blsr_u64(left)) {
+        const struct slot *const s =
+            &r->json->plan->slots[p->first_slot + f->slots[_tzcnt_u64(left)]];
+
+        walk_note_invalid(r->walk, slot_shifted(*s, r->shift));
+    }
+    return (bad_ends << 1) - _pdep_u64(_pext_u64(bad_ends, ends), p->numbers.starts);
+}
+
+STEP bool spell_numbers(const struct run *r, const struct panel *p, uint64_t live, __m512i *lanes)
+{
+    const struct number_window *const n = &p->numbers;
+    const __m512i window = load_window(r, n->offset);
+    const __m512i digits = n->binary_bytes != 0 ? binary_digits(p, window) : window;
+    __m512i bytes =
+        _mm512_maskz_permutex2var_epi8(n->loaded, window, load(&p->number_index), digits);
+
+    if (UNLIKELY(n->separate_signs != 0))
+        bytes = overpunch(bytes, n->separate_signs);
+
+    const __m512i nibbles = _mm512_mask_blend_epi8(n->high, bytes, _mm512_srli_epi16(bytes, 4));
+    const __m512i codes =
+        _mm512_ternarylogic_epi32(nibbles, splat(0xF), load(&p->classes), A_AND_B_OR_C);
+    const __m512i spelt =
+        _mm512_permutex2var_epi8(load(lane_spellings), codes, load(lane_spellings + LANES));
+    const uint64_t zeros = _mm512_testn_epi8_mask(nibbles, splat(0xF));
+    const uint64_t dropped = reach(zeros, n->starts, n->ends) & ((zeros & n->droppable) | n->signs);
+    const uint64_t bad =
+        (_mm512_movepi8_mask(spelt) | _mm512_mask_cmplt_epu8_mask(n->zoned, bytes, splat(0xF0))) &
+        live;
+
+    *lanes = _mm512_maskz_mov_epi8(~dropped, spelt);
+    if (LIKELY(bad == 0))
+        return true;
+
+    const uint64_t nulls =
+        note_faults(r, p, bad, _mm512_mask_cmpeq_epi8_mask(live, bytes, splat(EBCDIC_BLANK)));
+    *lanes = _mm512_mask_mov_epi8(*lanes, nulls, load(&p->faults.nulls));
+    return nulls != 0;
+}
+
+STEP uint8_t *put_chunk(uint8_t *to, const struct stencil *s, size_t i, enum width width,
+                        const __m512i *planes, __m512i numbers, uint64_t wanted)
+{
+    const size_t more_planes = width_bytes(width) - 1;
+    const __m512i chunk = load(&s->chunks[i]);
+    __m512i bytes =
+        _mm512_mask2_permutex2var_epi8(planes[0], chunk, _mm512_movepi8_mask(chunk), numbers);
+
+#pragma GCC unroll 5
+    for (size_t k = 0; k < more_planes; k++)
+        bytes = _mm512_mask_permutexvar_epi8(bytes, s->plane_masks[i * more_planes + k], chunk,
+                                             planes[k + 1]);
+
+    /* Compressing into the register itself avoids a false dependency, and the form that stores is
+     * very slow, on some processors. */
+    const uint64_t kept = _mm512_mask_test_epi8_mask(wanted, bytes, bytes);
+    _mm512_storeu_si512(to, _mm512_mask_compress_epi8(bytes, kept, bytes));
+    return to + _mm_popcnt_u64(kept);
+}
+
+STEP uint8_t *put_stencil(uint8_t *to, const struct stencil *stencils, enum width width,
+                          const struct cut *cut, const __m512i *planes, __m512i numbers)
+{
+    const struct stencil s = stencils[width];
+
+    if (cut->first == NULL) {
+        for (size_t i = 0; i < s.chunk_count; i++)
+            to = put_chunk(to, &s, i, width, planes, numbers, UINT64_MAX);
+        return to;
+    }
+
+    const size_t start = cut->first->start + (width_bytes(width) - 1) * cut->first->text_start;
+    const size_t last = cut->last->end + (width_bytes(width) - 1) * cut->last->text_end - 1;
+    uint64_t wanted = UINT64_MAX << start % LANES;
+    for (size_t i = start / LANES; i < last / LANES; i++, wanted = UINT64_MAX)
+        to = put_chunk(to, &s, i, width, planes, numbers, wanted);
+    return put_chunk(to, &s, last / LANES, width, planes, numbers,
+                     wanted & lane_range(0, last % LANES + 1));
+}
+
+/* For text in which some glyph has more than one byte. NULL if some byte has no glyph. */
+STEP uint8_t *put_wide(uint8_t *to, const struct stencil *stencils, const struct cut *cut,
+                       const struct planes *tables, __m512i codes, uint64_t kept, __m512i numbers)
+{
+    __m512i planes[JSON_ESCAPE_MAX];
+
+    planes[0] = _mm512_maskz_mov_epi8(kept, look_up(&tables->of[0], codes));
+    planes[1] = look_up(&tables->of[1], codes);
+    planes[2] = look_up(&tables->of[2], codes);
+    if (UNLIKELY(_mm512_cmpeq_epi8_mask(planes[0], splat(BAD_LANE)) != 0))
+        return NULL;
+    if (_mm512_mask_test_epi8_mask(kept, planes[2], planes[2]) == 0)
+        return put_stencil(to, stencils, WIDTH_DOUBLE, cut, planes, numbers);
+#pragma GCC unroll 3
+    for (size_t k = 3; k < JSON_ESCAPE_MAX; k++)
+        planes[k] = look_up(&tables->of[k], codes);
+    return put_stencil(to, stencils, WIDTH_ESCAPED, cut, planes, numbers);
+}
+
+/* NULL if the panel must be left to the portable kernel. */
+STEP uint8_t *put_lanes(uint8_t *to, const struct run *r, const struct panel *p,
+                        const struct cut *cut)
+{
+    __m512i numbers = _mm512_setzero_si512();
+    __m512i text = _mm512_setzero_si512();
+
+    if (cut->numbers != 0 && !spell_numbers(r, p, cut->numbers, &numbers))
+        return NULL;
+    if (cut->text != 0) {
+        const __m512i codes =
+            _mm512_permutexvar_epi8(load(&p->text_index), load_window(r, p->text.offset));
+        const __m512i narrow = look_up(&p->text.planes->narrow, codes);
+        const uint64_t blanks = _mm512_cmpeq_epi8_mask(narrow, splat(' '));
+        const uint64_t kept = cut->text & ~(reach(blanks, p->text.starts, p->text.ends) & blanks);
+
+        if (UNLIKELY(_mm512_movepi8_mask(narrow) & cut->text))
+            return put_wide(to, p->stencils, cut, p->text.planes, codes, kept, numbers);
+        text = _mm512_maskz_mov_epi8(kept, narrow);
+    }
+    return put_stencil(to, p->stencils, WIDTH_NARROW, cut, &text, numbers);
+}
+
+STEP size_t size_without_blanks(const uint8_t *bytes, size_t size, bool nulls_are_blanks)
+{
+    const __m512i ignored = splat(nulls_are_blanks ? EBCDIC_BLANK : 0);
+
+    for (; size > 0; size -= MIN(size, LANES)) {
+        const size_t start = size - MIN(size, LANES);
+        const uint64_t others = _mm512_mask_cmpneq_epi8_mask(
+            lane_range(0, size - start), _mm512_or_si512(load(bytes + start), ignored),
+            splat(EBCDIC_BLANK));
+
+        if (others != 0)
+            return start + LANES - _lzcnt_u64(others);
+    }
+    return 0;
+}
+
+KERNEL static uint8_t *put_long_text(uint8_t *to, const struct run *r, const struct panel *p)
+{
+    const struct template *const t = r->json->kernel_plan;
+    const struct slot *const s = &r->json->plan->slots[p->first_slot];
+    const uint8_t *const bytes = r->record + (s->offset - r->shift);
+    size_t size = s->node->size_bytes;
+
+    if (r->json->plan->options->strip_trailing_blanks)
+        size = size_without_blanks(bytes, size,
+                                   r->json->nodes[s->node->index].escaped->nulls_are_blanks);
+    *to++ = '"';
+    for (size_t done = 0; done < size; done += LANES) {
+        const size_t count = MIN(size - done, LANES);
+        const uint64_t kept = lane_range(0, count);
+        const __m512i codes = _mm512_mask_loadu_epi8(splat(EBCDIC_BLANK), kept, bytes + done);
+        const __m512i narrow = look_up(&p->text.planes->narrow, codes);
+
+        _mm512_storeu_si512(to, narrow);
+        to = _mm512_movepi8_mask(narrow) == 0 ? to + count
+                                              : put_wide(to, t->bare_text, &(struct cut){0},
+                                                         p->text.planes, codes, kept, narrow);
+        if (to == NULL)
+            return NULL;
+    }
+    *to++ = '"';
+    return to;
+}
+
+/* The slots of a panel from `first` up to `end`, without the gap before them. */
+KERNEL static __attribute__((noinline)) uint8_t *
+put_part(uint8_t *to, const struct run *r, const struct panel *p, uint32_t first, uint32_t end)
+{
+    const struct seat *const seats = ((const struct template *)r->json->kernel_plan)->seats;
+    const size_t fault_count = r->walk->faults.count;
+    uint8_t *written = NULL;
+
+    if (p->kind == PANEL_LANES) {
+        const struct seat *const a = &seats[first];
+        const struct seat *const z = &seats[end - 1];
+        const struct cut cut = {lane_range(a->text_start, z->text_end),
+                                lane_range(a->number_start, z->number_end), a, z};
+
+        written = put_lanes(to, r, p, &cut);
+    } else if (p->kind == PANEL_LONG_TEXT) {
+        written = put_long_text(to, r, p);
+    }
+    if (written != NULL)
+        return written;
+    r->walk->faults.count = fault_count;
+    return json_put_slots(to, r->json, r->walk, first, end, r->shift);
+}
+
+KERNEL static uint8_t *put_slots(uint8_t *to, const struct json_plan *json, struct walk *w,
+                                 uint32_t first, uint32_t end, uint32_t shift)
+{
+    const struct template *const t = json->kernel_plan;
+    const struct run r = {json, w, w->record.data, shift};
+    const struct panel *p = t->panels;
+
+    /* The first slot of all has no gap, so that a run from there can take its panel whole. */
+    if (first > 0) {
+        p += t->seats[first].panel;
+        to = put_part(to, &r, p, first, MIN(p->end_slot, end));
+        first = p++->end_slot;
+    }
+    for (; first < end; first = p++->end_slot) {
+        if (UNLIKELY(p->kind != PANEL_LANES || p->end_slot > end)) {
+            to = put_part(literal_put(to, json_gap_before(json, first)), &r, p, first,
+                          MIN(p->end_slot, end));
+            continue;
+        }
+
+        const size_t fault_count = w->faults.count;
+        uint8_t *const written = put_lanes(to, &r, p, &(struct cut){p->text.used, p->numbers.used});
+        if (LIKELY(written != NULL)) {
+            to = written;
+        } else {
+            w->faults.count = fault_count;
+            to = json_put_slots(literal_put(to, json_gap_before(json, first)), json, w, first,
+                                p->end_slot, shift);
+        }
+    }
+    return to;
+}
+
+static const void *compile(struct arena *arena, const struct json_plan *p)
+{
+    return template_compile(arena, p);
+}
+
+static bool is_supported(void)
+{
+    return __builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("avx512vbmi") &&
+           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+           __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("bmi2");
+}
+
+const struct kernel kernel_avx512 = {"avx512", is_supported, compile, put_slots};
+
+#endif
