@@ -4,7 +4,7 @@
 #include "base/text.h"
 
 /* A decimal number, without the zeros that do not count. */
-struct decimal {
+struct numeral {
     bool negative;
     struct span whole;
     struct span fraction;
@@ -42,7 +42,7 @@ static struct span take_digits(struct span *text)
     return digits;
 }
 
-static bool read_decimal(struct span text, struct decimal *d)
+static bool read_numeral(struct span text, struct numeral *d)
 {
     if (text.data == NULL)
         return false;
@@ -68,7 +68,7 @@ static int compare_padded(struct span a, struct span b, uint8_t pad)
     return 0;
 }
 
-static int compare_magnitudes(const struct decimal *a, const struct decimal *b)
+static int compare_magnitudes(const struct numeral *a, const struct numeral *b)
 {
     if (a->whole.size != b->whole.size)
         return a->whole.size < b->whole.size ? -1 : 1;
@@ -77,20 +77,15 @@ static int compare_magnitudes(const struct decimal *a, const struct decimal *b)
     return order != 0 ? order : compare_padded(a->fraction, b->fraction, '0');
 }
 
-static enum relation relation_of(int order)
-{
-    return order == 0 ? RELATION_EQUAL : order < 0 ? RELATION_LESS : RELATION_GREATER;
-}
-
 enum relation value_compare(struct span a, struct span b, bool as_numbers)
 {
-    struct decimal x;
-    struct decimal y;
+    struct numeral x;
+    struct numeral y;
 
     if (!as_numbers)
         return a.data == NULL || b.data == NULL ? RELATION_NONE
                                                 : relation_of(compare_padded(a, b, ' '));
-    if (!read_decimal(a, &x) || !read_decimal(b, &y))
+    if (!read_numeral(a, &x) || !read_numeral(b, &y))
         return RELATION_NONE;
     if (x.negative != y.negative)
         return x.negative ? RELATION_LESS : RELATION_GREATER;
@@ -99,9 +94,9 @@ enum relation value_compare(struct span a, struct span b, bool as_numbers)
 
 bool value_is_number(struct span value)
 {
-    struct decimal unused;
+    struct numeral unused;
 
-    return read_decimal(value, &unused);
+    return read_numeral(value, &unused);
 }
 
 static bool continues_character(uint8_t byte)

@@ -69,13 +69,14 @@ enum relation {
 };
 
 enum step_kind {
-    STEP_REPLICATE,     /* To `target` as `description`, with `term` as its user data. */
-    STEP_COMPARE,       /* `term` with `other`. */
-    STEP_COMPARE_BYTES, /* The same, when equal bytes of `term.place` and `bytes` decide it. */
-    STEP_ASSIGN,        /* The first `length` characters of `term` to `slot`. */
-    STEP_ROUTE,         /* What goes to `target` now goes to `route`. */
-    STEP_NOTE,          /* `term` is a message. */
-    STEP_STOP,          /* Likewise, and the engine ends. */
+    STEP_REPLICATE,      /* To `target` as `description`, with `term` as its user data. */
+    STEP_COMPARE,        /* `term` with `other`. */
+    STEP_COMPARE_BYTES,  /* The same, when equal bytes of `term.place` and `bytes` decide it. */
+    STEP_COMPARE_DIGITS, /* The same, when the integer that is stored and `bytes` decide it. */
+    STEP_ASSIGN,         /* The first `length` characters of `term` to `slot`. */
+    STEP_ROUTE,          /* What goes to `target` now goes to `route`. */
+    STEP_NOTE,           /* `term` is a message. */
+    STEP_STOP,           /* Likewise, and the engine ends. */
 };
 
 struct step {
@@ -83,11 +84,12 @@ struct step {
     const struct step *next;      /* NULL at the end. */
     const struct step *otherwise; /* After a comparison that is false. */
 
-    uint8_t relations; /* enum relation */
+    uint8_t relations; /* enum relation; 0 unless it is a comparison. */
     uint8_t target;
     uint8_t route;
-    bool is_routed; /* A STEP_ROUTE before it has chosen the target. */
-    bool is_keyed;  /* `other` is the message's key. */
+    bool is_negative; /* The sign of `bytes`, when they are digits. */
+    bool is_routed;   /* A STEP_ROUTE before it has chosen the target. */
+    bool is_keyed;    /* `other` is the message's key. */
     uint32_t slot;
     uint32_t length;
     struct span bytes;
@@ -96,6 +98,11 @@ struct step {
     struct term other;
     struct where where;
 };
+
+static inline enum relation relation_of(int order)
+{
+    return order == 0 ? RELATION_EQUAL : order < 0 ? RELATION_LESS : RELATION_GREATER;
+}
 
 /* Text is ordered by code point, as if padded with blanks; numbers exactly. */
 enum relation value_compare(struct span a, struct span b, bool as_numbers);

@@ -7,7 +7,7 @@ typedef LIST(const char *) word_list;
 
 /* NULL, zero and false mean that the flag was not given. */
 struct shorthand {
-    const char *script;   /* --script: then the flags that it would contradict are refused. */
+    const char *script;   /* --script: it excludes --dbd and --copybook; others override it. */
     word_list parameters; /* NAME=value, for a script. */
     word_list dbds;
     word_list copybooks; /* FILE, SEGMENT=FILE or DATABASE.SEGMENT=FILE */

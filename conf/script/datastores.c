@@ -45,6 +45,20 @@ static const char *path_of(struct parser *p, struct token url)
     return file != NULL ? file : url.text;
 }
 
+/* The bundle remembers a folder as an empty "PATH/", so that a sealed one answers the same. */
+static bool is_folder(struct parser *p, const char *path)
+{
+    struct bundle *const bundle = p->lexer.bundle;
+    const char *const marked = arena_printf(p->arena, "%s/", path);
+
+    if (text_ends_with(path, "/") || bundle_has(bundle, marked))
+        return true;
+    if (bundle->sealed || strcmp(path, "-") == 0 || path_kind(path) != PATH_FOLDER)
+        return false;
+    bundle_add(bundle, marked, span_of_text(""));
+    return true;
+}
+
 static void set_location(struct parser *p, struct datastore *target, struct token url)
 {
     const char *const kafka = after_prefix(url.text, "kafka://");
@@ -59,11 +73,9 @@ static void set_location(struct parser *p, struct datastore *target, struct toke
     }
 
     const char *const path = path_of(p, url);
-    const bool is_folder =
-        text_ends_with(path, "/") || (strcmp(path, "-") != 0 && path_kind(path) == PATH_FOLDER);
     if (path[0] == '\0')
         parser_fail(p, url.where, TARGET_HINT, "the target's path is empty");
-    target->kind = is_folder ? TARGET_CHAIN : TARGET_FILE;
+    target->kind = is_folder(p, path) ? TARGET_CHAIN : TARGET_FILE;
     target->location = path;
 }
 

@@ -80,7 +80,7 @@ static struct database *read_database(struct parser *p, const struct source *sou
 static void read_description(struct parser *p, struct declared *d)
 {
     const bool is_dbd = parser_at(p, "IMSDBD");
-    struct source source;
+    struct source source = {0};
 
     if (!is_dbd && !parser_at(p, "COBOL"))
         parser_fail(p, parser_where(p), "Weir reads COBOL and IMSDBD descriptions.",
@@ -91,10 +91,8 @@ static void read_description(struct parser *p, struct declared *d)
     if (location.kind == TOKEN_INLINE)
         source = bundle_inline(p->lexer.bundle, location.where.file, location.where.line,
                                span_of_text(location.text));
-    else if (location.kind != TOKEN_STRING)
+    else if (location.kind != TOKEN_STRING || !lexer_load(&p->lexer, location, &source))
         parser_unexpected(p, "a path, DD:name or /+ text +/");
-    else if (!lexer_load(&p->lexer, location, &source))
-        return;
     if (parser_failed(p))
         return;
 

@@ -85,6 +85,20 @@ static bool to_stored(const char *text, int scale, struct stored *s)
     return true;
 }
 
+struct span encode_digits(struct parser *p, const struct field *f, struct span value,
+                          bool *is_negative)
+{
+    uint8_t digits[NUMBER_DIGITS_MAX];
+    struct stored s;
+
+    if (!to_stored(arena_copy(p->arena, value), f->scale, &s))
+        return NO_VALUE;
+    for (size_t i = 0; i < s.count; i++)
+        digits[s.count - 1 - i] = (uint8_t)('0' + s.digits[i]);
+    *is_negative = s.negative;
+    return keep(p, span_of(digits, s.count));
+}
+
 static bool sign_suits(const struct field *f, const struct stored *s, uint8_t sign)
 {
     if (f->sign == SIGN_NONE)
@@ -113,7 +127,7 @@ static void add_zoned(struct parser *p, const struct field *f, const struct stor
     const bool leading = f->sign == SIGN_LEADING || f->sign == SIGN_LEADING_SEPARATE;
     const size_t first = separate && leading;
     const size_t count = f->size_bytes - separate;
-    uint8_t bytes[NUMBER_DIGITS_MAX];
+    uint8_t bytes[NUMBER_DIGITS_MAX] = {0};
     uint8_t *const sign_byte = &bytes[leading ? 0 : f->size_bytes - 1];
 
     if (s->count > count || (separate && sign != 0xC && sign != 0xD))

@@ -31,13 +31,12 @@ static const char *without(const char *name, const char *qualifier)
 
 static const char *within_description(const struct declared *d, const char *name)
 {
-    const struct segment *const segment = d->described.segment;
     const char *const rest = without(name, d->group);
-    const char *inner = without(rest, d->alias);
+    const char *const inner = without(rest, d->alias);
 
-    if (inner == rest && segment != NULL)
-        inner = without(without(rest, d->described.dbd->name), segment->name);
-    return inner;
+    if (inner != rest || d->described.dbd == NULL)
+        return inner;
+    return without(without(rest, d->described.dbd->name), d->alias);
 }
 
 static bool may_have(const struct layout *layout, const char *name)
@@ -209,11 +208,6 @@ void fields_parse_hiding(struct parser *p)
             parser_accept(p, "LAST");
             h.mask_keeps = (uint32_t)parser_number(p, "the characters to keep", 0, MASK_KEEPS_MAX);
         }
-        for (size_t i = 0; i < h.of.count; i++)
-            if (h.of.items[i].field->type == FIELD_GROUP &&
-                (conceal == CONCEAL_HASH || h.mask_keeps > 0))
-                parser_fail(p, name.where, "Name its elementary fields.",
-                            "%s is a group, which can only be dropped or wholly masked", name.text);
         *LIST_ADD(&p->hidings) = h;
     } while (parser_accept(p, ","));
 }

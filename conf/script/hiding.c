@@ -246,10 +246,14 @@ static void add_hiding(struct parser *p, secret_list *secrets, const struct hidi
                     "HASH needs a key, or anyone could hash every card number and compare");
     for (size_t i = 0; i < h->of.count; i++) {
         const struct declared *const d = h->of.items[i].declared;
+        const struct field *const f = h->of.items[i].field;
 
+        if (f->type == FIELD_GROUP && (h->conceal == CONCEAL_HASH || h->mask_keeps > 0))
+            parser_fail(p, h->where, "Name its elementary fields.",
+                        "%s is a group, which can only be dropped or wholly masked", f->name);
         if (d->is_bound)
-            add_secret(secrets, (struct secret){d->described.segment, d->described.layout,
-                                                h->of.items[i].field, h->conceal, h->mask_keeps});
+            add_secret(secrets, (struct secret){d->described.segment, d->described.layout, f,
+                                                h->conceal, h->mask_keeps});
     }
     if (secrets->count == before)
         parser_fail(p, h->where, "Name it in a description that has FOR SEGMENT.",

@@ -11,15 +11,6 @@
 #define CARD_TEXT_COLUMNS 72
 #define CARD_NUMBER_DIGITS 8
 
-bool lexer_check(struct lexer *l, bool ok)
-{
-    if (!ok) {
-        l->failed = true;
-        l->token = (struct token){TOKEN_END, "", l->token.where};
-    }
-    return ok;
-}
-
 const char *lexer_parameter(const struct lexer *l, struct span name)
 {
     for (size_t i = l->parameters->count; i-- > 0;) {

@@ -57,7 +57,15 @@ void lexer_next(struct lexer *l);
 void lexer_next_location(struct lexer *l);
 
 /* Fails the lexer with the error that is already in `err`, unless `ok`, which it returns. */
-bool lexer_check(struct lexer *l, bool ok);
+static inline bool lexer_check(struct lexer *l, bool ok)
+{
+    if (!ok) {
+        l->failed = true;
+        l->token = (struct token){TOKEN_END, "", l->token.where};
+    }
+    return ok;
+}
+
 /* Fails it with this error, unless it has failed before. */
 #define lexer_fail(l, ...)                                                                         \
     ((l)->failed ? (void)0 : (void)lexer_check(l, error_set((l)->err, ERROR_INPUT, __VA_ARGS__)))

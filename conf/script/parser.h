@@ -210,6 +210,10 @@ void hiding_resolve(struct parser *p);
 typedef LIST(struct span) span_list;
 void encode_literal(struct parser *p, const struct description *d, const struct field *f,
                     struct token literal, span_list *to);
+/* The digits that a decimal field stores for this value, without leading zeros; none if it is no
+ * whole number at the field's scale. */
+struct span encode_digits(struct parser *p, const struct field *f, struct span value,
+                          bool *is_negative);
 /* The bytes of a text field that holds this value; none if it cannot. */
 struct span encode_text(struct parser *p, const struct description *d, const struct field *f,
                         struct span value);

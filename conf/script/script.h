@@ -1,8 +1,8 @@
 /* script.h - compiles an engine script, in SQData's language, into the description of an engine.
  *
  * Invariant: all that a script says is either run or refused; nothing is passed over.
- * Invariant: the result depends on the bundle and the flags alone, but for the hash key and for
- *            whether a target is an existing folder.
+ * Invariant: with a sealed bundle, the result depends on it and the flags alone, but for the hash
+ *            key, which is read afresh.
  */
 #pragma once
 

@@ -81,6 +81,27 @@ static bool compares_by_bytes(const struct builder *b, const struct step *s)
     return true;
 }
 
+static bool compares_by_digits(const struct step *s)
+{
+    return s->term.kind == TERM_FIELD && s->term.is_number && !s->term.place.slides &&
+           s->term.place.field->type != FIELD_HEX_FLOAT && s->other.kind == TERM_CONSTANT &&
+           value_is_number(s->other.constant);
+}
+
+/* Puts a constant in the form that the field is stored in, which saves decoding it to text. */
+static void encode_constant(struct builder *b, struct step *s)
+{
+    const struct field_place *const place = &s->term.place;
+    const bool by_digits = compares_by_digits(s);
+
+    if (by_digits)
+        s->bytes = encode_digits(b->p, place->field, s->other.constant, &s->is_negative);
+    else if (compares_by_bytes(b, s))
+        s->bytes = encode_text(b->p, place->description, place->field, s->other.constant);
+    if (s->bytes.data != NULL)
+        s->kind = by_digits ? STEP_COMPARE_DIGITS : STEP_COMPARE_BYTES;
+}
+
 static struct step hex_comparison(struct builder *b, const struct node *n)
 {
     struct step s = {STEP_COMPARE, .relations = n->relations, .term = term_stored_hex(b, n->left)};
@@ -136,10 +157,7 @@ static struct step comparison(struct builder *b, const struct node *n)
         expect_comparable(b, n, &s.term, &s.other);
         expect_comparable(b, n, &s.other, &s.term);
     }
-    if (compares_by_bytes(b, &s))
-        s.bytes = encode_text(b->p, s.term.place.description, s.term.place.field, s.other.constant);
-    if (s.bytes.data != NULL)
-        s.kind = STEP_COMPARE_BYTES;
+    encode_constant(b, &s);
     return s;
 }
 
@@ -299,16 +317,15 @@ static void build_replicate(struct builder *b, const struct node *call)
 /* Any description of a segment reads the same bytes, so REMAP only binds one to the segment. */
 static void build_remap(struct builder *b, const struct node *call)
 {
-    static const char *const images[] = {"AFTER", "BEFORE"};
     const struct node *const alias = call->first_child->next_sibling;
-    size_t i = 0;
 
-    for (const struct node *n = alias->next_sibling; n != NULL; n = n->next_sibling, i++) {
+    for (const struct node *n = alias->next_sibling; n != NULL; n = n->next_sibling) {
+        const char *const due = n == alias->next_sibling ? "AFTER" : "BEFORE";
         const bool is_raw = n->kind == NODE_CALL && n->function->verb == VERB_RAW;
         const struct node *const image =
             is_raw && n->first_child != NULL ? n->first_child->next_sibling : NULL;
 
-        if (!is_raw || !parser_same_name(image != NULL ? image->token.text : "AFTER", images[i]))
+        if (!is_raw || !parser_same_name(image != NULL ? image->token.text : "AFTER", due))
             parser_fail(b->p, n->token.where,
                         "Give GET_RAW_RECORD(source, AFTER), GET_RAW_RECORD(source, BEFORE).",
                         "REMAP of anything but the change's own images is not supported");

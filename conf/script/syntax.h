@@ -42,8 +42,8 @@ enum role {
 struct function {
     const char *name;
     const char *roles; /* Of its arguments; the last goes for any further ones. */
-    uint8_t least_arguments;
-    uint8_t most_arguments;
+    uint32_t least_arguments;
+    uint32_t most_arguments;
     enum verb verb;
     enum term_kind term_kind;
     text_function *apply;

@@ -66,6 +66,23 @@ void evaluator_assign(struct evaluator *e, uint32_t slot, struct span value)
     buffer_add(&s->text, value);
 }
 
+/* As many of the field's bytes as the change carries. */
+static inline struct span place_bytes(const struct field_place *p, const struct record *r)
+{
+    const struct span image = p->image == IMAGE_AFTER    ? change_after(r->change)
+                              : p->image == IMAGE_BEFORE ? r->before
+                                                         : NO_VALUE;
+
+    if (p->field == NULL || p->slides)
+        return image;
+    if (LIKELY(image.size > p->field->offset))
+        return span_slice(image, p->field->offset,
+                          MIN(image.size - p->field->offset, p->field->size_bytes));
+    if (p->is_in_key && (r->change->flags & CHANGE_HAS_KEY) != 0)
+        return span_slice(change_key(r->change), p->key_offset, p->field->size_bytes);
+    return NO_VALUE;
+}
+
 static const struct alphabet *alphabet_of(struct evaluator *e, const struct codepage *page)
 {
     for (size_t i = 0; i < e->alphabets.count; i++)
@@ -288,8 +305,8 @@ enum outcome evaluate(struct evaluator *e, const struct term *t, const struct re
     return OUTCOME_GO_ON;
 }
 
-enum outcome evaluate_comparison(struct evaluator *e, const struct step *s, const struct record *r,
-                                 bool *holds, struct error *err)
+static enum outcome compare_values(struct evaluator *e, const struct step *s,
+                                   const struct record *r, bool *holds, struct error *err)
 {
     struct span left;
     struct span right;
@@ -301,4 +318,32 @@ enum outcome evaluate_comparison(struct evaluator *e, const struct step *s, cons
         outcome == OUTCOME_GO_ON &&
         (value_compare(left, right, s->term.is_number || s->other.is_number) & s->relations) != 0;
     return outcome;
+}
+
+static enum relation compare_digits(const struct decimal *number, const struct step *s)
+{
+    int order = number->count - (int)s->bytes.size;
+
+    if (number->is_negative != s->is_negative)
+        return number->is_negative ? RELATION_LESS : RELATION_GREATER;
+    for (size_t i = 0; order == 0 && i < s->bytes.size; i++)
+        order = number->digits[i] - s->bytes.data[i];
+    return relation_of(number->is_negative ? -order : order);
+}
+
+/* The short ways hold for a field that is whole and valid; all others are compared as values. */
+enum outcome evaluate_comparison(struct evaluator *e, const struct step *s, const struct record *r,
+                                 bool *holds, struct error *err)
+{
+    const struct field *const f = s->term.place.field;
+    const struct span bytes = s->kind != STEP_COMPARE ? place_bytes(&s->term.place, r) : NO_VALUE;
+    struct decimal number;
+
+    if (s->kind == STEP_COMPARE_BYTES && bytes.size == s->bytes.size)
+        *holds = span_equal(bytes, s->bytes) == (s->relations == RELATION_EQUAL);
+    else if (s->kind == STEP_COMPARE_DIGITS && decode_number(f, bytes, &number))
+        *holds = (compare_digits(&number, s) & s->relations) != 0;
+    else
+        return compare_values(e, s, r, holds, err);
+    return OUTCOME_GO_ON;
 }

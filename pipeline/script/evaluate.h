@@ -25,20 +25,3 @@ MUST_USE enum outcome evaluate(struct evaluator *e, const struct term *t, const 
 MUST_USE enum outcome evaluate_comparison(struct evaluator *e, const struct step *s,
                                           const struct record *r, bool *holds, struct error *err);
 void evaluator_assign(struct evaluator *e, uint32_t slot, struct span value);
-
-/* As many of the field's bytes as the change carries. */
-static inline struct span place_bytes(const struct field_place *p, const struct record *r)
-{
-    const struct span image = p->image == IMAGE_AFTER    ? change_after(r->change)
-                              : p->image == IMAGE_BEFORE ? r->before
-                                                         : NO_VALUE;
-
-    if (p->field == NULL || p->slides)
-        return image;
-    if (LIKELY(image.size > p->field->offset))
-        return span_slice(image, p->field->offset,
-                          MIN(image.size - p->field->offset, p->field->size_bytes));
-    if (p->is_in_key && (r->change->flags & CHANGE_HAS_KEY) != 0)
-        return span_slice(change_key(r->change), p->key_offset, p->field->size_bytes);
-    return NO_VALUE;
-}

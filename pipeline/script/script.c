@@ -140,6 +140,7 @@ static void replace_keys(struct output *out, size_t first, struct span key)
         buffer_add(&out->keys, key);
         m->key_end = (uint32_t)out->keys.size;
         m->flags |= MESSAGE_KEYED;
+        m->root_key_bytes = 0;
     }
 }
 
@@ -192,20 +193,6 @@ static enum outcome perform(struct runner *r, struct passage *p, const struct st
     return s->kind == STEP_STOP ? OUTCOME_STOP : OUTCOME_GO_ON;
 }
 
-static inline enum outcome compare(struct runner *r, struct passage *p, const struct step *s,
-                                   bool *holds, struct error *err)
-{
-    if (s->kind == STEP_COMPARE_BYTES) {
-        const struct span bytes = place_bytes(&s->term.place, &p->record);
-
-        if (LIKELY(bytes.size == s->bytes.size)) {
-            *holds = span_equal(bytes, s->bytes) == (s->relations == RELATION_EQUAL);
-            return OUTCOME_GO_ON;
-        }
-    }
-    return evaluate_comparison(r->evaluator, s, &p->record, holds, err);
-}
-
 static inline enum outcome prepare_message(struct runner *r, struct passage *p,
                                            const struct step *s, struct span *key,
                                            struct error *err)
@@ -233,8 +220,8 @@ static inline bool run_steps(struct runner *r, struct passage *p, struct error *
             outcome = prepare_message(r, p, s, &key, err);
             if (outcome == OUTCOME_GO_ON && !replicate(r, p, s, key, err))
                 return false;
-        } else if (s->kind == STEP_COMPARE || s->kind == STEP_COMPARE_BYTES) {
-            outcome = compare(r, p, s, &holds, err);
+        } else if (s->relations != 0) {
+            outcome = evaluate_comparison(r->evaluator, s, &p->record, &holds, err);
         } else {
             outcome = perform(r, p, s, err);
         }
