@@ -1,7 +1,5 @@
 #include "pipeline/format/json_image.h"
 
-#include "pipeline/format/kernel.h"
-
 static uint8_t *put_by_rules(uint8_t *to, const struct json_plan *p, struct walk *w, struct slot at,
                              bool is_lost)
 {
@@ -54,8 +52,8 @@ static uint8_t *put_move(uint8_t *to, const struct json_plan *p, struct walk *w,
     const struct json_node *const j = &p->nodes[m->at.node->index];
 
     if (m->kind == MOVE_RUN) {
-        to = p->kernel->put_slots(literal_put(to, j->lead), p, w, m->first_slot,
-                                  m->first_slot + m->count, m->shift);
+        to = p->put_slots(literal_put(to, j->lead), p, w, m->first_slot, m->first_slot + m->count,
+                          m->shift);
         return literal_put(to, p->nodes[m->last->index].tail);
     }
     to = literal_put(to, j->name);
@@ -65,7 +63,7 @@ static uint8_t *put_move(uint8_t *to, const struct json_plan *p, struct walk *w,
     return to + 1;
 }
 
-uint8_t *json_put_image(uint8_t *to, const struct json_plan *p, struct walk *w, struct span record)
+uint8_t *json_put_moves(uint8_t *to, const struct json_plan *p, struct walk *w, struct span record)
 {
     bool follows_sibling = false;
 
@@ -84,6 +82,5 @@ uint8_t *json_put_image(uint8_t *to, const struct json_plan *p, struct walk *w, 
         }
     }
     *to++ = '}';
-    walk_end(w);
     return to;
 }

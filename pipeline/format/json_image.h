@@ -21,27 +21,49 @@ struct json_node {
     const struct alphabet *escaped; /* Of text: its glyphs, as they stand in a string. */
 };
 
+struct json_plan;
+struct kernel;
+
+/* Writes the slots from `first` up to `end`, which lie `shift` bytes before their offsets. */
+typedef uint8_t *slot_writer(uint8_t *to, const struct json_plan *p, struct walk *w, uint32_t first,
+                             uint32_t end, uint32_t shift);
+
 struct json_plan {
     const struct plan *plan;
     const struct json_node *nodes; /* By node index. */
     const uint8_t *skeleton;
     const uint32_t *slot_at; /* By slot: the place of its value in the skeleton. */
     size_t room_bytes;       /* Enough for any record, slack included. */
-    const struct kernel *kernel;
+    struct span lead;        /* The root's. */
+    struct span tail;
+    slot_writer *put_slots;
     const void *kernel_plan;
 };
 
 const struct json_plan *json_plan_compile(struct arena *arena, const struct plan *plan,
                                           const struct kernel *kernel);
+/* Begins the walk, and writes the record move by move. */
+uint8_t *json_put_moves(uint8_t *to, const struct json_plan *p, struct walk *w, struct span record);
+
 /* Walks the record from beginning to end, so that the walk then holds its faults. Bytes up to
- * BLOCK_SLACK_BYTES past the record's end must be readable. */
-uint8_t *json_put_image(uint8_t *to, const struct json_plan *p, struct walk *w, struct span record);
+ * BLOCK_SLACK_BYTES from either end of the record must be readable. */
+static inline uint8_t *json_put_image(uint8_t *to, const struct json_plan *p, struct walk *w,
+                                      struct span record)
+{
+    if (LIKELY(record.size >= p->plan->whole_bytes)) {
+        walk_begin_whole(w, p->plan, record);
+        to = p->put_slots(literal_put(to, p->lead), p, w, 0, p->plan->slot_count, 0);
+        to = literal_put(to, p->tail);
+    } else {
+        to = json_put_moves(to, p, w, record);
+    }
+    walk_end(w);
+    return to;
+}
 
 /* One value of a run, by the portable decoders. */
 uint8_t *json_put_slot(uint8_t *to, const struct json_plan *p, struct walk *w, struct slot at);
-/* The portable kernel, on which the others fall back: slots from `first` up to `end`. */
-uint8_t *json_put_slots(uint8_t *to, const struct json_plan *p, struct walk *w, uint32_t first,
-                        uint32_t end, uint32_t shift);
+slot_writer json_put_slots; /* The portable kernel, on which the others fall back. */
 
 /* The skeleton between a slot and the one before it. */
 static inline struct span json_gap_before(const struct json_plan *p, uint32_t slot)

@@ -159,6 +159,8 @@ const struct json_plan *json_plan_compile(struct arena *arena, const struct plan
         .slot_at = ARENA_ARRAY(arena, uint32_t, plan->slot_count),
     };
 
+    if (plan->slot_count > KERNEL_SLOTS_MAX)
+        kernel = &kernel_portable;
     draw(&d, plan->root);
     ASSERT(d.slot_count == plan->slot_count && d.skeleton.size <= UINT32_MAX);
     *p = (struct json_plan){
@@ -166,11 +168,13 @@ const struct json_plan *json_plan_compile(struct arena *arena, const struct plan
         .skeleton = literal_copy(arena, buffer_span(&d.skeleton)).data,
         .slot_at = d.slot_at,
         .room_bytes = d.skeleton.size + d.value_bytes + JSON_SLACK_BYTES,
-        .kernel = plan->slot_count <= KERNEL_SLOTS_MAX ? kernel : &kernel_portable,
+        .put_slots = kernel->put_slots,
     };
     p->nodes = describe_nodes(arena, p, &d);
-    if (p->kernel->compile != NULL)
-        p->kernel_plan = p->kernel->compile(arena, p);
+    p->lead = p->nodes[plan->root->index].lead;
+    p->tail = p->nodes[plan->root->index].tail;
+    if (kernel->compile != NULL)
+        p->kernel_plan = kernel->compile(arena, p);
     buffer_free(&d.skeleton);
     free(d.extents);
     free(d.nodes);

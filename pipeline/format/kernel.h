@@ -13,8 +13,7 @@ struct kernel {
     const char *name;
     bool (*is_supported)(void);                                             /* NULL for always. */
     const void *(*compile)(struct arena *arena, const struct json_plan *p); /* Or NULL. */
-    uint8_t *(*put_slots)(uint8_t *to, const struct json_plan *p, struct walk *w, uint32_t first,
-                          uint32_t end, uint32_t shift);
+    slot_writer *put_slots;
 };
 
 extern const struct kernel kernel_portable;

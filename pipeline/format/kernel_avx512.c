@@ -13,13 +13,25 @@
 #define STEP KERNEL ALWAYS_INLINE
 #define WORD_LIMIT 100000000 /* 10^DIGITS_PER_WORD */
 #define A_AND_B_OR_C 0xEA
+/* Spelling a panel is one long chain of dependent instructions. Several are spelt before any is
+ * written, so that the processor overlaps those chains. */
+#define BATCH_PANELS 8
 
 /* The part of a panel that a run takes. */
 struct cut {
-    uint64_t text;
-    uint64_t numbers;
     const struct seat *first; /* NULL for the whole panel, with the gap before it. */
     const struct seat *last;
+};
+
+/* A panel's lanes, ready for its stencil. */
+struct spelling {
+    __m512i numbers;
+    __m512i text;  /* Right only if none is `wide`. */
+    __m512i codes; /* The text's own bytes. */
+    uint64_t kept; /* Text, less its trailing blanks. */
+    uint64_t wide;
+    uint64_t bad;    /* Numbers. */
+    uint64_t blanks; /* Numbers too. */
 };
 
 /* What stays the same through a run. */
@@ -148,7 +160,8 @@ note_faults(const struct run *r, const struct panel *p, uint64_t bad, uint64_t b
     return (bad_ends << 1) - _pdep_u64(_pext_u64(bad_ends, ends), p->numbers.starts);
 }
 
-STEP bool spell_numbers(const struct run *r, const struct panel *p, uint64_t live, __m512i *lanes)
+STEP void spell_numbers(const struct run *r, const struct panel *p, uint64_t live,
+                        struct spelling *s)
 {
     const struct number_window *const n = &p->numbers;
     const __m512i window = load_window(r, n->offset);
@@ -166,18 +179,44 @@ STEP bool spell_numbers(const struct run *r, const struct panel *p, uint64_t liv
         _mm512_permutex2var_epi8(load(lane_spellings), codes, load(lane_spellings + LANES));
     const uint64_t zeros = _mm512_testn_epi8_mask(nibbles, splat(0xF));
     const uint64_t dropped = reach(zeros, n->starts, n->ends) & ((zeros & n->droppable) | n->signs);
-    const uint64_t bad =
+
+    s->numbers = _mm512_maskz_mov_epi8(~dropped, spelt);
+    s->bad =
         (_mm512_movepi8_mask(spelt) | _mm512_mask_cmplt_epu8_mask(n->zoned, bytes, splat(0xF0))) &
         live;
+    s->blanks = _mm512_mask_cmpeq_epi8_mask(live, bytes, splat(EBCDIC_BLANK));
+}
 
-    *lanes = _mm512_maskz_mov_epi8(~dropped, spelt);
-    if (LIKELY(bad == 0))
-        return true;
+STEP void spell_text(const struct run *r, const struct panel *p, uint64_t live, struct spelling *s)
+{
+    const __m512i codes =
+        _mm512_permutexvar_epi8(load(&p->text_index), load_window(r, p->text.offset));
+    const __m512i narrow = look_up(&p->text.planes->narrow, codes);
+    const uint64_t blanks = _mm512_cmpeq_epi8_mask(narrow, splat(' '));
+    const uint64_t kept = live & ~(reach(blanks, p->text.starts, p->text.ends) & blanks);
 
-    const uint64_t nulls =
-        note_faults(r, p, bad, _mm512_mask_cmpeq_epi8_mask(live, bytes, splat(EBCDIC_BLANK)));
-    *lanes = _mm512_mask_mov_epi8(*lanes, nulls, load(&p->faults.nulls));
-    return nulls != 0;
+    s->text = _mm512_maskz_mov_epi8(kept, narrow);
+    s->codes = codes;
+    s->kept = kept;
+    s->wide = _mm512_movepi8_mask(narrow) & live;
+}
+
+/* A window with no `live` lanes may lie far outside the record, and is not loaded. */
+STEP void spell(const struct run *r, const struct panel *p, uint64_t live_text,
+                uint64_t live_numbers, struct spelling *s)
+{
+    if (live_numbers != 0) {
+        spell_numbers(r, p, live_numbers, s);
+    } else {
+        s->numbers = _mm512_setzero_si512();
+        s->bad = 0;
+    }
+    if (live_text != 0) {
+        spell_text(r, p, live_text, s);
+    } else {
+        s->text = _mm512_setzero_si512();
+        s->wide = 0;
+    }
 }
 
 STEP uint8_t *put_chunk(uint8_t *to, const struct stencil *s, size_t i, enum width width,
@@ -240,25 +279,21 @@ STEP uint8_t *put_wide(uint8_t *to, const struct stencil *stencils, const struct
 }
 
 /* NULL if the panel must be left to the portable kernel. */
-STEP uint8_t *put_lanes(uint8_t *to, const struct run *r, const struct panel *p,
-                        const struct cut *cut)
+STEP uint8_t *put_spelling(uint8_t *to, const struct run *r, const struct panel *p,
+                           const struct cut *cut, const struct spelling *s)
 {
-    __m512i numbers = _mm512_setzero_si512();
-    __m512i text = _mm512_setzero_si512();
+    const __m512i text = s->text;
+    __m512i numbers = s->numbers;
 
-    if (cut->numbers != 0 && !spell_numbers(r, p, cut->numbers, &numbers))
-        return NULL;
-    if (cut->text != 0) {
-        const __m512i codes =
-            _mm512_permutexvar_epi8(load(&p->text_index), load_window(r, p->text.offset));
-        const __m512i narrow = look_up(&p->text.planes->narrow, codes);
-        const uint64_t blanks = _mm512_cmpeq_epi8_mask(narrow, splat(' '));
-        const uint64_t kept = cut->text & ~(reach(blanks, p->text.starts, p->text.ends) & blanks);
+    if (UNLIKELY(s->bad != 0)) {
+        const uint64_t nulls = note_faults(r, p, s->bad, s->blanks);
 
-        if (UNLIKELY(_mm512_movepi8_mask(narrow) & cut->text))
-            return put_wide(to, p->stencils, cut, p->text.planes, codes, kept, numbers);
-        text = _mm512_maskz_mov_epi8(kept, narrow);
+        if (nulls == 0)
+            return NULL;
+        numbers = _mm512_mask_mov_epi8(numbers, nulls, load(&p->faults.nulls));
     }
+    if (UNLIKELY(s->wide != 0))
+        return put_wide(to, p->stencils, cut, p->text.planes, s->codes, s->kept, numbers);
     return put_stencil(to, p->stencils, WIDTH_NARROW, cut, &text, numbers);
 }
 
@@ -317,10 +352,11 @@ put_part(uint8_t *to, const struct run *r, const struct panel *p, uint32_t first
     if (p->kind == PANEL_LANES) {
         const struct seat *const a = &seats[first];
         const struct seat *const z = &seats[end - 1];
-        const struct cut cut = {lane_range(a->text_start, z->text_end),
-                                lane_range(a->number_start, z->number_end), a, z};
+        struct spelling s;
 
-        written = put_lanes(to, r, p, &cut);
+        spell(r, p, lane_range(a->text_start, z->text_end),
+              lane_range(a->number_start, z->number_end), &s);
+        written = put_spelling(to, r, p, &(struct cut){a, z}, &s);
     } else if (p->kind == PANEL_LONG_TEXT) {
         written = put_long_text(to, r, p);
     }
@@ -330,36 +366,62 @@ put_part(uint8_t *to, const struct run *r, const struct panel *p, uint32_t first
     return json_put_slots(to, r->json, r->walk, first, end, r->shift);
 }
 
+/* A whole panel that is anything but plain text and valid numbers. */
+KERNEL static __attribute__((noinline)) uint8_t *
+put_unusual(uint8_t *to, const struct run *r, const struct panel *p, const struct spelling *s)
+{
+    const size_t fault_count = r->walk->faults.count;
+    uint8_t *const written =
+        p->kind == PANEL_LANES ? put_spelling(to, r, p, &(struct cut){0}, s) : NULL;
+
+    if (written != NULL)
+        return written;
+    r->walk->faults.count = fault_count;
+    to = literal_put(to, json_gap_before(r->json, p->first_slot));
+    if (p->kind == PANEL_LONG_TEXT)
+        return put_part(to, r, p, p->first_slot, p->end_slot);
+    return json_put_slots(to, r->json, r->walk, p->first_slot, p->end_slot, r->shift);
+}
+
+STEP uint8_t *put_batch(uint8_t *to, const struct run *r, const struct panel *first,
+                        const struct panel *end)
+{
+    struct spelling spellings[BATCH_PANELS];
+    struct spelling *s = spellings;
+
+    for (const struct panel *p = first; p != end; p++, s++)
+        spell(r, p, p->text.used, p->numbers.used, s);
+    s = spellings;
+    for (const struct panel *p = first; p != end; p++, s++) {
+        const __m512i text = s->text;
+
+        if (LIKELY((s->bad | s->wide | p->kind) == 0))
+            to = put_stencil(to, p->stencils, WIDTH_NARROW, &(struct cut){0}, &text, s->numbers);
+        else
+            to = put_unusual(to, r, p, s);
+    }
+    return to;
+}
+
 KERNEL static uint8_t *put_slots(uint8_t *to, const struct json_plan *json, struct walk *w,
                                  uint32_t first, uint32_t end, uint32_t shift)
 {
     const struct template *const t = json->kernel_plan;
     const struct run r = {json, w, w->record.data, shift};
     const struct panel *p = t->panels;
+    const struct panel *const cut_off = end == t->slot_count ? t->end : &p[t->seats[end].panel];
 
     /* The first slot of all has no gap, so that a run from there can take its panel whole. */
     if (first > 0) {
         p += t->seats[first].panel;
         to = put_part(to, &r, p, first, MIN(p->end_slot, end));
-        first = p++->end_slot;
+        p++;
     }
-    for (; first < end; first = p++->end_slot) {
-        if (UNLIKELY(p->kind != PANEL_LANES || p->end_slot > end)) {
-            to = put_part(literal_put(to, json_gap_before(json, first)), &r, p, first,
-                          MIN(p->end_slot, end));
-            continue;
-        }
-
-        const size_t fault_count = w->faults.count;
-        uint8_t *const written = put_lanes(to, &r, p, &(struct cut){p->text.used, p->numbers.used});
-        if (LIKELY(written != NULL)) {
-            to = written;
-        } else {
-            w->faults.count = fault_count;
-            to = json_put_slots(literal_put(to, json_gap_before(json, first)), json, w, first,
-                                p->end_slot, shift);
-        }
-    }
+    for (; p < cut_off; p += MIN(cut_off - p, BATCH_PANELS))
+        to = put_batch(to, &r, p, p + MIN(cut_off - p, BATCH_PANELS));
+    if (p == cut_off && p != t->end && p->first_slot < end)
+        to = put_part(literal_put(to, json_gap_before(json, p->first_slot)), &r, p, p->first_slot,
+                      end);
     return to;
 }
 

@@ -387,6 +387,9 @@ const struct plan *plan_compile(struct arena *arena, const struct plan_request *
     plan->node_count = (uint32_t)c.nodes.count;
     link_runs(&c);
     mark_excused(&c);
+    plan->whole_bytes = top->is_fixed && plan->slot_count > 0 && !plan->replaces_in_view
+                            ? top->first_child->run_end
+                            : SIZE_MAX;
 
     struct slot *const slots = ARENA_ARRAY(arena, struct slot, plan->slot_count);
     const struct slot *const end = fill_slots(slots, top, 0, 0);

@@ -89,6 +89,8 @@ struct plan {
     uint32_t slot_count;
     const struct anchor *const *anchors;
     uint32_t anchor_count;
+    /* A record of this size or more has every slot, in its place. SIZE_MAX if none is sure to. */
+    size_t whole_bytes;
     uint32_t view_instances;
     uint32_t view_depth;
     bool conceals;         /* Some field of the layout is concealed. */

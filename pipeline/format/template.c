@@ -350,7 +350,8 @@ const struct template *template_compile(struct arena *arena, const struct json_p
     struct builder b = {arena, p, .seats = ARENA_ARRAY(arena, struct seat, p->plan->slot_count)};
     struct panel *const panels = aligned_array(arena, build_panels(&b, NULL), sizeof *panels);
 
-    build_panels(&b, panels);
+    t->end = panels + build_panels(&b, panels);
+    t->slot_count = p->plan->slot_count;
     t->panels = panels;
     t->seats = b.seats;
     b.stencil.size = 0;

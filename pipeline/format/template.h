@@ -146,6 +146,8 @@ struct seat {
 struct template
 {
     const struct panel *panels;
+    const struct panel *end;
+    uint32_t slot_count;
     const struct seat *seats;              /* By slot. */
     struct stencil bare_text[WIDTH_COUNT]; /* All the text lanes in order, and nothing else. */
 };

@@ -9,6 +9,8 @@
 
 static inline void view_mark_unfit(struct walk *w, const struct view *v, uint32_t occurrence)
 {
+    while (UNLIKELY(w->unfit.count < w->plan->view_instances))
+        *LIST_ADD(&w->unfit) = 0;
     w->unfit.items[v->first_instance + occurrence] = w->stamp;
 }
 

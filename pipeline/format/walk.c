@@ -238,28 +238,24 @@ static void settle_ahead(struct walk *w)
 
 void walk_begin(struct walk *w, const struct plan *plan, struct span record, bool wants_runs)
 {
-    w->plan = plan;
-    w->record = record;
+    walk_begin_whole(w, plan, record);
     w->wants_runs = wants_runs;
     w->is_lost = false;
     w->shift = 0;
-    w->stamp++;
-    w->moves.count = w->faults.count = w->anchor_offsets.count = w->settled_count = 0;
+    w->moves.count = w->anchor_offsets.count = 0;
     for (size_t i = 0; i < plan->anchor_count; i++)
         *LIST_ADD(&w->anchor_offsets) = plan->anchors[i]->field->offset;
-    while (w->unfit.count < plan->view_instances)
-        *LIST_ADD(&w->unfit) = 0;
 
     walk_members(w, plan->root, (struct place){0});
     if (plan->replaces_in_view)
         settle_ahead(w);
 }
 
-void walk_end(struct walk *w)
+void walk_drop_excused(struct walk *w)
 {
     size_t kept = 0;
 
-    if (w->faults.count == 0 || w->plan->view_depth == 0)
+    if (w->plan->view_depth == 0)
         return;
     view_excuse_faults(w);
     for (size_t i = 0; i < w->faults.count; i++)

@@ -78,8 +78,24 @@ void walk_value(struct walk *w, struct slot at, bool is_lost, struct value *valu
 /* In place of walk_value(), for a caller that has found the bytes invalid and written null. The
  * field's rule must not replace it. */
 void walk_note_invalid(struct walk *w, struct slot at);
-void walk_end(struct walk *w);
+void walk_drop_excused(struct walk *w);
 void walk_free(struct walk *w);
+
+/* In place of walk_begin(), for a record of at least `plan.whole_bytes`: it has no moves but is
+ * one run of all the slots. */
+static inline void walk_begin_whole(struct walk *w, const struct plan *plan, struct span record)
+{
+    w->plan = plan;
+    w->record = record;
+    w->stamp++;
+    w->faults.count = w->settled_count = 0;
+}
+
+static inline void walk_end(struct walk *w)
+{
+    if (UNLIKELY(w->faults.count > 0))
+        walk_drop_excused(w);
+}
 
 /* The bytes of a node that the record carries. */
 static inline struct span walk_bytes(const struct walk *w, struct slot at)
