@@ -125,7 +125,8 @@ struct datastore {
     struct kafka_url kafka;
     enum output_format format;
     enum avro_framing avro_framing;
-    bool tombstones;    /* FORMAT CONFLUENT TOMBSTONE: a delete is a key with a null value. */
+    bool tombstones;    /* A delete is, or for Debezium is followed by, a key with a null value. */
+    bool is_keyed;      /* By SETURLKEY. */
     bool holds_rejects; /* It is another's EXCEPTION store. */
     const struct datastore *rejects; /* Its own EXCEPTION store, else the source's, else NULL. */
     const bool *receives; /* By description: whether the script can ever write that here. */

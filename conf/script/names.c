@@ -64,6 +64,7 @@ static void resolve_target(struct parser *p, struct node *n)
     struct target_notes *const notes = &p->notes[n->target];
     notes->is_routed |= n->role == ROLE_ROUTED_TARGET;
     notes->is_keyed |= n->role == ROLE_KEYED_TARGET;
+    p->targets[n->target].is_keyed = notes->is_keyed;
     if (!notes->is_processed)
         parser_fail(p, n->token.where, "Add it there.", "PROCESS INTO does not name %s",
                     n->token.text);

@@ -20,8 +20,14 @@ static bool compile(struct format *f, struct error *err)
     f->encoding = encodings[f->target->format];
     f->court.holds_rejects = f->target->holds_rejects;
     f->court.plans = plans_compile(&f->arena, f->conf, labels, err);
-    if (f->court.plans != NULL)
-        f->compiled = f->encoding->compile(f, err);
+    if (f->court.plans == NULL)
+        return false;
+    if (f->target->kind == TARGET_KAFKA || f->target->format == FORMAT_DEBEZIUM) {
+        f->keys = keys_compile(&f->arena, f->conf, f->target, f->court.plans, err);
+        if (f->keys == NULL)
+            return false;
+    }
+    f->compiled = f->encoding->compile(f, err);
     return f->compiled != NULL;
 }
 
@@ -50,6 +56,8 @@ struct formatter *formatter_create(const struct format *f)
     struct formatter *const formatter = NEW(struct formatter);
 
     formatter->format = f;
+    formatter->key_writer.is_debezium = f->target->format == FORMAT_DEBEZIUM;
+    formatter->key_writer.hash_key = f->conf->options.hash_key;
     return formatter;
 }
 
@@ -59,6 +67,7 @@ void formatter_free(struct formatter *f)
         return;
     walk_free(&f->walk);
     verdict_free(&f->verdict);
+    key_writer_free(&f->key_writer);
     free(f);
 }
 
@@ -67,6 +76,8 @@ enum format_result formatter_write(struct formatter *f, const struct record *r, 
 {
     const size_t start = out->values.size;
 
+    if (f->format->target->kind == TARGET_KAFKA)
+        return formatter_write_keyed(f, r, out, invalid_count, err);
     verdict_begin(&f->verdict);
     f->format->encoding->write(f, r, &out->values, err);
     if (UNLIKELY(f->verdict.result != FORMAT_WRITTEN)) {
@@ -74,20 +85,7 @@ enum format_result formatter_write(struct formatter *f, const struct record *r, 
         return f->verdict.result;
     }
 
-    /* A script may send one change to a target more than once. */
-    const struct message *const last =
-        out->messages.count > 0 ? &out->messages.items[out->messages.count - 1] : NULL;
-    const bool is_again = last != NULL && last->index == r->index && last->unit == r->unit;
-    const uint16_t number = is_again ? (uint16_t)(last->number + 1) : 0;
-
-    *LIST_ADD(&out->messages) = (struct message){
-        .unit = r->unit,
-        .value_end = out->values.size,
-        .key_end = (uint32_t)out->keys.size,
-        .index = r->index,
-        .number = number,
-        .description = r->description->index,
-    };
+    format_end_message(r, out);
     *invalid_count += f->verdict.invalid_count;
     return FORMAT_WRITTEN;
 }

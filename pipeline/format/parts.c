@@ -102,7 +102,7 @@ static void add_parent_keys(const struct record *r, struct parts *parts)
             (struct part){SECTION_PARENT_KEY, ROLE_KEY, d, key_of(d, r->change)};
 }
 
-static struct span find_ancestor(const struct change *c, struct ims_name name)
+struct span parts_find_ancestor(const struct change *c, struct ims_name name)
 {
     struct span rest = change_path(c);
 
@@ -123,7 +123,7 @@ static void add_path(const struct change *c, const struct description *d, struct
         return;
     add_path(c, d->parent, parts);
 
-    const struct span image = find_ancestor(c, d->segment->ims_name);
+    const struct span image = parts_find_ancestor(c, d->segment->ims_name);
     if (image.data != NULL)
         parts->items[parts->count++] = (struct part){SECTION_PATH, ROLE_IMAGE, d, image};
 }

@@ -43,6 +43,8 @@ const struct plans *plans_compile(struct arena *arena, const struct engine_conf 
                                   struct error *err);
 /* By section, and within one from the root down. */
 void parts_of(const struct record *r, const struct output_options *options, struct parts *parts);
+/* Its image in the change's path. `data` is NULL if it is not there. */
+struct span parts_find_ancestor(const struct change *c, struct ims_name name);
 
 static inline bool section_is_of_ancestors(enum section s)
 {

@@ -151,7 +151,7 @@ static uint8_t *put_masked(uint8_t *to, struct span text, size_t keeps)
     return to + text.size - kept_from;
 }
 
-static uint8_t *put_hash(uint8_t *to, struct span text, struct span key)
+uint8_t *value_put_hash(uint8_t *to, struct span text, struct span key)
 {
     uint8_t hash[crypto_auth_hmacsha256_BYTES];
     crypto_auth_hmacsha256_state state;
@@ -173,7 +173,7 @@ static void conceal(struct walk *w, const struct node *n, struct value *v)
     set_text(v, start,
              n->rule.conceal == CONCEAL_MASK
                  ? put_masked(start, v->text, n->rule.mask_keeps)
-                 : put_hash(start, v->text, w->plan->options->hash_key));
+                 : value_put_hash(start, v->text, w->plan->options->hash_key));
 }
 
 void walk_value(struct walk *w, struct slot at, bool is_lost, struct value *value)

@@ -81,6 +81,10 @@ void walk_note_invalid(struct walk *w, struct slot at);
 void walk_drop_excused(struct walk *w);
 void walk_free(struct walk *w);
 
+#define VALUE_HASH_BYTES 64
+/* What HASH makes of a text: its HMAC-SHA-256, in hex. Returns the end. */
+uint8_t *value_put_hash(uint8_t *to, struct span text, struct span key);
+
 /* In place of walk_begin(), for a record of at least `plan.whole_bytes`: it has no moves but is
  * one run of all the slots. */
 static inline void walk_begin_whole(struct walk *w, const struct plan *plan, struct span record)
