@@ -28,7 +28,8 @@ enum log_code {
     LOG_ACCOUNTING = 0x06, /* IMS started or stopped. */
     LOG_PROGRAM_END = 0x07,
     LOG_PROGRAM_START = 0x08,
-    LOG_COMMIT = 0x37, /* With both COMMIT_FLAGS in the subcode; else a message transfer. */
+    LOG_CPIC_PROGRAM = 0x0A, /* With one of those two as its subcode. */
+    LOG_COMMIT = 0x37,       /* With both COMMIT_FLAGS in the subcode; else a message transfer. */
     LOG_ABORT = 0x38,
     LOG_CHECKPOINT = 0x41,
     LOG_PADDING = 0x48,
