@@ -58,7 +58,8 @@ enum unit_flag {
     UNIT_CONTINUES = 1 << 1, /* More of it follows in the next block. */
     /* Comes before a unit that is split between blocks, with the same position and CONTINUES.
      * It holds one change of each shape in the unit, cut off after the version: lengths without
-     * data. These are never delivered. They let an engine refuse a unit that its descriptions do
+     * data. Where only image lengths differ, it holds the least and the greatest.
+     * These are never delivered. They let an engine refuse a unit that its descriptions do
      * not fit before any of it goes out. */
     UNIT_PREVIEW = 1 << 2,
 };

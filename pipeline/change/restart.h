@@ -24,6 +24,8 @@ struct member_restart {
     /* Every unit that ended by this record is wholly at or before `released`, or was aborted. On
      * reading again such a unit is dropped, and is no hole even if its beginning is missing. */
     struct log_mark settled;
+    /* Where commit and abort records were found to keep their token; 0 if not yet known. */
+    uint16_t token_offsets[4];
 };
 
 /* Zero is the beginning of the oldest log. Two with the same `released` are interchangeable. */
@@ -33,7 +35,7 @@ struct restart {
     struct member_restart members[MEMBERS_MAX];
 };
 
-static_assert(sizeof(struct restart) == 48 + MEMBERS_MAX * 72, "a stored layout");
+static_assert(sizeof(struct restart) == 48 + MEMBERS_MAX * 80, "a stored layout");
 
 static inline const struct member_restart *restart_member(const struct restart *r,
                                                           const struct member_name *name)

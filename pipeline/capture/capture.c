@@ -1,0 +1,155 @@
+#include "pipeline/capture/capture.h"
+
+#include "pipeline/capture/reader.h"
+
+#include <stdlib.h>
+
+struct capture {
+    struct board board;
+    struct budget budget;
+    struct merge *merge;
+    struct reader *readers[MEMBERS_MAX];
+};
+
+static bool add_row_file(struct reader *first, const char *path, struct records *r,
+                         struct error *err)
+{
+    if (first->row_files.count == UINT16_MAX)
+        return error_set(err, ERROR_INPUT, where_file(r->file.path),
+                         "Convert them in several runs.",
+                         "there are over 65,535 unloads or extracts");
+
+    struct row_file *const f = LIST_ADD(&first->row_files);
+    *f = (struct row_file){.path = memory_text(path), .framing = r->framing};
+    if (!r->file.seekable) {
+        f->pipe = *r;
+        *r = (struct records){0};
+    }
+    return true;
+}
+
+/* Gives a file to the reader that it is for. */
+static bool sort_input(struct capture *c, struct reader *own, const char *path, struct records *r,
+                       struct error *err)
+{
+    const struct capture_conf *const conf = own->conf;
+    struct recognition found = {.content = CONTENT_UNLOAD};
+    uint64_t size = 0;
+
+    if (conf->extract_bytes != 0 ? !rows_check_extract(conf, r, err)
+                                 : !records_recognize(r, false, &found, err))
+        return false;
+    if (r->file.seekable && !file_size(&r->file, &size, err))
+        return false;
+    if (conf->unloads_only && found.content != CONTENT_UNLOAD)
+        return error_set(err, ERROR_INPUT, where_file(r->file.path),
+                         "Give --load the output of the HD unload utility, DFSURGU0.",
+                         "the file is %s, not an unload",
+                         found.content == CONTENT_LOG ? "a log" : "empty");
+    if (found.content == CONTENT_NONE) {
+        report_warning(where_file(r->file.path), "the file is empty");
+        return true;
+    }
+
+    struct reader *const reader = found.content == CONTENT_LOG ? own : c->readers[0];
+    reader->status.total_bytes += size;
+    return found.content == CONTENT_LOG ? catalog_adopt(&own->chain.catalog, path, r, &found, err)
+                                        : add_row_file(reader, path, r, err);
+}
+
+/* Every input is looked at before any is read, so that a ruined one is named at once. */
+static bool take_stock(struct capture *c, struct reader *reader, struct error *err)
+{
+    const struct source_conf *const source = reader->chain.source;
+    bool ok = true;
+
+    for (size_t i = 0; ok && i < source->path_count; i++) {
+        const bool is_folder = path_kind(source->paths[i]) == PATH_FOLDER;
+        path_list paths = {0};
+
+        ok = catalog_list(source->paths[i], &paths, err);
+        for (size_t n = 0; ok && n < paths.count; n++) {
+            struct records r;
+
+            if (is_folder && path_kind(paths.items[n]) == PATH_FOLDER)
+                continue;
+            ok = records_open(&r, paths.items[n], reader->conf->framing, err) &&
+                 sort_input(c, reader, paths.items[n], &r, err);
+            records_close(&r);
+        }
+        if (ok && paths.count == 0)
+            report_warning(where_file(source->paths[i]), "the folder is empty");
+        path_list_free(&paths);
+    }
+    return ok;
+}
+
+struct capture *capture_start(const struct capture_conf *conf, struct stream *stream,
+                              struct error *err)
+{
+    struct capture *const c = NEW(struct capture);
+
+    ASSERT(conf->source_count <= MEMBERS_MAX);
+    c->budget.limit_bytes = conf->memory_bytes;
+    c->budget.store_count = conf->source_count;
+
+    bool ok = board_init(&c->board, conf, err) &&
+              (c->merge = merge_create(conf, &c->board, stream, err)) != NULL;
+    for (size_t i = 0; ok && i < conf->source_count; i++) {
+        c->readers[i] = reader_create(conf, i, &c->board, c->merge, stream, &c->budget);
+        ok = conf->follow || take_stock(c, c->readers[i], err);
+    }
+    for (size_t i = 0; ok && i < conf->source_count; i++)
+        ok = reader_start(c->readers[i], err);
+    if (ok)
+        return c;
+    stream_close(stream);
+    capture_destroy(c);
+    return NULL;
+}
+
+void capture_destroy(struct capture *c)
+{
+    if (c == NULL)
+        return;
+    board_close(&c->board);
+    for (size_t i = 0; i < MEMBERS_MAX; i++)
+        reader_destroy(c->readers[i]);
+    merge_destroy(c->merge);
+    board_destroy(&c->board);
+    free(c);
+}
+
+void capture_status(struct capture *c, struct capture_status *status)
+{
+    board_status(&c->board, status);
+}
+
+void capture_pause(struct capture *c, bool paused)
+{
+    board_pause(&c->board, paused);
+}
+
+void capture_stop_source(struct capture *c, size_t source, bool stopped)
+{
+    board_stop_lane(&c->board, source, stopped);
+}
+
+bool capture_releasable(const struct source_conf *source, enum framing framing,
+                        const struct member_restart *needed, path_list *paths, struct error *err)
+{
+    struct resumption found = {0};
+    struct catalog catalog;
+
+    if (needed == NULL || needed->begin.clock == 0)
+        return true;
+    catalog_init(&catalog, source, framing, true);
+
+    const bool ok =
+        catalog_refresh(&catalog, err) && survey_resumption(&catalog, needed, &found, err);
+    for (size_t i = 0; ok && i < found.passed.count; i++)
+        *LIST_ADD(paths) = memory_text(found.passed.items[i]->path);
+    free(found.passed.items);
+    catalog_destroy(&catalog);
+    return ok;
+}

@@ -1,0 +1,437 @@
+#include "pipeline/capture/catalog.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+/* Rescans are spaced so that they take a tiny share of a core, however many files there are. */
+#define RESCAN_MICROS_LEAST MICROS_PER_SECOND
+#define RESCAN_MICROS_MOST (60 * MICROS_PER_SECOND)
+#define RESCAN_REST_FACTOR 2000
+#define WATCHED_EVENTS                                                                             \
+    (IN_CREATE | IN_MODIFY | IN_ATTRIB | IN_MOVED_TO | IN_DELETE_SELF | IN_MOVE_SELF)
+
+void catalog_init(struct catalog *c, const struct source_conf *source, enum framing framing,
+                  bool follow)
+{
+    *c = (struct catalog){.source = source, .framing = framing, .follow = follow, .inotify_fd = -1};
+}
+
+static void free_file(struct log_file *f)
+{
+    if (f->pipe != NULL)
+        records_close(f->pipe);
+    free(f->pipe);
+    free(f->refusal);
+    free(f->path);
+    free(f);
+}
+
+void catalog_destroy(struct catalog *c)
+{
+    for (size_t i = 0; i < c->files.count; i++)
+        free_file(c->files.items[i]);
+    if (c->inotify_fd >= 0)
+        close(c->inotify_fd);
+    free(c->files.items);
+    free(c->pending.items);
+    free(c->watches);
+    map_free(&c->by_identity);
+}
+
+struct log_file *catalog_find(const struct catalog *c, struct file_identity identity)
+{
+    return map_get(&c->by_identity, span_of(&identity, sizeof identity));
+}
+
+static struct file_identity identity_of(const struct stat *status)
+{
+    return (struct file_identity){status->st_dev, status->st_ino};
+}
+
+static void index_file(struct catalog *c, struct log_file *f)
+{
+    *map_slot(&c->by_identity, span_of(&f->identity, sizeof f->identity)) = f;
+}
+
+static struct log_file *add_file(struct catalog *c, const char *path, const struct stat *status)
+{
+    struct log_file *const f = NEW(struct log_file);
+
+    f->path = memory_text(path);
+    f->identity = identity_of(status);
+    *LIST_ADD(&c->files) = f;
+    index_file(c, f);
+    return f;
+}
+
+/* ---- The order of pending files ---- */
+
+static int compare_later_first(const void *left, const void *right)
+{
+    const struct log_file *const a = *(struct log_file *const *)left;
+    const struct log_file *const b = *(struct log_file *const *)right;
+    const int clocks =
+        compare_numbers(stck_to_ordered(b->head.stck), stck_to_ordered(a->head.stck));
+
+    if (clocks != 0 || a->head.lsn != b->head.lsn)
+        return clocks != 0 ? clocks : compare_numbers(b->head.lsn, a->head.lsn);
+    return a->size != b->size ? compare_numbers(a->size, b->size) : strcmp(b->path, a->path);
+}
+
+struct log_file *catalog_pending(struct catalog *c, size_t n)
+{
+    if (n >= c->pending.count)
+        return NULL;
+    if (!c->is_sorted)
+        qsort(c->pending.items, c->pending.count, sizeof *c->pending.items, compare_later_first);
+    c->is_sorted = true;
+    return c->pending.items[c->pending.count - 1 - n];
+}
+
+void catalog_set_state(struct catalog *c, struct log_file *f, enum log_state state)
+{
+    if (f->state == LOG_PENDING) {
+        size_t i = c->pending.count - 1;
+
+        while (c->pending.items[i] != f)
+            i--;
+        memmove(&c->pending.items[i], &c->pending.items[i + 1],
+                (--c->pending.count - i) * sizeof *c->pending.items);
+    }
+    if (state == LOG_PENDING) {
+        struct log_file *const *const added = LIST_ADD(&c->pending);
+
+        c->pending.items[c->pending.count - 1] = f;
+        c->is_sorted &= c->pending.count == 1 || compare_later_first(added - 1, added) < 0;
+    }
+    c->refused_count += (size_t)(state == LOG_REFUSED) - (size_t)(f->state == LOG_REFUSED);
+    f->state = state;
+}
+
+/* ---- Looking into files ---- */
+
+static void start_over(struct catalog *c, struct log_file *f, enum framing framing,
+                       const struct recognition *found)
+{
+    f->framing = framing;
+    f->like_rlds = found->like_rlds;
+    f->first = f->head = found->first;
+    f->last = (struct log_id){0};
+    f->place = (struct record_place){0};
+    f->stalled = f->predates_restart = f->has_stale_tail = false;
+    catalog_set_state(c, f, log_id_is_zero(found->first) ? LOG_EMPTY : LOG_PENDING);
+}
+
+static bool status_of(const struct records *r, struct stat *status, struct error *err)
+{
+    const int result = io->status(r->file.fd, status);
+
+    return result >= 0 || error_errno(err, -result, r->file.path, "find the length");
+}
+
+bool catalog_adopt(struct catalog *c, const char *path, struct records *r,
+                   const struct recognition *found, struct error *err)
+{
+    struct stat status;
+    const bool ok = status_of(r, &status, err);
+
+    if (ok && catalog_find(c, identity_of(&status)) == NULL) {
+        struct log_file *const f = add_file(c, path, &status);
+
+        f->size = S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+        start_over(c, f, r->framing, found);
+        if (!r->file.seekable) {
+            f->pipe = NEW(struct records);
+            *f->pipe = *r;
+            *r = (struct records){0};
+        }
+    }
+    records_close(r);
+    return ok;
+}
+
+/* Leaves the reader closed if the path no longer names the file. */
+static bool open_same(struct catalog *c, const struct log_file *f, enum framing framing,
+                      struct records *r, struct error *err)
+{
+    struct stat status;
+    bool ok = records_open(r, f->path, framing, err) && status_of(r, &status, err);
+
+    if (ok && catalog_find(c, identity_of(&status)) == f)
+        return true;
+    records_close(r);
+    if (ok)
+        error_fill(err, ERROR_INPUT, where_file(f->path), "Start again once it is in place.",
+                   "the file was replaced while Weir ran");
+    if (!c->follow || (!ok && err->system_code != ENOENT))
+        return false;
+    err->kind = ERROR_NONE;
+    c->scan_due_micros = 0;
+    return true;
+}
+
+bool catalog_open(struct catalog *c, struct log_file *f, struct record_place place,
+                  struct records *r, struct error *err)
+{
+    if (f->pipe != NULL) {
+        *r = *f->pipe;
+        *f->pipe = (struct records){0};
+        return true;
+    }
+    if (!open_same(c, f, f->framing, r, err))
+        return false;
+    if (file_is_open(&r->file)) {
+        r->least_bytes = LOG_RECORD_BYTES_MIN;
+        records_seek(r, place);
+    }
+    return true;
+}
+
+bool log_file_is_intact(const struct log_file *f, const struct records *r, bool *intact,
+                        struct error *err)
+{
+    const bool after_bdw =
+        f->framing == FRAMING_BDW && f->place.offset == f->place.block_offset + RDW_BYTES;
+    const uint64_t end = after_bdw ? f->place.block_offset : f->place.offset;
+    uint8_t suffix[LOG_SUFFIX_BYTES];
+    size_t got = 0;
+
+    if (end >= sizeof suffix &&
+        !file_read(&r->file, end - sizeof suffix, suffix, sizeof suffix, &got, err))
+        return false;
+    *intact = got == sizeof suffix && log_id_equal(log_record_id(span_of(suffix, got)), f->last);
+    return true;
+}
+
+static void refuse(struct catalog *c, struct log_file *f, const struct error *why)
+{
+    if (f->state != LOG_REFUSED && c->watches != NULL)
+        report_warning(where_file(f->path), "%s. %s", why->cause, why->hint);
+    if (f->refusal == NULL)
+        f->refusal = NEW(struct error);
+    *f->refusal = *why;
+    f->last = (struct log_id){0};
+    catalog_set_state(c, f, LOG_REFUSED);
+}
+
+static bool recognize(struct catalog *c, struct log_file *f, struct records *r, struct error *err)
+{
+    const bool predated_restart = f->predates_restart;
+    const struct log_id first = f->first;
+    struct recognition found;
+    struct error why;
+    bool ok = records_recognize(r, true, &found, &why);
+
+    if (ok && found.content == CONTENT_UNLOAD)
+        ok = error_set(&why, ERROR_INPUT, where_file(f->path),
+                       "Move it out of the source, and name it with --load.",
+                       "the file is an unload, not a log");
+    if (!ok && why.kind == ERROR_SYSTEM) {
+        *err = why;
+        return false;
+    }
+    if (ok)
+        start_over(c, f, r->framing, &found);
+    else
+        refuse(c, f, &why);
+    f->predates_restart = predated_restart && log_id_equal(first, f->first);
+    return true;
+}
+
+/* Damage is left for the reading to report, in its turn. */
+static bool find_head(struct catalog *c, struct log_file *f, struct records *r, struct error *err)
+{
+    struct span record;
+    struct error why;
+
+    r->framing = f->framing;
+    r->least_bytes = LOG_RECORD_BYTES_MIN;
+    records_seek(r, f->place);
+
+    const enum record_result result = records_next(r, &record, &why);
+    if (result == RECORD_BAD && why.kind == ERROR_SYSTEM) {
+        *err = why;
+        return false;
+    }
+    f->head = result == RECORD_READY ? log_record_id(record) : f->last;
+    f->stalled = false;
+    catalog_set_state(c, f,
+                      result == RECORD_READY || result == RECORD_BAD ? LOG_PENDING : LOG_READ);
+    return true;
+}
+
+bool catalog_examine(struct catalog *c, struct log_file *f, struct error *err)
+{
+    struct records r;
+    bool intact = false;
+
+    if (!open_same(c, f, c->framing, &r, err)) {
+        if (err->system_code != EACCES) /* Some transfers set the permissions last. */
+            return false;
+        refuse(c, f, err);
+        err->kind = ERROR_NONE;
+    }
+    if (!file_is_open(&r.file))
+        return true;
+
+    const bool ok = (log_id_is_zero(f->last) || log_file_is_intact(f, &r, &intact, err)) &&
+                    (intact ? find_head(c, f, &r, err) : recognize(c, f, &r, err));
+    records_close(&r);
+    return ok;
+}
+
+/* ---- Noticing changes ---- */
+
+bool catalog_list(const char *path, path_list *files, struct error *err)
+{
+    path_list names = {0};
+
+    if (strcmp(path, "-") == 0 || path_kind(path) != PATH_FOLDER) {
+        *LIST_ADD(files) = memory_text(path);
+        return true;
+    }
+
+    const bool ok = folder_list(path, &names, err);
+    for (size_t i = 0; i < names.count; i++)
+        *LIST_ADD(files) = path_join(path, names.items[i]);
+    path_list_free(&names);
+    return ok;
+}
+
+static bool notice_path(struct catalog *c, const char *path, bool surely_changed, struct error *err)
+{
+    struct stat status;
+
+    if (stat(path, &status) != 0)
+        return errno == ENOENT || error_errno(err, errno, path, "look at the file");
+    if (!S_ISREG(status.st_mode))
+        return true;
+
+    struct log_file *f = catalog_find(c, identity_of(&status));
+    if (f == NULL)
+        f = add_file(c, path, &status);
+    if (strcmp(f->path, path) != 0) {
+        free(f->path);
+        f->path = memory_text(path);
+        surely_changed = true;
+    }
+    f->scan = c->scan_count;
+    if (!surely_changed && f->size == (uint64_t)status.st_size &&
+        memcmp(&f->changed, &status.st_ctim, sizeof f->changed) == 0)
+        return true;
+    f->size = (uint64_t)status.st_size;
+    f->changed = status.st_ctim;
+    return catalog_examine(c, f, err);
+}
+
+static void forget_missing(struct catalog *c)
+{
+    size_t kept = 0;
+
+    map_free(&c->by_identity);
+    for (size_t i = 0; i < c->files.count; i++) {
+        struct log_file *const f = c->files.items[i];
+
+        if (f->scan == c->scan_count) {
+            c->files.items[kept++] = f;
+            index_file(c, f);
+        } else {
+            catalog_set_state(c, f, LOG_EMPTY);
+            free_file(f);
+        }
+    }
+    c->files.count = kept;
+}
+
+static bool rescan(struct catalog *c, struct error *err)
+{
+    const int64_t start_micros = clock_thread_cpu_micros();
+    path_list paths = {0};
+    bool ok = true;
+
+    c->scan_count++;
+    for (size_t i = 0; ok && i < c->source->path_count; i++) {
+        /* Watched before it is listed, so that nothing falls between; and each time, since the
+         * folder may have been made anew. If it cannot be watched, rescans still serve. */
+        if (c->inotify_fd >= 0)
+            c->watches[i] = inotify_add_watch(c->inotify_fd, c->source->paths[i], WATCHED_EVENTS);
+        ok = catalog_list(c->source->paths[i], &paths, err);
+    }
+    for (size_t i = 0; ok && i < paths.count; i++)
+        ok = notice_path(c, paths.items[i], false, err);
+    if (ok)
+        forget_missing(c);
+    path_list_free(&paths);
+
+    const int64_t rest_micros = (clock_thread_cpu_micros() - start_micros) * RESCAN_REST_FACTOR;
+    c->scan_due_micros =
+        clock_steady_micros() + MIN(MAX(rest_micros, RESCAN_MICROS_LEAST), RESCAN_MICROS_MOST);
+    return ok;
+}
+
+static bool notice_event(struct catalog *c, const struct inotify_event *event, struct error *err)
+{
+    bool ok = true;
+
+    if (event->mask & (IN_Q_OVERFLOW | IN_DELETE_SELF | IN_MOVE_SELF))
+        c->scan_due_micros = 0;
+    for (size_t i = 0; ok && i < c->source->path_count; i++) {
+        if (c->watches[i] != event->wd || (event->len > 0 && event->name[0] == '.'))
+            continue;
+
+        const char *const watched = c->source->paths[i];
+        char *const path = event->len > 0 ? path_join(watched, event->name) : memory_text(watched);
+        ok = notice_path(c, path, true, err);
+        free(path);
+    }
+    return ok;
+}
+
+/* Takes a bounded number of events, so that a busy writer cannot keep the reader here. */
+static bool take_events(struct catalog *c, struct error *err)
+{
+    _Alignas(struct inotify_event) char events[16 * KIB];
+    const ssize_t size = read(c->inotify_fd, events, sizeof events);
+
+    if (size > (ssize_t)(sizeof events - sizeof(struct inotify_event) - NAME_MAX - 1))
+        c->scan_due_micros = 0; /* There may be more. */
+    for (ssize_t at = 0; at < size;) {
+        const struct inotify_event *const event = (const void *)(events + at);
+
+        if (!notice_event(c, event, err))
+            return false;
+        at += (ssize_t)(sizeof *event + event->len);
+    }
+    return true;
+}
+
+bool catalog_watch(struct catalog *c, struct error *err)
+{
+    for (size_t i = 0; i < c->source->path_count; i++)
+        if (path_kind(c->source->paths[i]) == PATH_MISSING)
+            return error_errno(err, ENOENT, c->source->paths[i], "read the source");
+    c->inotify_fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    c->watches = NEW_ARRAY(int, c->source->path_count);
+    return true;
+}
+
+bool catalog_refresh(struct catalog *c, struct error *err)
+{
+    if (c->inotify_fd >= 0 && !take_events(c, err))
+        return false;
+    return clock_steady_micros() < c->scan_due_micros || rescan(c, err);
+}
+
+void catalog_wait(const struct catalog *c, int wake_fd)
+{
+    struct pollfd watched[] = {{wake_fd, POLLIN, 0}, {c->inotify_fd, POLLIN, 0}};
+    const int64_t left_micros = MAX(c->scan_due_micros - clock_steady_micros(), 0);
+
+    (void)poll(watched, COUNT_OF(watched), (int)(left_micros / MICROS_PER_MS) + 1);
+}

@@ -1,0 +1,103 @@
+/* catalog.h - the log files of one source, and how far each has been read.
+ *
+ * A file is known by its inode, so a rename changes nothing, and by its first record, so one that
+ * is overwritten becomes a new file. In a followed source the catalog notices changes by inotify,
+ * and by a slow rescan where that says nothing, as on a network mount.
+ *
+ * Ownership: an entry lives until the next catalog_refresh().
+ */
+#pragma once
+
+#include "base/map.h"
+#include "pipeline/capture/capture.h"
+#include "pipeline/ims/recognize.h"
+
+struct file_identity {
+    uint64_t device;
+    uint64_t inode;
+};
+
+enum log_state {
+    LOG_EMPTY,   /* It has no whole record yet. */
+    LOG_REFUSED, /* It is no log that can be read. */
+    LOG_PENDING, /* It has a record to be read: `head`. */
+    LOG_READ,    /* To its end, as that is now; or it is being read. */
+};
+
+struct log_file {
+    char *path;
+    struct file_identity identity;
+    uint64_t size;
+    struct timespec changed;
+    struct records *pipe; /* Open since it was recognised, as it cannot be opened twice. */
+    uint64_t scan;        /* The last that found it. */
+
+    enum log_state state;
+    struct error *refusal;
+    enum framing framing;
+    bool like_rlds;
+    struct log_id first;
+    struct log_id last; /* The record before `place`; zero at the start. */
+    struct log_id head; /* The record at `place`. */
+    struct record_place place;
+
+    uint64_t examined_offset; /* The place where it was last made sure to end. */
+    bool stalled;             /* Reading stopped at its head, which did not follow. */
+    bool predates_restart;    /* It started before the restart point, and was there then. */
+    bool has_stale_tail;
+};
+
+typedef LIST(struct log_file *) log_file_list;
+
+struct catalog {
+    const struct source_conf *source;
+    enum framing framing;
+    bool follow;
+    log_file_list files;
+    struct map by_identity;
+    log_file_list pending; /* By the clocks of their heads, the earliest last. */
+    bool is_sorted;
+    size_t refused_count;
+
+    int inotify_fd;
+    int *watches; /* By the source's paths. */
+    uint64_t scan_count;
+    int64_t scan_due_micros;
+};
+
+/* Zero is no mark or record at all. */
+static inline bool log_id_is_zero(struct log_id id)
+{
+    return id.lsn == 0 && id.stck == 0;
+}
+
+void catalog_init(struct catalog *c, const struct source_conf *source, enum framing framing,
+                  bool follow);
+void catalog_destroy(struct catalog *c);
+
+/* Appends the files that a path of a source stands for: itself, or those in the folder. */
+MUST_USE bool catalog_list(const char *path, path_list *files, struct error *err);
+/* For a source that is read once: adds a log that was just recognised, and takes its reader. */
+MUST_USE bool catalog_adopt(struct catalog *c, const char *path, struct records *r,
+                            const struct recognition *found, struct error *err);
+
+/* For a followed source. */
+MUST_USE bool catalog_watch(struct catalog *c, struct error *err);
+MUST_USE bool catalog_refresh(struct catalog *c, struct error *err);
+/* Looks at one file again, whatever inotify has said. */
+MUST_USE bool catalog_examine(struct catalog *c, struct log_file *f, struct error *err);
+/* Sleeps until catalog_refresh() may find something, or `wake_fd` is readable. */
+void catalog_wait(const struct catalog *c, int wake_fd);
+
+struct log_file *catalog_find(const struct catalog *c, struct file_identity identity);
+void catalog_set_state(struct catalog *c, struct log_file *f, enum log_state state);
+/* The pending file with the nth earliest head, or NULL. */
+struct log_file *catalog_pending(struct catalog *c, size_t n);
+
+/* Opens a reader at a place in the file. In a followed source, a file that has gone or been
+ * replaced leaves the reader closed, and is no error. */
+MUST_USE bool catalog_open(struct catalog *c, struct log_file *f, struct record_place place,
+                           struct records *r, struct error *err);
+/* Whether the file still has `last` just before `place`. */
+MUST_USE bool log_file_is_intact(const struct log_file *f, const struct records *r, bool *intact,
+                                 struct error *err);

@@ -1,0 +1,375 @@
+#include "pipeline/capture/chain.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum verdict {
+    VERDICT_NEXT,
+    VERDICT_COLD_START,
+    VERDICT_SEEN,
+    VERDICT_AHEAD, /* Something must come between, from another file. */
+    VERDICT_STALE, /* Left from an earlier use of an OLDS, as is the rest of the file. */
+    VERDICT_FAILED,
+};
+
+void chain_init(struct chain *c, const struct capture_conf *conf, size_t source)
+{
+    const struct restart *const earlier[] = {conf->start, conf->end};
+
+    *c = (struct chain){.conf = conf, .source = &conf->sources[source]};
+    catalog_init(&c->catalog, c->source, conf->framing, conf->follow);
+    for (size_t i = 0; i < COUNT_OF(earlier); i++) {
+        const struct member_restart *const member =
+            earlier[i] != NULL ? restart_member(earlier[i], &c->source->name) : NULL;
+
+        if (member != NULL)
+            c->trusted_clock = MAX(c->trusted_clock, member->settled.clock);
+    }
+}
+
+void chain_destroy(struct chain *c)
+{
+    records_close(&c->records);
+    history_destroy(&c->history);
+    catalog_destroy(&c->catalog);
+}
+
+void chain_note_closing(struct chain *c)
+{
+    /* The same code marks the start of a run. */
+    if (!log_id_starts_run(log_mark_id(c->mark))) {
+        c->closing = chain_point(c);
+        c->closing_lsn = c->mark.lsn;
+    }
+}
+
+void chain_note_padding(struct chain *c)
+{
+    c->padding_lsn = c->mark.lsn;
+    if (c->closing_lsn != 0 && c->closing_lsn + 1 == c->mark.lsn)
+        c->closing_lsn++;
+}
+
+COLD static bool refuse_resumption(struct chain *c, struct log_mark begin, struct error *err)
+{
+    const struct log_file *later;
+    size_t n = 0;
+
+    while ((later = catalog_pending(&c->catalog, n)) != NULL &&
+           log_id_clock(later->first) < stck_to_ordered(begin.stck))
+        n++;
+
+    struct buffer range = {0};
+    buffer_printf(&range, "from LSN %" PRIu64 " (%s)", begin.lsn,
+                  capture_time_text(c->conf, begin.stck).text);
+    if (later != NULL)
+        buffer_printf(&range, " up to LSN %" PRIu64 " (%s), where %s starts", later->first.lsn,
+                      capture_time_text(c->conf, later->first.stck).text, later->path);
+    else
+        buffer_add_text(&range, " on");
+    error_fill(err, ERROR_INPUT, where_file(c->source->path_count > 0 ? c->source->paths[0] : NULL),
+               "Put that log back, then start again. Delete only the logs that `weir display` "
+               "lists as releasable.",
+               "a log that source %s still needs is gone: the records %s",
+               member_name_text(&c->source->name).text, buffer_text(&range));
+    buffer_free(&range);
+    return false;
+}
+
+bool chain_resume(struct chain *c, const struct member_restart *needed, struct error *err)
+{
+    struct resumption found;
+    struct log_file *f;
+
+    if (!survey_resumption(&c->catalog, needed, &found, err)) {
+        free(found.passed.items);
+        return false;
+    }
+    if (found.file == NULL)
+        return refuse_resumption(c, needed->begin, err);
+    for (size_t n = 0; (f = catalog_pending(&c->catalog, n)) != NULL; n++)
+        f->predates_restart = log_id_clock(f->first) <= needed->begin.clock;
+    for (size_t i = 0; i < found.passed.count; i++)
+        catalog_set_state(&c->catalog, found.passed.items[i], LOG_READ);
+    free(found.passed.items);
+
+    c->run = found.run;
+    c->history.forgotten_clock = c->mark.clock = needed->begin.clock;
+    c->started = true;
+    c->admission = ADMIT_NEXT;
+    c->file = found.file;
+    c->file->head = log_mark_id(needed->begin);
+    c->file->last = found.before;
+    c->file->place = found.place;
+    catalog_set_state(&c->catalog, c->file, LOG_READ);
+    if (!catalog_open(&c->catalog, c->file, found.place, &c->records, err))
+        return false;
+    return file_is_open(&c->records.file) || refuse_resumption(c, needed->begin, err);
+}
+
+/* Brings up to date what chain_take() leaves alone. */
+static void catch_up(struct chain *c)
+{
+    if (c->fresh == NULL)
+        return;
+    c->mark_offset = chain_point(c).offset;
+    c->fresh = NULL;
+    c->file->last = log_mark_id(c->mark);
+    c->file->place = records_place(&c->records);
+    history_extend(&c->history, c->file->last, c->mark.clock);
+}
+
+static void leave_file(struct chain *c, enum log_state state)
+{
+    if (c->file->pipe != NULL && state == LOG_PENDING) {
+        *c->file->pipe = c->records;
+        c->records = (struct records){0};
+    }
+    records_close(&c->records);
+    catalog_set_state(&c->catalog, c->file, state);
+    c->file = NULL;
+    c->lsn_reach = 0;
+    c->admission = ADMIT_NOT;
+}
+
+static bool is_anchored(const struct chain *c)
+{
+    return log_id_equal(c->file->last, log_mark_id(c->mark));
+}
+
+static uint64_t full_reach(const struct chain *c)
+{
+    return c->source->filtered ? INT64_MAX : 1;
+}
+
+static void accept(struct chain *c, struct span record, bool cold_start)
+{
+    const struct log_id id = log_record_id(record);
+    const uint64_t least_clock = c->mark.clock + cold_start;
+
+    if (cold_start || !c->started) {
+        c->run = (struct run){log_id_clock(id), cold_start || log_id_starts_run(id)};
+        c->closing_lsn = 0;
+    }
+    c->mark = (struct log_mark){MAX(least_clock, log_id_clock(id)), id.lsn, id.stck};
+    if (cold_start || c->history.stretches.count == 0 ||
+        memcmp(&c->latest_file, &c->file->identity, sizeof c->latest_file) != 0 ||
+        !log_id_equal(c->file->last,
+                      c->history.stretches.items[c->history.stretches.count - 1].last))
+        history_start_stretch(&c->history,
+                              &(struct stretch){c->file->identity, records_place(&c->records), id,
+                                                id, c->mark.clock});
+    records_pass(&c->records, record);
+    c->fresh = record.data;
+    c->record_count++;
+    c->lsn_reach = full_reach(c);
+    c->latest_file = c->file->identity;
+    c->started = true;
+    c->cut.kind = ERROR_NONE;
+}
+
+COLD static enum verdict refuse_unseen(const struct chain *c, struct span record, struct error *err)
+{
+    const struct log_id id = log_record_id(record);
+
+    error_fill(err, ERROR_INPUT, records_where(&c->records, record),
+               "If it is another IMS's log, give it a --source of its own. If it came too late, "
+               "take it out of this source and deliver it by itself with `weir convert`.",
+               "the record with LSN %" PRIu64 " (%s) was never seen, yet lies behind LSN %" PRIu64
+               " (%s), which has been read",
+               id.lsn, capture_time_text(c->conf, id.stck).text, c->mark.lsn,
+               capture_time_text(c->conf, c->mark.stck).text);
+    return VERDICT_FAILED;
+}
+
+/* An OLDS is written over from its start, in whole blocks. */
+static bool is_stale(const struct chain *c, struct log_id id)
+{
+    const struct log_file *const f = c->file;
+    const bool starts_block =
+        c->records.framing == FRAMING_BDW
+            ? records_place(&c->records).offset == c->records.block_offset + RDW_BYTES
+            : c->padding_lsn == f->last.lsn || f->has_stale_tail;
+
+    return starts_block && c->records.file.seekable && !log_id_is_zero(f->last) &&
+           id.lsn < f->first.lsn && log_id_clock(id) < log_id_clock(f->first);
+}
+
+/* For a record that does not follow the last one given, and that no witness has. */
+static enum verdict judge_stranger(struct chain *c, struct span record, struct error *err)
+{
+    const struct log_id id = log_record_id(record);
+    const uint64_t clock = log_id_clock(id);
+
+    if (is_stale(c, id))
+        return VERDICT_STALE;
+    if (is_anchored(c) && id.lsn <= c->mark.lsn &&
+        (log_id_starts_run(id) ? clock >= c->run.floor_clock || chain_is_closed(c)
+                               : c->source->filtered && clock > c->mark.clock))
+        return VERDICT_COLD_START;
+    if (is_anchored(c) && (id.lsn > c->mark.lsn || clock > c->mark.clock))
+        return VERDICT_AHEAD;
+    if (clock <= c->history.forgotten_clock) {
+        if (log_id_is_zero(c->file->last) && !c->file->predates_restart &&
+            (c->source->filtered || c->source->batch))
+            report_warning(where_file(c->file->path),
+                           "the log starts before the restart point, and is taken to have been "
+                           "read up to there");
+        return VERDICT_SEEN;
+    }
+    if (id.lsn > c->mark.lsn && !log_id_is_zero(c->file->last))
+        return VERDICT_AHEAD;
+    return refuse_unseen(c, record, err);
+}
+
+static enum verdict judge(struct chain *c, struct span record, struct error *err)
+{
+    const struct log_id id = log_record_id(record);
+    const enum admission admission = c->admission;
+    bool seen;
+
+    c->admission = ADMIT_NOT;
+    if (admission != ADMIT_NOT && log_id_equal(id, c->file->head))
+        return admission == ADMIT_COLD_START ? VERDICT_COLD_START : VERDICT_NEXT;
+    if (admission != ADMIT_NOT) /* The file changed after it was chosen. */
+        return VERDICT_AHEAD;
+    if (is_anchored(c) && id.lsn - c->mark.lsn - 1 < full_reach(c))
+        return VERDICT_NEXT;
+    if (!history_has(&c->history, &c->catalog, id, &seen, err))
+        return VERDICT_FAILED;
+    return seen ? VERDICT_SEEN : judge_stranger(c, record, err);
+}
+
+/* Some copying programs make a file its full size first, so zeros are what has yet to come. */
+static bool is_unwritten(const struct chain *c, enum record_result result, struct span record)
+{
+    if (!c->conf->follow)
+        return false;
+    return result == RECORD_BAD ? load_be32(c->records.at) == 0
+                                : log_id_is_zero(log_record_id(record));
+}
+
+static void stop_at_end(struct chain *c)
+{
+    struct error cut;
+
+    if (records_end(&c->records, &cut) == RECORD_CUT) {
+        if (is_anchored(c) && (c->conf->follow || c->cut.kind == ERROR_NONE))
+            c->cut = cut;
+        else if (!c->conf->follow)
+            report_warning(where_file(c->file->path), "%s; another file has the rest", cut.cause);
+    }
+    leave_file(c, LOG_READ);
+}
+
+/* A followed file that was overwritten while it was read is a new file, not a damaged one. */
+static bool was_overwritten(struct chain *c)
+{
+    struct log_file *const f = c->file;
+    struct error ignored;
+    bool intact = true;
+
+    if (!c->conf->follow || log_id_is_zero(f->last) ||
+        !log_file_is_intact(f, &c->records, &intact, &ignored) || intact)
+        return false;
+    leave_file(c, LOG_READ);
+    f->changed = (struct timespec){0};
+    c->catalog.scan_due_micros = 0;
+    return true;
+}
+
+/* Gives CHAIN_END to mean that there is nothing to tell. */
+static enum chain_step act_on(struct chain *c, struct span record, struct error *err)
+{
+    const enum verdict verdict = judge(c, record, err);
+
+    c->lsn_reach = 0;
+    switch (verdict) {
+    case VERDICT_NEXT:
+    case VERDICT_COLD_START:
+        accept(c, record, verdict == VERDICT_COLD_START);
+        return verdict == VERDICT_NEXT ? CHAIN_RECORD : CHAIN_COLD_START;
+    case VERDICT_SEEN:
+        records_pass(&c->records, record);
+        c->file->last = log_record_id(record);
+        c->file->place = records_place(&c->records);
+        if (record.data[LOG_CODE_AT] == LOG_PADDING)
+            c->padding_lsn = c->file->last.lsn;
+        return CHAIN_END;
+    case VERDICT_AHEAD:
+        c->file->head = log_record_id(record);
+        c->file->stalled = true;
+        leave_file(c, LOG_PENDING);
+        return CHAIN_END;
+    case VERDICT_STALE:
+        if (!c->file->has_stale_tail)
+            report_warning(records_where(&c->records, record),
+                           "older blocks follow, as in an OLDS that was used before: the log is "
+                           "taken to end here");
+        c->file->has_stale_tail = true;
+        leave_file(c, LOG_READ);
+        return CHAIN_END;
+    default:
+        return was_overwritten(c) ? CHAIN_END : CHAIN_FAILED;
+    }
+}
+
+static enum chain_step read_on(struct chain *c, struct span *record, struct error *err)
+{
+    const enum record_result result = records_peek(&c->records, record, err);
+    size_t got;
+
+    if (result != RECORD_NONE && is_unwritten(c, result, *record)) {
+        stop_at_end(c);
+        return CHAIN_END;
+    }
+    if (result == RECORD_READY)
+        return act_on(c, *record, err);
+    if (result == RECORD_BAD)
+        return was_overwritten(c) ? CHAIN_END : CHAIN_FAILED;
+
+    c->breathed = !c->breathed;
+    if (c->breathed)
+        return CHAIN_BREATH;
+    if (!records_fill(&c->records, &got, err))
+        return CHAIN_FAILED;
+    c->read_bytes += got;
+    if (got == 0)
+        stop_at_end(c);
+    return CHAIN_END;
+}
+
+static enum chain_step run_dry(struct chain *c, struct error *err)
+{
+    history_rest(&c->history);
+    if (c->conf->follow)
+        return CHAIN_DRY;
+    if (c->obstacle.kind == ERROR_NONE)
+        return CHAIN_END;
+    *err = c->obstacle;
+    return CHAIN_FAILED;
+}
+
+enum chain_step chain_advance(struct chain *c, struct span *record, struct error *err)
+{
+    catch_up(c);
+    for (;;) {
+        if (c->file != NULL) {
+            const enum chain_step step = read_on(c, record, err);
+
+            if (step != CHAIN_END)
+                return step;
+            err->kind = ERROR_NONE;
+            continue;
+        }
+        if (!chain_choose(c, &c->file, err))
+            return CHAIN_FAILED;
+        if (c->file == NULL)
+            return run_dry(c, err);
+        catalog_set_state(&c->catalog, c->file, LOG_READ);
+        if (!catalog_open(&c->catalog, c->file, c->file->place, &c->records, err))
+            return CHAIN_FAILED;
+        if (!file_is_open(&c->records.file))
+            leave_file(c, LOG_PENDING); /* A rescan will find it under another name, or not. */
+    }
+}

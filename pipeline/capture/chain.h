@@ -1,0 +1,113 @@
+/* chain.h - one member's files as a single run of log records, each once and in order.
+ *
+ * Which file comes next is a guess from the records that the files start with. Safety does not
+ * rest on it: every record must follow the one before, have been seen already, or start a new run.
+ *
+ * Ownership: a record is valid until the next chain_advance().
+ */
+#pragma once
+
+#include "pipeline/capture/history.h"
+#include "pipeline/capture/survey.h"
+
+enum chain_step {
+    CHAIN_RECORD,
+    CHAIN_COLD_START, /* The same, and it is the first of a new run. */
+    CHAIN_BREATH,     /* The next call reads. Now is the time for chores. */
+    CHAIN_DRY,        /* Followed: nothing more can be read for now. */
+    CHAIN_END,
+    CHAIN_FAILED,
+};
+
+/* A record, and where to look for it. */
+struct log_point {
+    struct log_mark mark;
+    uint64_t offset;
+};
+
+/* Why the head of a file that was just opened is new. */
+enum admission { ADMIT_NOT, ADMIT_NEXT, ADMIT_COLD_START };
+
+struct chain {
+    struct records records;
+    struct log_mark mark; /* Of the last record given. */
+    /* A record is next if its LSN is higher by no more than this. It is 0 unless the record before
+     * it in its file is the last one given. */
+    uint64_t lsn_reach;
+    const uint8_t *fresh; /* The last record given, until `mark_offset` is worked out from it. */
+    uint64_t mark_offset;
+    uint64_t record_count;
+    uint64_t read_bytes;
+
+    const struct capture_conf *conf;
+    const struct source_conf *source;
+    struct catalog catalog;
+    struct history history;
+    struct log_file *file; /* The open one. */
+    enum admission admission;
+    bool breathed;
+    bool started;
+    struct file_identity latest_file; /* Of the last record given. */
+    struct run run;
+
+    struct log_point closing; /* The X'06' that may have ended the run. */
+    uint64_t closing_lsn;     /* Of that record, or of the padding after it. */
+    uint64_t padding_lsn;     /* Of the last padding, which ends a block. */
+    bool vouched;             /* The operator says that no more of this run is to come. */
+    uint64_t trusted_clock;   /* An earlier capture was let past any cold start up to here. */
+    struct error cut;         /* If the file with the last record ends inside the next. */
+
+    struct error obstacle; /* Why it is dry, unless that is just for want of more. */
+    bool awaits_gap;
+};
+
+void chain_init(struct chain *c, const struct capture_conf *conf, size_t source);
+void chain_destroy(struct chain *c);
+/* Makes `needed->begin` the first record. Call it once the catalog has the files. */
+MUST_USE bool chain_resume(struct chain *c, const struct member_restart *needed, struct error *err);
+
+/* The next record, if it plainly is the next. If false, call chain_advance(). */
+ALWAYS_INLINE bool chain_take(struct chain *c, struct span *record)
+{
+    if (!records_peek_quickly(&c->records, record))
+        return false;
+
+    const struct log_id id = log_record_id(*record);
+    if (UNLIKELY(id.lsn - c->mark.lsn - 1 >= c->lsn_reach))
+        return false;
+    records_pass(&c->records, *record);
+    c->mark = (struct log_mark){MAX(c->mark.clock, log_id_clock(id)), id.lsn, id.stck};
+    c->fresh = record->data;
+    c->record_count++;
+    return true;
+}
+
+enum chain_step chain_advance(struct chain *c, struct span *record, struct error *err);
+
+/* Of the last record given. Reading can start only at a block, where there are blocks. */
+static inline struct log_point chain_point(const struct chain *c)
+{
+    if (c->fresh == NULL)
+        return (struct log_point){c->mark, c->mark_offset};
+    return (struct log_point){c->mark, c->records.framing == FRAMING_BDW
+                                           ? c->records.block_offset
+                                           : records_offset(&c->records, c->fresh)};
+}
+
+/* Say so when the last record given is one that ends a run, or is padding. */
+void chain_note_closing(struct chain *c);
+void chain_note_padding(struct chain *c);
+
+static inline bool chain_is_closed(const struct chain *c)
+{
+    return c->closing_lsn != 0 && c->closing_lsn == c->mark.lsn;
+}
+
+/* Chooses the next file. NULL, with the obstacle set if there is one, when none can be read. */
+MUST_USE bool chain_choose(struct chain *c, struct log_file **next, struct error *err);
+
+/* A store clock as a time, for messages. */
+static inline struct phrase capture_time_text(const struct capture_conf *conf, uint64_t stck)
+{
+    return clock_to_iso8601(stck_to_unix_micros(stck, conf->clock_ahead_micros));
+}

@@ -1,0 +1,215 @@
+/* Chooses the file that a chain reads next, or says what stands in the way. */
+#include "pipeline/capture/chain.h"
+
+#include <inttypes.h>
+
+/* In a filtered source no file is sure to be next, so the search for the best must end somewhere.
+ */
+#define FILTERED_CANDIDATES_MAX 256
+
+/* What the pending files offer. */
+struct choices {
+    struct log_file *next;    /* Its head follows the last record. */
+    struct log_file *overlap; /* Its head is behind, but it may go on further. */
+    struct log_file *ahead;   /* The nearest beyond a gap. */
+    struct log_file *bridge;  /* Would be next, but its clock says that it is of an earlier run. */
+    struct log_file *new_run;
+    struct log_file *astray; /* Later by the clock and earlier by LSN, and starts no run. */
+};
+
+static bool is_older_than(const struct chain *c, const struct log_file *f, uint64_t clock)
+{
+    return log_id_clock(f->head) < MIN(clock, stck_to_ordered(c->mark.stck));
+}
+
+/* A file left from an earlier run may have the next LSN by chance. */
+static bool is_of_earlier_run(const struct chain *c, const struct log_file *f)
+{
+    return (f->predates_restart && c->run.floor_is_start &&
+            is_older_than(c, f, c->run.floor_clock)) ||
+           log_id_clock(f->head) + STEP_BACK_MAX < stck_to_ordered(c->mark.stck);
+}
+
+static bool starts_new_run(const struct chain *c, const struct log_file *f)
+{
+    const uint64_t clock = log_id_clock(f->head);
+
+    if (f->head.lsn > c->mark.lsn)
+        return false;
+    return log_id_starts_run(f->head) ? clock > c->run.floor_clock
+                                      : c->source->filtered && clock > c->mark.clock;
+}
+
+static void offer_ahead(const struct chain *c, struct log_file *f, struct choices *found)
+{
+    const bool is_next = f->head.lsn == c->mark.lsn + 1;
+
+    if (is_next && is_of_earlier_run(c, f))
+        found->bridge = f;
+    else if (is_next)
+        found->next = f;
+    else if (found->new_run == NULL &&
+             !(f->predates_restart && is_older_than(c, f, c->run.floor_clock)) &&
+             (found->ahead == NULL || f->head.lsn < found->ahead->head.lsn))
+        found->ahead = f;
+}
+
+/* Files come in the order of their clocks, so what follows a new run's first file belongs to that
+ * run, unless the clock was set back. */
+static bool gather(struct chain *c, struct choices *found, struct error *err)
+{
+    struct log_file *f;
+
+    *found = (struct choices){0};
+    for (size_t n = 0; (f = catalog_pending(&c->catalog, n)) != NULL; n++) {
+        const bool is_later = log_id_clock(f->head) > c->mark.clock;
+        const bool grew = log_id_equal(f->last, log_mark_id(c->mark)) && !f->stalled;
+        bool seen = false;
+
+        if (!grew && !history_has(&c->history, &c->catalog, f->head, &seen, err))
+            return false;
+        if (grew || seen)
+            found->overlap = f;
+        else if (starts_new_run(c, f))
+            found->new_run = found->new_run != NULL ? found->new_run : f;
+        else if (f->head.lsn > c->mark.lsn)
+            offer_ahead(c, f, found);
+        else if (found->new_run == NULL)
+            *(is_later || f->stalled ? &found->astray : &found->overlap) = f;
+
+        if (found->overlap != NULL || found->next != NULL ||
+            (is_later && (found->new_run != NULL || found->astray != NULL)) ||
+            (c->source->filtered && found->ahead != NULL && n >= FILTERED_CANDIDATES_MAX))
+            break;
+    }
+    return true;
+}
+
+static void describe_gap(struct chain *c, const struct log_file *f)
+{
+    const struct log_file *const latest = catalog_find(&c->catalog, c->latest_file);
+    const struct where at = where_byte(f->path, f->place.offset);
+    const struct phrase from = capture_time_text(c->conf, c->mark.stck);
+    const struct phrase to = capture_time_text(c->conf, f->head.stck);
+
+    c->awaits_gap = true;
+    if (c->cut.kind != ERROR_NONE)
+        c->obstacle = c->cut;
+    else if (f->like_rlds && f == latest)
+        recognize_refuse_rlds(f->path, &c->obstacle);
+    else if (f->head.lsn > c->mark.lsn)
+        error_fill(&c->obstacle, ERROR_INPUT, at,
+                   "Add the log that has them. If records were left out on purpose, as by an "
+                   "archive's filter, say --filtered.",
+                   "there is a gap in the log: LSNs %" PRIu64 " to %" PRIu64
+                   " are missing, between %s and %s",
+                   c->mark.lsn + 1, f->head.lsn - 1, from.text, to.text);
+    else
+        error_fill(&c->obstacle, ERROR_INPUT, at,
+                   "Add the first log after the cold start. If this is another IMS's log, give it "
+                   "a --source of its own.",
+                   "there is a gap in the log: the LSN goes back from %" PRIu64 " (%s) to %" PRIu64
+                   " (%s), which is not the start of a run",
+                   c->mark.lsn, from.text, f->head.lsn, to.text);
+}
+
+static const struct log_file *refused_file(const struct catalog *catalog)
+{
+    for (size_t i = 0; catalog->refused_count > 0 && i < catalog->files.count; i++)
+        if (catalog->files.items[i]->state == LOG_REFUSED)
+            return catalog->files.items[i];
+    return NULL;
+}
+
+/* Where LSNs cannot show that nothing is missing, there must be no sign that something is. */
+static bool may_leap(const struct chain *c)
+{
+    return c->cut.kind == ERROR_NONE && c->catalog.refused_count == 0;
+}
+
+static bool may_start_run(struct chain *c, const struct log_file *f)
+{
+    if (c->vouched || log_id_clock(f->head) <= c->trusted_clock ||
+        (may_leap(c) && (!c->conf->follow || chain_is_closed(c))))
+        return true;
+    c->awaits_gap = true;
+    if (c->cut.kind != ERROR_NONE)
+        c->obstacle = c->cut;
+    else if (!chain_is_closed(c))
+        error_fill(&c->obstacle, ERROR_INPUT, where_file(f->path), "",
+                   "a cold start at %s, but the run before it has no closing X'06' after LSN "
+                   "%" PRIu64 "; if no more of it is to come, stop and start the source",
+                   capture_time_text(c->conf, f->head.stck).text, c->mark.lsn);
+    return false;
+}
+
+static struct log_file *admit(struct chain *c, struct log_file *f, enum admission admission)
+{
+    c->admission = admission;
+    return f;
+}
+
+static struct log_file *decide(struct chain *c, const struct choices *found)
+{
+    if (found->overlap != NULL)
+        return found->overlap;
+    if (found->next != NULL)
+        return admit(c, found->next, ADMIT_NEXT);
+    if (found->ahead != NULL && found->bridge != NULL && !c->source->filtered)
+        return admit(c, found->bridge, ADMIT_NEXT);
+    if (found->ahead != NULL && c->source->filtered && may_leap(c) &&
+        !is_older_than(c, found->ahead, c->run.floor_clock))
+        return admit(c, found->ahead, ADMIT_NEXT);
+
+    if (found->ahead != NULL || found->astray != NULL)
+        describe_gap(c, found->ahead != NULL ? found->ahead : found->astray);
+    else if (found->new_run != NULL && may_start_run(c, found->new_run))
+        return admit(c, found->new_run, ADMIT_COLD_START);
+    else if (c->obstacle.kind == ERROR_NONE)
+        c->obstacle = c->cut;
+    return NULL;
+}
+
+static bool choose_in_order(struct chain *c, struct log_file **next, struct error *err)
+{
+    struct choices found;
+
+    if (!gather(c, &found, err))
+        return false;
+    if (c->conf->follow && found.overlap == NULL && found.next == NULL &&
+        (found.ahead != NULL || found.new_run != NULL)) {
+        /* The file last read may have grown just before the later one appeared. */
+        struct log_file *const latest = catalog_find(&c->catalog, c->latest_file);
+
+        if (latest != NULL && latest->state == LOG_READ && !latest->has_stale_tail &&
+            latest->place.offset != latest->examined_offset) {
+            latest->examined_offset = latest->place.offset;
+            if (!catalog_examine(&c->catalog, latest, err) || !gather(c, &found, err))
+                return false;
+        }
+    }
+    *next = decide(c, &found);
+    return true;
+}
+
+bool chain_choose(struct chain *c, struct log_file **next, struct error *err)
+{
+    *next = NULL;
+    c->obstacle.kind = ERROR_NONE;
+    c->awaits_gap = false;
+    if (c->conf->follow && !catalog_refresh(&c->catalog, err))
+        return false;
+    if (c->started && !choose_in_order(c, next, err))
+        return false;
+    if (!c->started && c->catalog.pending.count > 0) {
+        *next = admit(c, survey_first(&c->catalog, err), ADMIT_NEXT);
+        return *next != NULL;
+    }
+
+    const struct log_file *const refused = *next == NULL ? refused_file(&c->catalog) : NULL;
+    if (refused != NULL) {
+        c->obstacle = *refused->refusal;
+        c->awaits_gap = true;
+    }
+    return true;
+}

@@ -1,0 +1,406 @@
+#include "pipeline/capture/merge.h"
+
+#include "base/clock.h"
+#include "ring/ring.h"
+#include "ring/thread.h"
+
+#include <stdlib.h>
+
+#define NO_LANE SIZE_MAX
+
+struct queue {
+    struct ring *parcels;
+    struct parcel *parcel;   /* Being released, or NULL. */
+    const struct unit *head; /* Its next unit. */
+    size_t head_number;
+};
+
+struct merge {
+    const struct capture_conf *conf;
+    struct board *board;
+    struct stream *stream;
+    struct thread thread;
+    bool ended;
+
+    size_t lane_count;
+    struct lane_view views[MEMBERS_MAX];
+    struct queue queues[MEMBERS_MAX];
+    size_t split_lane; /* Whose unit is partly released. */
+
+    struct block *block;
+    struct restart restart; /* Its first members are the lanes. */
+    bool restart_moved;     /* Since the last block. */
+    uint64_t released_units;
+};
+
+void parcel_free(struct stream *stream, struct parcel *parcel)
+{
+    if (parcel == NULL)
+        return;
+    stream_free_block(stream, parcel->block);
+    free(parcel->stcks.items);
+    free(parcel);
+}
+
+static bool end(struct merge *m, const struct lane *failed, const struct error *err)
+{
+    m->ended = true;
+    /* In this order, so that whoever sees the stream end finds the reason on the board. */
+    board_end(m->board, failed, err);
+    stream_end(m->stream);
+    return false;
+}
+
+static bool append(struct merge *m, struct block *block)
+{
+    block->restart = m->restart;
+    m->restart_moved = false;
+    return stream_append(m->stream, block) || end(m, NULL, NULL);
+}
+
+static bool send_units(struct merge *m)
+{
+    struct block *const block = m->block;
+
+    m->block = NULL;
+    return block == NULL || append(m, block);
+}
+
+/* A source with nothing to deliver still moves the restart point, by an empty block. */
+static bool flush(struct merge *m)
+{
+    return send_units(m) && (!m->restart_moved || append(m, stream_new_block(m->stream, 0)));
+}
+
+static void finish_parcel(struct merge *m, size_t lane)
+{
+    struct queue *const q = &m->queues[lane];
+    struct member_restart *const member = &m->restart.members[lane];
+
+    m->restart_moved |= memcmp(member, &q->parcel->after, sizeof *member) != 0;
+    *member = q->parcel->after;
+    parcel_free(m->stream, q->parcel);
+    q->parcel = NULL;
+    q->head = NULL;
+}
+
+/* Gives the lane a head, if it has a unit waiting. */
+static void find_head(struct merge *m, size_t lane)
+{
+    struct queue *const q = &m->queues[lane];
+
+    while (q->parcel == NULL && (q->parcel = ring_pop(q->parcels)) != NULL) {
+        board_parcel_taken(m->board, lane);
+        q->head_number = 0;
+        if (q->parcel->block != NULL)
+            q->head = block_first_unit(q->parcel->block);
+        else
+            finish_parcel(m, lane);
+    }
+}
+
+static struct position last_position(const struct unit *u)
+{
+    return unit_position(u, u->first.index + u->change_count - 1);
+}
+
+static bool pass_parcel(struct merge *m, size_t lane)
+{
+    struct parcel *const parcel = m->queues[lane].parcel;
+    struct block *const block = parcel->block;
+
+    if (!send_units(m))
+        return false;
+    m->restart.released = last_position(parcel->last_unit);
+    m->released_units += parcel->unit_count;
+    m->split_lane = block->ends_inside_unit ? lane : NO_LANE;
+    parcel->block = NULL;
+    finish_parcel(m, lane);
+    return append(m, block);
+}
+
+static bool copy_head(struct merge *m, size_t lane)
+{
+    struct queue *const q = &m->queues[lane];
+    const struct unit *const u = q->head;
+
+    if (m->block != NULL && u->size_bytes > m->block->capacity_bytes - m->block->size_bytes &&
+        !send_units(m))
+        return false;
+    if (m->block == NULL)
+        m->block = stream_new_block(m->stream, u->size_bytes);
+    memcpy(m->block->entries + m->block->size_bytes, u, u->size_bytes);
+    m->block->size_bytes += u->size_bytes;
+    m->block->change_count += u->change_count;
+    m->released_units++;
+
+    /* The lane's `begin` stays as it was before this parcel, which is early enough. */
+    m->restart.released = last_position(u);
+    if (!(u->flags & UNIT_ROWS))
+        m->restart.members[lane].settled =
+            (struct log_mark){u->first.clock, u->first.lsn, q->parcel->stcks.items[q->head_number]};
+    q->head = unit_next(u);
+    q->head_number++;
+    if (u == q->parcel->last_unit)
+        finish_parcel(m, lane);
+    return true;
+}
+
+COLD static bool refuse_late_unit(struct merge *m, const struct unit *u)
+{
+    const int64_t ahead_micros = m->conf->clock_ahead_micros;
+    const uint64_t released_stck = stck_from_ordered(m->restart.released.clock);
+    struct error err;
+
+    error_fill(
+        &err, ERROR_INPUT, NOWHERE,
+        "Its log came after the merge had gone on without it. Stop or remove that source, "
+        "and deliver the log by itself with `weir convert`.",
+        "source %s has a late unit, %s: it committed at %s, and units up to %s have been "
+        "released",
+        member_name_text(&u->first.member).text, position_text(&u->first).text,
+        clock_to_iso8601(stck_to_unix_micros(stck_from_ordered(u->first.clock), ahead_micros)).text,
+        clock_to_iso8601(stck_to_unix_micros(released_stck, ahead_micros)).text);
+    return flush(m) && end(m, NULL, &err);
+}
+
+/* The next thing that may happen, and what limits it. */
+struct outlook {
+    size_t lane;               /* Of the earliest head, or NO_LANE. */
+    const struct unit *second; /* The earliest of the other heads, or NULL. */
+    uint64_t horizon;          /* No lane without a head has a unit to come before this clock. */
+    bool bounded;              /* There is such a lane. */
+};
+
+static bool may_send_more(const struct merge *m, size_t lane)
+{
+    return m->views[lane].state != LANE_OUT && m->views[lane].state != LANE_ENDED;
+}
+
+static uint64_t lane_horizon(const struct merge *m, size_t lane)
+{
+    return m->views[lane].state == LANE_FAILED ? m->views[lane].failed_clock
+                                               : m->restart.members[lane].settled.clock;
+}
+
+static bool is_before(const struct unit *a, const struct unit *b)
+{
+    return b == NULL || position_compare_units(&a->first, &b->first) < 0;
+}
+
+static struct outlook look_ahead(struct merge *m)
+{
+    struct outlook o = {.lane = NO_LANE, .horizon = UINT64_MAX};
+    const struct unit *first = NULL;
+
+    for (size_t lane = 0; lane < m->lane_count; lane++) {
+        if (m->queues[lane].head == NULL)
+            find_head(m, lane);
+
+        const struct unit *const head = m->queues[lane].head;
+        if (head == NULL) {
+            o.bounded |= may_send_more(m, lane);
+            o.horizon = may_send_more(m, lane) ? MIN(o.horizon, lane_horizon(m, lane)) : o.horizon;
+        } else if (is_before(head, first)) {
+            o.second = first;
+            o.lane = lane;
+            first = head;
+        } else if (is_before(head, o.second)) {
+            o.second = head;
+        }
+    }
+    return o;
+}
+
+/* Rows come before every member's units, whatever those turn out to be. */
+static bool is_clear(const struct outlook *o, const struct unit *u)
+{
+    return is_before(u, o->second) &&
+           (!o->bounded || u->first.clock < o->horizon || (u->flags & UNIT_ROWS));
+}
+
+/* Releases what one lane can before another must be looked at. False if that is nothing. */
+static bool release_some(struct merge *m)
+{
+    if (m->split_lane != NO_LANE) {
+        find_head(m, m->split_lane);
+        return m->queues[m->split_lane].head != NULL && pass_parcel(m, m->split_lane);
+    }
+
+    const struct outlook o = look_ahead(m);
+    if (o.lane == NO_LANE)
+        return false;
+
+    const struct queue *const q = &m->queues[o.lane];
+    if (!is_clear(&o, q->head))
+        return false;
+    if (position_compare_units(&q->head->first, &m->restart.released) < 0)
+        return refuse_late_unit(m, q->head);
+    if (q->head_number == 0 && (q->parcel->is_indivisible || is_clear(&o, q->parcel->last_unit)))
+        return pass_parcel(m, o.lane);
+    while (copy_head(m, o.lane))
+        if (q->head == NULL || !is_clear(&o, q->head))
+            return true;
+    return false;
+}
+
+/* The failed lane whose failure is next in order, once no reader can add to what comes before. */
+static size_t due_failure(const struct merge *m)
+{
+    size_t failed = NO_LANE;
+
+    if (m->split_lane != NO_LANE)
+        return m->views[m->split_lane].state == LANE_FAILED ? m->split_lane : NO_LANE;
+    for (size_t lane = 0; lane < m->lane_count; lane++)
+        if (m->views[lane].state == LANE_FAILED &&
+            (failed == NO_LANE || lane_horizon(m, lane) < lane_horizon(m, failed)))
+            failed = lane;
+    for (size_t lane = 0; failed != NO_LANE && lane < m->lane_count; lane++)
+        if (m->views[lane].state == LANE_BUSY && m->queues[lane].head == NULL &&
+            lane_horizon(m, lane) < lane_horizon(m, failed))
+            return NO_LANE;
+    return failed;
+}
+
+static bool all_ended(const struct merge *m)
+{
+    for (size_t lane = 0; lane < m->lane_count; lane++)
+        if (m->queues[lane].head != NULL ||
+            (m->conf->follow ? m->views[lane].state != LANE_ENDED : may_send_more(m, lane)))
+            return false;
+    return true;
+}
+
+/* The lanes that the earliest head waits for. */
+static uint32_t holders(const struct merge *m)
+{
+    const struct unit *first = NULL;
+    uint32_t bits = 0;
+
+    for (size_t lane = 0; lane < m->lane_count; lane++)
+        if (m->queues[lane].head != NULL && is_before(m->queues[lane].head, first))
+            first = m->queues[lane].head;
+    for (size_t lane = 0; first != NULL && lane < m->lane_count; lane++)
+        if (m->queues[lane].head == NULL && may_send_more(m, lane) &&
+            lane_horizon(m, lane) <= first->first.clock)
+            bits |= UINT32_C(1) << lane;
+    return bits;
+}
+
+/* The lanes are looked at before their rings, so one that is seen to have ended has no parcel
+ * still on its way. A long run of releases looks again, for lanes that were put back. */
+static void advance(struct merge *m)
+{
+    uint64_t version;
+    bool more = true;
+
+    do {
+        const uint64_t enough = m->released_units + 4096;
+
+        if (m->ended || (version = board_look(m->board, m->views)) == 0) {
+            m->ended = true;
+            return;
+        }
+        while (more && m->released_units < enough)
+            more = release_some(m);
+    } while (more);
+    if (m->ended || !flush(m))
+        return;
+    board_merged(m->board, version, m->released_units, holders(m));
+    m->released_units = 0;
+
+    const size_t failed = due_failure(m);
+    if (failed != NO_LANE || all_ended(m))
+        end(m, failed != NO_LANE ? &m->board->lanes[failed] : NULL, NULL);
+}
+
+static void merge_until_ended(void *context)
+{
+    struct merge *const m = context;
+
+    for (;;) {
+        const uint32_t seen = bell_listen(&m->board->merge_bell);
+
+        advance(m);
+        if (m->ended)
+            return;
+        bell_wait(&m->board->merge_bell, seen, NO_DEADLINE);
+    }
+}
+
+void merge_notice(struct merge *m)
+{
+    if (m->lane_count == 1)
+        advance(m);
+}
+
+bool merge_send(struct merge *m, size_t lane, struct parcel *parcel)
+{
+    if (!board_admit_parcel(m->board, lane, parcel->unit_count)) {
+        parcel_free(m->stream, parcel);
+        return false;
+    }
+
+    const bool pushed = ring_push(m->queues[lane].parcels, parcel);
+    ASSERT(pushed);
+    board_parcel_sent(m->board);
+    merge_notice(m);
+    return true;
+}
+
+/* Members that are no longer sources keep their restart points, after those of the lanes. */
+static bool adopt_start(struct merge *m, const struct restart *start, struct error *err)
+{
+    struct restart *const r = &m->restart;
+
+    r->released = start->released;
+    for (size_t i = 0; i < start->member_count; i++) {
+        const struct member_restart *const known = restart_member(r, &start->members[i].name);
+        const size_t at = known != NULL ? (size_t)(known - r->members) : r->member_count++;
+
+        if (at == MEMBERS_MAX)
+            return error_set(err, ERROR_INPUT, NOWHERE, "Give a source its former name.",
+                             "there are over %d sources, counting former ones", MEMBERS_MAX);
+        r->members[at] = start->members[i];
+    }
+    return true;
+}
+
+struct merge *merge_create(const struct capture_conf *conf, struct board *board,
+                           struct stream *stream, struct error *err)
+{
+    struct merge *const m = NEW(struct merge);
+
+    m->conf = conf;
+    m->board = board;
+    m->stream = stream;
+    m->split_lane = NO_LANE;
+    m->restart.member_count = m->lane_count = conf->source_count;
+    for (size_t lane = 0; lane < m->lane_count; lane++) {
+        m->restart.members[lane].name = conf->sources[lane].name;
+        m->queues[lane].parcels = ring_create(LANE_PARCELS_MAX, NULL, &board->merge_bell);
+    }
+    if ((conf->start != NULL && !adopt_start(m, conf->start, err)) ||
+        (m->lane_count != 1 && !thread_start(&m->thread, "merge", merge_until_ended, m, err))) {
+        merge_destroy(m);
+        return NULL;
+    }
+    return m;
+}
+
+void merge_destroy(struct merge *m)
+{
+    if (m == NULL)
+        return;
+    thread_join(&m->thread);
+    for (size_t lane = 0; lane < m->lane_count; lane++) {
+        struct queue *const q = &m->queues[lane];
+
+        do
+            parcel_free(m->stream, q->parcel);
+        while ((q->parcel = ring_pop(q->parcels)) != NULL);
+        ring_destroy(q->parcels);
+    }
+    stream_free_block(m->stream, m->block);
+    free(m);
+}

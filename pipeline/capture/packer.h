@@ -1,0 +1,62 @@
+/* packer.h - packs one reader's committed units into blocks, and sends those to the merge.
+ *
+ * A function that gives false with no error set has found the capture to be over.
+ */
+#pragma once
+
+#include "pipeline/capture/merge.h"
+#include "pipeline/capture/store.h"
+
+struct packer {
+    struct stream *stream;
+    struct merge *merge;
+    size_t lane;
+    bool keeps_stcks;
+    struct parcel parcel;
+    size_t room_bytes; /* In the parcel's block. */
+    /* Goes with the next parcel. Before a call that may send one, the owner makes it right for
+     * whoever has the units packed so far. */
+    struct member_restart restart;
+    struct member_restart sent_restart;
+    uint64_t sent_count;
+};
+
+void packer_init(struct packer *p, const struct capture_conf *conf, size_t lane,
+                 struct stream *stream, struct merge *merge);
+void packer_destroy(struct packer *p);
+
+/* Sends what there is, if it is any news. */
+MUST_USE bool packer_flush(struct packer *p);
+
+/* Whether a unit with this much in changes can be added with no parcel being sent. */
+static inline bool packer_has_room(const struct packer *p, uint64_t bytes)
+{
+    return sizeof(struct unit) + bytes <= p->room_bytes;
+}
+
+/* Sends what there is, and starts a block with that room. */
+MUST_USE bool packer_make_room(struct packer *p, size_t bytes);
+
+/* Adds a unit for which there is room, and gives the place for its changes. */
+ALWAYS_INLINE uint8_t *packer_place(struct packer *p, const struct unit *header, uint64_t stck,
+                                    size_t bytes)
+{
+    struct block *const b = p->parcel.block;
+    struct unit *const u = (void *)(b->entries + b->size_bytes);
+    const uint32_t size_bytes = (uint32_t)(sizeof *u + bytes);
+
+    *u = *header;
+    u->size_bytes = size_bytes;
+    b->size_bytes += size_bytes;
+    b->change_count += header->flags & UNIT_PREVIEW ? 0 : header->change_count;
+    p->room_bytes -= size_bytes;
+    p->parcel.last_unit = u;
+    p->parcel.unit_count += !(header->flags & UNIT_CONTINUES);
+    if (p->keeps_stcks)
+        *LIST_ADD(&p->parcel.stcks) = stck;
+    return (uint8_t *)(u + 1);
+}
+
+/* Adds a unit of any size. The last of it stays unsent, until the restart point is past it. */
+MUST_USE bool packer_add(struct packer *p, const struct unit *header, uint64_t stck,
+                         struct store *store, const struct holding *changes, struct error *err);

@@ -1,0 +1,223 @@
+#include "pipeline/capture/reader.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+
+/* A log with few changes in it must still move the merge and the restart point on. */
+#define PROGRESS_BYTES (8 * MIB)
+
+struct reader *reader_create(const struct capture_conf *conf, size_t lane, struct board *board,
+                             struct merge *merge, struct stream *stream, struct budget *budget)
+{
+    struct reader *const r = NEW(struct reader);
+
+    r->conf = conf;
+    r->board = board;
+    r->lane = lane;
+    store_init(&r->store, budget, conf->spill_folder, conf->pool);
+    packer_init(&r->packer, conf, lane, stream, merge);
+    chain_init(&r->chain, conf, lane);
+    tracker_init(&r->tracker, &r->chain, &r->packer, &r->store, &r->status);
+    return r;
+}
+
+void reader_destroy(struct reader *r)
+{
+    if (r == NULL)
+        return;
+    thread_join(&r->thread);
+    for (size_t i = 0; i < r->row_files.count; i++) {
+        records_close(&r->row_files.items[i].pipe);
+        free(r->row_files.items[i].path);
+    }
+    free(r->row_files.items);
+    tracker_destroy(&r->tracker);
+    chain_destroy(&r->chain);
+    packer_destroy(&r->packer);
+    store_destroy(&r->store);
+    free(r);
+}
+
+static void report(struct reader *r, enum lane_state state)
+{
+    const struct error *const obstacle = &r->chain.obstacle;
+    struct source_status status = r->status;
+
+    status.newest_stck = r->chain.mark.stck;
+    status.read_bytes += r->chain.read_bytes;
+    status.records += r->chain.record_count;
+    status.spilled_bytes = r->store.spilled_bytes;
+    if (state == LANE_DRY && obstacle->kind != ERROR_NONE) {
+        const char *const name = path_base(obstacle->place);
+
+        snprintf(status.awaited, sizeof status.awaited, "%.60s: %.190s", name, obstacle->cause);
+        status.awaits_gap = r->chain.awaits_gap;
+    }
+    board_report(r->board, r->lane, state, r->orders.serial, &status);
+    if (state != LANE_BUSY)
+        merge_notice(r->packer.merge);
+}
+
+/* False when the capture is over. */
+static bool take_orders(struct reader *r)
+{
+    r->orders = board_orders(r->board, r->lane);
+    r->chain.vouched |= r->orders.vouched;
+    return !r->orders.closing;
+}
+
+static int wake_fd(const struct reader *r)
+{
+    return r->board->lanes[r->lane].wake_fd;
+}
+
+static bool wake_up(struct reader *r)
+{
+    eventfd_t count;
+
+    (void)eventfd_read(wake_fd(r), &count);
+    return take_orders(r);
+}
+
+/* A read from a pipe could wait for ever, deaf to orders and with units unsent. */
+static bool await_pipe(struct reader *r, int fd)
+{
+    struct pollfd watched[] = {{fd, POLLIN, 0}, {wake_fd(r), POLLIN, 0}};
+    const int patience_ms =
+        10; /* A writer that is only a little behind should not shrink blocks. */
+
+    if (poll(watched, 1, patience_ms) > 0)
+        return true;
+    if (!tracker_flush(&r->tracker))
+        return false;
+    while (poll(watched, COUNT_OF(watched), -1) <= 0 || watched[0].revents == 0)
+        if (!wake_up(r))
+            return false;
+    return true;
+}
+
+static bool breathe(void *context, const struct records *records)
+{
+    struct reader *const r = context;
+
+    report(r, LANE_BUSY);
+    if (r->chain.read_bytes - r->flushed_bytes >= PROGRESS_BYTES) {
+        r->flushed_bytes = r->chain.read_bytes;
+        if (r->packer.sent_count == r->flushed_count && !tracker_flush(&r->tracker))
+            return false;
+        r->flushed_count = r->packer.sent_count;
+    }
+    return take_orders(r) && (records->file.seekable || await_pipe(r, records->file.fd));
+}
+
+static bool begin_logs(struct reader *r, struct error *err)
+{
+    const struct member_restart *const start = &r->packer.restart;
+
+    r->has_begun = true;
+    if (r->conf->follow &&
+        !(catalog_watch(&r->chain.catalog, err) && catalog_refresh(&r->chain.catalog, err)))
+        return false;
+    return start->begin.clock == 0 || chain_resume(&r->chain, start, err);
+}
+
+/* Reads all that is there. */
+static enum chain_step read_logs(struct reader *r, struct error *err)
+{
+    enum chain_step step;
+
+    if (!r->has_begun && !r->tracker.finished && !begin_logs(r, err))
+        return CHAIN_FAILED;
+    while ((step = tracker_read(&r->tracker, err)) == CHAIN_BREATH)
+        if (!breathe(r, &r->chain.records))
+            return CHAIN_FAILED;
+    return step;
+}
+
+static bool sleep_while_stopped(struct reader *r)
+{
+    while (r->orders.stopped) {
+        report(r, LANE_OUT);
+        (void)poll(&(struct pollfd){wake_fd(r), POLLIN, 0}, 1, -1);
+        if (!wake_up(r))
+            return false;
+    }
+    return true;
+}
+
+static bool follow_logs(struct reader *r, struct error *err)
+{
+    if (!sleep_while_stopped(r))
+        return false;
+    for (;;) {
+        /* Orders taken while reading may have come after the last look at the folder. */
+        const uint64_t serial = r->orders.serial;
+        const enum chain_step step = read_logs(r, err);
+
+        if (step != CHAIN_DRY)
+            return step == CHAIN_END;
+        if (!tracker_flush(&r->tracker))
+            return false;
+        if (serial == r->orders.serial) {
+            r->chain.vouched = false;
+            if (r->orders.stopped) {
+                if (!sleep_while_stopped(r))
+                    return false;
+            } else {
+                report(r, LANE_DRY);
+                catalog_wait(&r->chain.catalog, wake_fd(r));
+                if (!wake_up(r))
+                    return false;
+            }
+        }
+        if (serial != r->orders.serial)
+            r->chain.catalog.scan_due_micros = 0;
+    }
+}
+
+/* A log with no X'99' records at all is more often a mistake than a quiet day. */
+static bool check_for_capture(const struct reader *r, struct error *err)
+{
+    const log_file_list *const files = &r->chain.catalog.files;
+    size_t rlds_count = 0;
+
+    if (r->tracker.saw_capture || r->tracker.finished || files->count == 0 ||
+        r->conf->start != NULL)
+        return true;
+    for (size_t i = 0; i < files->count; i++)
+        rlds_count += files->items[i]->like_rlds;
+    if (rlds_count == files->count && r->tracker.saw_sync_commit) {
+        recognize_refuse_rlds(files->items[0]->path, err);
+        return false;
+    }
+    report_warning(where_file(files->items[0]->path),
+                   "the source has no X'9904' records. IMS writes them only for segments whose DBD "
+                   "has EXIT= with LOG");
+    return true;
+}
+
+static void read_source(void *context)
+{
+    struct reader *const r = context;
+    const struct rows rows = {r->conf, &r->packer, &r->store, &r->status, breathe, r};
+    struct error err = {.kind = ERROR_NONE};
+    const bool ok = take_orders(r) && rows_read(&rows, &r->row_files, &err) &&
+                    follow_logs(r, &err) && check_for_capture(r, &err);
+
+    if ((!ok && err.kind == ERROR_NONE) || !tracker_flush(&r->tracker))
+        return;
+    report(r, ok ? LANE_ENDED : LANE_BUSY);
+    if (!ok) {
+        board_fail(r->board, r->lane,
+                   tracker_has_hole(&r->tracker) ? r->tracker.hole_clock : r->chain.mark.clock,
+                   &err);
+        merge_notice(r->packer.merge);
+    }
+}
+
+bool reader_start(struct reader *r, struct error *err)
+{
+    return thread_start(&r->thread, "reader", read_source, r, err);
+}

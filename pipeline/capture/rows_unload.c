@@ -1,0 +1,204 @@
+/* Reads an HD unload. It names no database and stores no concatenated keys, so the DBD is found by
+ * the segments in its header, and the keys are built on the way down the hierarchy. */
+#include "pipeline/capture/rows.h"
+#include "pipeline/ims/unload.h"
+
+#include <inttypes.h>
+
+static const char unload_again[] = "Check that the unload job ended well, and copy its output "
+                                   "again, in binary mode with its record lengths.";
+static const char check_dbd[] = "Check that this is the DBD that the database was unloaded with.";
+
+struct unload {
+    struct row_reader *reader;
+    struct holding changes;
+    const struct dbd *dbd; /* NULL outside a header and its trailer. */
+    uint64_t counts[DBD_SEGMENTS_MAX];
+    /* The current segment at each level, from 1, and the concatenated key down to it. */
+    const struct segment *path[DBD_LEVELS_MAX + 1];
+    size_t key_ends[DBD_LEVELS_MAX + 1];
+    size_t depth;
+    struct buffer key;
+};
+
+static struct where place_of(const struct unload *u, struct span record)
+{
+    return records_where(&u->reader->records, record);
+}
+
+static const struct segment *segment_named(const struct dbd *dbd, struct ims_name name)
+{
+    for (size_t i = 0; i < dbd->segment_count; i++)
+        if (ims_name_equal(dbd->segments[i].ims_name, name))
+            return &dbd->segments[i];
+    return NULL;
+}
+
+/* How many of the header's segments, from the first on, the DBD has. */
+static size_t segments_matched(const struct dbd *dbd, struct span header)
+{
+    size_t count = 0;
+
+    while (count < unload_entry_count(header) &&
+           segment_named(dbd, unload_entry(header, count).segment) != NULL)
+        count++;
+    return count;
+}
+
+static bool choose_dbd(struct unload *u, struct span header, struct error *err)
+{
+    const struct capture_conf *const conf = u->reader->rows->conf;
+    const size_t count = unload_entry_count(header);
+    const struct dbd *rival = NULL;
+    size_t best = 0;
+
+    for (size_t i = 0; i < conf->dbd_count; i++) {
+        const struct dbd *const dbd = conf->dbds[i];
+        const size_t matched = segments_matched(dbd, header);
+        /* Of two that have them all, the one with no others is meant. */
+        const size_t score = matched + (matched == count && dbd->segment_count == count);
+
+        if (score > best) {
+            u->dbd = dbd;
+            best = score;
+            rival = NULL;
+        } else if (score == best && score > 0 && !ims_name_equal(dbd->ims_name, u->dbd->ims_name)) {
+            rival = dbd;
+        }
+    }
+    if (best < count)
+        return error_set(err, ERROR_INPUT, place_of(u, header),
+                         "Give the DBD of the unloaded database, with --dbd.",
+                         "no DBD that was given has all the segments of this unload: %s is lacking",
+                         ims_name_text(unload_entry(header, best).segment).text);
+    if (rival != NULL)
+        return error_set(err, ERROR_INPUT, place_of(u, header),
+                         "Give only the DBD of the unloaded database.",
+                         "the unload's segments fit both %s and %s", u->dbd->name, rival->name);
+    memset(u->counts, 0, sizeof u->counts);
+    u->depth = 0;
+    return true;
+}
+
+static bool deliver_root(struct unload *u, struct error *err)
+{
+    struct row_reader *const r = u->reader;
+    const struct rows *const rows = r->rows;
+
+    if (r->header.change_count > 0 && row_unit_is_wanted(r)) {
+        if (!packer_add(rows->packer, &r->header, 0, rows->store, &u->changes, err))
+            return false;
+        rows->status->committed_units++;
+        rows->status->committed_changes += r->header.change_count;
+    }
+    holding_clear(rows->store, &u->changes);
+    r->header.change_count = 0;
+    return true;
+}
+
+static bool enter(struct unload *u, struct span record, const struct segment *s, struct span data,
+                  struct error *err)
+{
+    const size_t above = s->level - 1U;
+
+    if (above > u->depth || u->path[above] != s->parent)
+        return error_set(err, ERROR_INPUT, place_of(u, record), check_dbd,
+                         "segment %s is not under its parent %s", s->name, s->parent->name);
+    if ((uint64_t)s->key_offset + s->key_bytes > data.size)
+        return error_set(err, ERROR_INPUT, place_of(u, record), check_dbd,
+                         "segment %s has %zu bytes, too few to hold its key", s->name, data.size);
+    u->key.size = u->key_ends[above];
+    buffer_add(&u->key, span_slice(data, s->key_offset, s->key_bytes));
+    u->depth = s->level;
+    u->path[u->depth] = s;
+    u->key_ends[u->depth] = u->key.size;
+    u->counts[s - u->dbd->segments]++;
+    return true;
+}
+
+static bool read_row(struct unload *u, struct span record, struct error *err)
+{
+    struct row_reader *const r = u->reader;
+    const size_t guess = record.data[UNLOAD_CODE_AT] - 1U;
+    struct unload_row row;
+
+    if (!unload_read_row(record, &row))
+        return error_set(err, ERROR_INPUT, place_of(u, record), unload_again,
+                         "the segment's lengths do not fit its record of %zu bytes", record.size);
+
+    const struct segment *const s =
+        guess < u->dbd->segment_count &&
+                ims_name_equal(u->dbd->segments[guess].ims_name, row.segment)
+            ? &u->dbd->segments[guess]
+            : segment_named(u->dbd, row.segment);
+    if (s == NULL)
+        return error_set(err, ERROR_INPUT, place_of(u, record), check_dbd, "%s has no segment %s",
+                         u->dbd->name, ims_name_text(row.segment).text);
+    r->row_count++;
+    if (s->parent == NULL) {
+        if (!deliver_root(u, err))
+            return false;
+        r->header.first.lsn = row_lsn(r->file_number, r->row_count);
+    }
+    if (!enter(u, record, s, row.data, err))
+        return false;
+
+    const struct change header = {
+        .flags = CHANGE_HAS_KEY, .database = u->dbd->ims_name, .segment = s->ims_name};
+    row_store(buffer_extend(&u->changes.tail, row_bytes(u->key.size, row.data.size)), header,
+              buffer_span(&u->key), row.data);
+    r->header.change_count++;
+    return holding_grew(r->rows->store, &u->changes, err);
+}
+
+static bool read_trailer(struct unload *u, struct span trailer, struct error *err)
+{
+    for (size_t i = 0; i < unload_entry_count(trailer); i++) {
+        const struct unload_entry entry = unload_entry(trailer, i);
+        const struct segment *const s = segment_named(u->dbd, entry.segment);
+        const uint64_t count = s != NULL ? u->counts[s - u->dbd->segments] : 0;
+
+        if ((uint32_t)count != entry.count)
+            return error_set(err, ERROR_INPUT, place_of(u, trailer), unload_again,
+                             "the trailer counts %" PRIu32 " of segment %s, but the unload has "
+                             "%" PRIu64,
+                             entry.count, ims_name_text(entry.segment).text, count);
+    }
+    u->dbd = NULL;
+    return deliver_root(u, err);
+}
+
+static bool read_unload_record(struct unload *u, struct span record, struct error *err)
+{
+    if (u->dbd == NULL)
+        return unload_is_header(record)
+                   ? choose_dbd(u, record, err)
+                   : error_set(err, ERROR_INPUT, place_of(u, record), unload_again,
+                               "a record follows the unload's trailer");
+    if (unload_is_row(record))
+        return read_row(u, record, err);
+    if (unload_is_header(record))
+        return error_set(err, ERROR_INPUT, place_of(u, record), unload_again,
+                         "the unload is cut: another starts before its trailer");
+    return !unload_is_trailer(record) || read_trailer(u, record, err);
+}
+
+bool rows_read_unload(struct row_reader *r, struct error *err)
+{
+    struct unload u = {.reader = r};
+    enum record_result result = RECORD_READY;
+    struct span record;
+    bool ok = true;
+
+    while (ok && !r->finished && (result = row_next(r, &record, err)) == RECORD_READY) {
+        r->rows->status->records++;
+        ok = read_unload_record(&u, record, err);
+    }
+    if (result == RECORD_NONE && u.dbd != NULL)
+        ok = error_set(err, ERROR_INPUT,
+                       where_byte(r->records.file.path, records_place(&r->records).offset),
+                       unload_again, "the unload is cut: it ends without its trailer");
+    holding_free(r->rows->store, &u.changes);
+    buffer_free(&u.key);
+    return ok && (result == RECORD_NONE || r->finished);
+}

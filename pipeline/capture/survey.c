@@ -1,0 +1,319 @@
+#include "pipeline/capture/survey.h"
+
+#include <stdlib.h>
+
+#define FORERUNNERS_MAX 8            /* Files tried as the one before another. */
+#define HINT_REACH_BYTES (256 * KIB) /* A hint may name a block, and none is larger. */
+#define TAIL_BYTES (UINT16_MAX + 1)
+#define TAIL_BYTES_USUAL (4 * KIB)
+
+/* What reading through a file showed. */
+struct passage {
+    bool found;
+    struct record_place place; /* Of the record that was sought. */
+    struct log_id last;        /* Before that one, or in the file. */
+    uint64_t newest_clock;
+    bool ends_run;
+};
+
+/* Reads from `start` until the record is found, or to `end_offset`. Damage ends it too: that is
+ * for the real reading to report, in its turn. */
+static bool pass_through(struct catalog *c, struct log_file *f, uint64_t start, uint64_t end_offset,
+                         struct log_id sought, struct passage *p, struct error *err)
+{
+    struct error why = {.kind = ERROR_NONE};
+    struct records r;
+    struct span record;
+
+    *p = (struct passage){0};
+    if (f->pipe != NULL)
+        return true;
+    if (!catalog_open(c, f, (struct record_place){start, start, start}, &r, err))
+        return false;
+    while (file_is_open(&r.file) && records_next(&r, &record, &why) == RECORD_READY) {
+        const struct log_id id = log_record_id(record);
+        const uint8_t code = record.data[LOG_CODE_AT];
+
+        p->place = records_place(&r);
+        p->place.offset -= record.size;
+        p->found = log_id_equal(id, sought);
+        if (p->found || p->place.offset >= end_offset)
+            break;
+        p->last = id;
+        p->newest_clock = MAX(p->newest_clock, log_id_clock(id));
+        p->ends_run = code == LOG_ACCOUNTING || (code == LOG_PADDING && p->ends_run);
+    }
+    records_close(&r);
+    if (why.kind == ERROR_SYSTEM)
+        *err = why;
+    return why.kind != ERROR_SYSTEM;
+}
+
+static bool seek_in(struct catalog *c, struct log_file *f, struct log_id sought, struct passage *p,
+                    struct error *err)
+{
+    return pass_through(c, f, 0, UINT64_MAX, sought, p, err);
+}
+
+/* ---- The first file ---- */
+
+/* Of the untried files that start with a lower LSN than this one, the one where it is highest. */
+static struct log_file *highest_below(struct catalog *c, const struct log_file *f,
+                                      const struct log_file *const *tried, size_t tried_count)
+{
+    struct log_file *best = NULL;
+    struct log_file *other;
+
+    for (size_t n = 0; (other = catalog_pending(c, n)) != NULL; n++) {
+        bool eligible = other->first.lsn < f->first.lsn;
+
+        if (log_id_clock(other->first) > log_id_clock(f->first) + STEP_BACK_MAX)
+            break;
+        for (size_t i = 0; i < tried_count; i++)
+            eligible &= other != tried[i];
+        if (eligible && (best == NULL || other->first.lsn > best->first.lsn))
+            best = other;
+    }
+    return best;
+}
+
+/* A file with lower LSNs and a later clock is of a later run, unless the clock stepped back. Then
+ * it runs into this file, or ends just before it, or starts within this one's time. */
+static bool find_forerunner(struct catalog *c, struct log_file *f, struct log_file **found,
+                            struct error *err)
+{
+    const struct log_file *tried[FORERUNNERS_MAX];
+    struct passage own;
+    struct passage p;
+
+    for (size_t i = 0; i < FORERUNNERS_MAX && (*found = highest_below(c, f, tried, i)); i++) {
+        if ((i == 0 && !seek_in(c, f, (struct log_id){0}, &own, err)) ||
+            !seek_in(c, *found, f->first, &p, err))
+            return false;
+
+        const bool ends_below = !log_id_is_zero(p.last) && p.last.lsn < f->first.lsn;
+        if (p.found || (ends_below && p.last.lsn + 1 == f->first.lsn) ||
+            (ends_below && !own.ends_run && log_id_clock((*found)->first) <= own.newest_clock))
+            return true;
+        tried[i] = *found;
+    }
+    *found = NULL;
+    return true;
+}
+
+struct log_file *survey_first(struct catalog *c, struct error *err)
+{
+    struct log_file *first = catalog_pending(c, 0);
+
+    for (struct log_file *earlier = first; earlier != NULL;) {
+        first = earlier;
+        if (!find_forerunner(c, first, &earlier, err))
+            return NULL;
+    }
+    return first;
+}
+
+/* ---- The file with the restart point ---- */
+
+/* The latest first, since that is nearly always the one. A file that starts with a higher LSN can
+ * have the record only after a cold start, so those come last. */
+static bool locate(struct catalog *c, const struct member_restart *needed, struct resumption *found,
+                   struct error *err)
+{
+    enum { BY_HINT, BY_LSN, BY_ANY, PASS_COUNT };
+    const struct log_id sought = log_mark_id(needed->begin);
+    const uint64_t hint = needed->begin_offset;
+    struct passage p = {0};
+
+    for (int pass = BY_HINT; pass < PASS_COUNT; pass++) {
+        for (size_t n = c->pending.count; n-- > 0;) {
+            struct log_file *const f = catalog_pending(c, n);
+            const bool is_lower = f->first.lsn <= sought.lsn;
+
+            if (log_id_clock(f->first) > needed->begin.clock ||
+                (pass == BY_HINT ? hint >= f->size : is_lower != (pass == BY_LSN)))
+                continue;
+            if (pass == BY_HINT
+                    ? !pass_through(c, f, hint, hint + HINT_REACH_BYTES, sought, &p, err)
+                    : !seek_in(c, f, sought, &p, err))
+                return false;
+            if (p.found) {
+                *found = (struct resumption){.file = f, .place = p.place, .before = p.last};
+                return true;
+            }
+        }
+    }
+    return true;
+}
+
+/* ---- The files before it ---- */
+
+struct extent {
+    struct log_file *file;
+    struct log_id first;
+    struct log_id last;
+    bool leads_in; /* Its records run on, through other files, into the resumption's. */
+    bool leads_on; /* And the other way. */
+};
+
+/* Whether a length word in the tail reaches exactly to its end. */
+static bool ends_with_record(enum framing framing, struct span tail)
+{
+    for (size_t size = LOG_RECORD_BYTES_MIN; size <= tail.size; size++)
+        if (framing_record_bytes(framing, tail.data + tail.size - size) == size)
+            return true;
+    return false;
+}
+
+/* The last record, from the file's last bytes; zero if those are no whole record. */
+static bool read_tail(struct catalog *c, struct log_file *f, struct log_id *last, struct error *err)
+{
+    struct records r;
+    bool ok = catalog_open(c, f, (struct record_place){0}, &r, err);
+
+    *last = (struct log_id){0};
+    for (size_t want = TAIL_BYTES_USUAL; ok && file_is_open(&r.file) && want <= TAIL_BYTES;
+         want *= 4) {
+        const size_t size = (size_t)MIN((uint64_t)want, f->size);
+        uint8_t *const tail = buffer_reserve(&r.window, size);
+        size_t got;
+
+        ok = file_read(&r.file, f->size - size, tail, size, &got, err);
+        if (ok && got == size && ends_with_record(f->framing, span_of(tail, size))) {
+            *last = log_record_id(span_of(tail, size));
+            break;
+        }
+    }
+    records_close(&r);
+    return ok;
+}
+
+static bool measure(struct catalog *c, struct extent *e, struct error *err)
+{
+    struct passage p;
+
+    e->first = e->file->first;
+    if (e->file->pipe != NULL || !read_tail(c, e->file, &e->last, err))
+        return e->file->pipe != NULL;
+    /* Each record has at least its suffix, which bounds the LSNs that an unfiltered file spans. */
+    if (e->last.lsn >= e->first.lsn && !log_id_is_zero(e->last) &&
+        e->last.lsn - e->first.lsn <= (c->source->filtered ? UINT32_MAX : e->file->size))
+        return true;
+    if (!seek_in(c, e->file, (struct log_id){0}, &p, err))
+        return false;
+    e->last = p.last;
+    return true;
+}
+
+static int compare_first_lsns(const void *a, const void *b)
+{
+    return compare_numbers(((const struct extent *)a)->first.lsn,
+                           ((const struct extent *)b)->first.lsn);
+}
+
+/* Whether `b` takes up where `a` ends, or inside it. */
+static bool links(const struct extent *a, const struct extent *b, bool filtered)
+{
+    if (b->first.lsn == a->last.lsn + 1)
+        return true;
+    if (b->first.lsn > a->last.lsn)
+        return filtered && log_id_clock(b->first) >= log_id_clock(a->last);
+    return log_id_clock(b->first) <= MAX(log_id_clock(a->first), log_id_clock(a->last)) &&
+           log_id_clock(a->first) <= MAX(log_id_clock(b->first), log_id_clock(b->last));
+}
+
+/* Follows the links both ways, through extents in the order of their first LSNs. */
+static void trace_run(struct extent *all, size_t count, size_t own, bool filtered,
+                      struct log_mark begin, struct run *run)
+{
+    const bool starts_inside = all[own].first.lsn > begin.lsn;
+    const struct extent *earliest = &all[own];
+    const struct extent *latest = &all[own];
+
+    for (size_t i = own; i-- > 0 && !starts_inside;) {
+        all[i].leads_in =
+            links(&all[i], earliest, filtered) &&
+            !(all[i].first.lsn == earliest->first.lsn && all[i].first.stck != earliest->first.stck);
+        earliest = all[i].leads_in ? &all[i] : earliest;
+    }
+    for (size_t i = 0; i < count; i++) {
+        all[i].leads_on = all[i].last.lsn > latest->last.lsn && links(latest, &all[i], filtered);
+        latest = all[i].leads_on ? &all[i] : latest;
+    }
+    *run = (struct run){log_id_clock(earliest->first),
+                        starts_inside || log_id_starts_run(earliest->first)};
+}
+
+/* The clock of the first later run that starts before `begin` by the clock, because the clock was
+ * set back. A file may also start with a cold start that the resumption's own file holds too. */
+static bool find_horizon(struct catalog *c, const struct member_restart *needed,
+                         struct resumption *found, uint64_t *horizon, struct error *err)
+{
+    struct log_file *f;
+
+    for (size_t n = 0; (f = catalog_pending(c, n)) != NULL; n++) {
+        struct passage p;
+
+        *horizon = log_id_clock(f->first);
+        if (*horizon > needed->begin.clock)
+            break;
+        if (f == found->file || !log_id_starts_run(f->first) || *horizon <= found->run.floor_clock)
+            continue;
+        if (!pass_through(c, found->file, 0, found->place.offset, f->first, &p, err))
+            return false;
+        if (!p.found)
+            return true;
+        found->run = (struct run){*horizon, true};
+    }
+    *horizon = UINT64_MAX;
+    return true;
+}
+
+static bool is_passed(const struct extent *e, const struct resumption *found, struct log_mark begin,
+                      uint64_t horizon)
+{
+    const uint64_t last_clock = log_id_clock(e->last);
+
+    if (e->file == found->file || log_id_is_zero(e->last) || last_clock > begin.clock)
+        return false;
+    if (e->leads_in && e->last.lsn < begin.lsn)
+        return true;
+    if (e->leads_on || log_id_clock(e->first) >= horizon)
+        return false;
+    if (e->last.lsn < begin.lsn)
+        return true;
+    /* Higher LSNs at an earlier time: an earlier run, if it is sure that the clock did not step. */
+    return last_clock < MIN(found->run.floor_clock, stck_to_ordered(begin.stck)) &&
+           (found->run.floor_is_start || e->first.lsn <= begin.lsn ||
+            last_clock + STEP_BACK_MAX < begin.clock);
+}
+
+bool survey_resumption(struct catalog *c, const struct member_restart *needed,
+                       struct resumption *found, struct error *err)
+{
+    struct extent *const all = NEW_ARRAY(struct extent, c->pending.count);
+    struct log_file *f;
+    uint64_t horizon;
+    size_t count = 0;
+    size_t own = 0;
+
+    *found = (struct resumption){0};
+    bool ok = locate(c, needed, found, err);
+    while (ok && found->file != NULL && (f = catalog_pending(c, count)) != NULL &&
+           log_id_clock(f->first) <= needed->begin.clock) {
+        all[count].file = f;
+        ok = measure(c, &all[count++], err);
+    }
+    if (ok && found->file != NULL) {
+        qsort(all, count, sizeof *all, compare_first_lsns);
+        while (all[own].file != found->file)
+            own++;
+        trace_run(all, count, own, c->source->filtered, needed->begin, &found->run);
+        ok = find_horizon(c, needed, found, &horizon, err);
+        for (size_t i = 0; ok && i < count; i++)
+            if (is_passed(&all[i], found, needed->begin, horizon))
+                *LIST_ADD(&found->passed) = all[i].file;
+    }
+    free(all);
+    return ok;
+}

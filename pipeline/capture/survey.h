@@ -1,0 +1,49 @@
+/* survey.h - where in a source's files reading starts, and which files lie before that point.
+ *
+ * A run is what one IMS writes between cold starts, or one batch job: LSNs rise through it, and
+ * start again in the next. Clocks order the runs, but may step back within one.
+ */
+#pragma once
+
+#include "base/clock.h"
+#include "pipeline/capture/catalog.h"
+
+#define FIRST_LSN_MAX 1
+/* More than a site's clock is ever set back. */
+#define STEP_BACK_MAX ((uint64_t)(25 * 3600 * MICROS_PER_SECOND) << STCK_MICRO_SHIFT)
+
+static inline uint64_t log_id_clock(struct log_id id)
+{
+    return stck_to_ordered(id.stck);
+}
+
+static inline bool log_id_starts_run(struct log_id id)
+{
+    return id.lsn <= FIRST_LSN_MAX;
+}
+
+static inline struct log_id log_mark_id(struct log_mark mark)
+{
+    return (struct log_id){mark.lsn, mark.stck};
+}
+
+/* The earliest of the pending files, of which there is at least one. NULL on error. */
+struct log_file *survey_first(struct catalog *c, struct error *err);
+
+/* What is known of the run that is being read. */
+struct run {
+    uint64_t floor_clock; /* Of its earliest known record. */
+    bool floor_is_start;
+};
+
+struct resumption {
+    struct log_file *file; /* NULL if none has the record. */
+    struct record_place place;
+    struct log_id before; /* The record before it, if that was met. */
+    struct run run;
+    log_file_list passed; /* The files that lie wholly before it. The caller frees the list. */
+};
+
+/* Finds `needed->begin` among files of which none has been read. */
+MUST_USE bool survey_resumption(struct catalog *c, const struct member_restart *needed,
+                                struct resumption *found, struct error *err);

@@ -1,0 +1,98 @@
+/* tracker.h - follows the units of recovery through one member's log, and packs those that commit.
+ *
+ * Invariant: every unit that ended by the settled record has been packed or dropped, and none that
+ *            ends after it has. So a restart point can be drawn at any moment.
+ */
+#pragma once
+
+#include "pipeline/capture/open_units.h"
+#include "pipeline/capture/packer.h"
+#include "pipeline/ims/sync.h"
+
+#define CLOSED_UNIT_BITS 8
+
+enum outcome { OUTCOME_NONE, OUTCOME_COMMITTED, OUTCOME_UNDONE };
+
+struct closed_unit {
+    uint8_t token[TOKEN_BYTES];
+    enum outcome outcome;
+};
+
+struct tracker {
+    const struct capture_conf *conf;
+    const struct source_conf *source;
+    struct chain *chain;
+    struct packer *packer;
+    struct source_status *status;
+    struct open_units open;
+
+    struct log_point settled;
+    struct log_mark replay_end; /* Units that end by this were dealt with before the restart. */
+    struct position last;       /* No unit after this one's is wanted. */
+    bool finished;              /* It has met a record that is past what is wanted. */
+    /* A record with this clock or later, or with this LSN, may be that one. */
+    uint64_t watched_clock;
+    uint64_t watched_lsn;
+    const struct member_restart *end;
+
+    /* After a unit that commits without its beginning, the rest of the log is read only to find
+     * the last such unit, which tells the user where a clean start is. */
+    struct error partial_hole;
+    uint64_t hole_clock;
+    uint64_t clean_clock;
+
+    uint64_t outliving_count;
+    uint64_t undone_count; /* In `closed`. */
+    bool saw_capture;
+    bool saw_sync_commit;
+    bool saw_checkpoint;
+    bool warned_of_guess;
+    int64_t warned_micros;
+    unsigned warning_count;
+
+    struct token_finder finder;
+    struct call_reader calls;
+    struct closed_unit closed[1 << CLOSED_UNIT_BITS]; /* The most recent, by hash. */
+};
+
+void tracker_init(struct tracker *t, struct chain *chain, struct packer *packer,
+                  struct store *store, struct source_status *status);
+void tracker_destroy(struct tracker *t);
+
+/* Reads until the chain has no record at hand, and gives the step that said so. CHAIN_END also
+ * when all that is wanted is read; CHAIN_FAILED with no error when the capture is over. */
+enum chain_step tracker_read(struct tracker *t, struct error *err);
+/* Sends what has been packed, with the restart point for it. */
+MUST_USE bool tracker_flush(struct tracker *t);
+
+/* ---- Between the tracker's own files ---- */
+
+static inline int log_mark_compare(struct log_mark a, struct log_mark b)
+{
+    return a.clock != b.clock ? compare_numbers(a.clock, b.clock) : compare_numbers(a.lsn, b.lsn);
+}
+
+static inline bool tracker_is_replaying(const struct tracker *t)
+{
+    return log_mark_compare(t->chain->mark, t->replay_end) <= 0;
+}
+
+static inline bool tracker_has_hole(const struct tracker *t)
+{
+    return t->partial_hole.kind != ERROR_NONE;
+}
+
+/* These explain a stop, at the last record read, and give false. */
+COLD bool tracker_refuse(const struct tracker *t, struct span record, const char *hint,
+                         const uint8_t *token, const char *fact, struct error *err);
+COLD bool tracker_refuse_flaw(const struct tracker *t, struct span record,
+                              const struct open_unit *u, struct error *err);
+COLD bool tracker_refuse_call(const struct tracker *t, struct span record, const char *fault,
+                              struct error *err);
+COLD void tracker_note_partial(struct tracker *t, struct span record, const struct open_unit *u);
+COLD void tracker_explain_partial(const struct tracker *t, struct error *err);
+COLD bool tracker_check_reach(const struct tracker *t, struct span record, struct error *err);
+COLD void tracker_warn_unresolved(struct tracker *t, struct span record, const struct open_unit *u,
+                                  const char *why);
+/* Of what was learned, or could not be, since the last call. */
+void tracker_warn_of_layout(struct tracker *t);

@@ -1,0 +1,126 @@
+/* What the tracker has to say when it stops, or goes on with misgivings. */
+#include "pipeline/capture/tracker.h"
+
+#include <inttypes.h>
+
+#define WARNINGS_A_MINUTE 10
+
+static struct where place_of(const struct tracker *t, struct span record)
+{
+    return records_where(&t->chain->records, record);
+}
+
+static struct phrase token_text(const uint8_t *token)
+{
+    return text_hex(span_of(token, TOKEN_BYTES));
+}
+
+/* A --from that is at or after this clock. */
+static struct phrase time_from(const struct tracker *t, uint64_t clock)
+{
+    return capture_time_text(t->conf, stck_from_ordered(clock + (1 << STCK_MICRO_SHIFT) - 1));
+}
+
+bool tracker_refuse(const struct tracker *t, struct span record, const char *hint,
+                    const uint8_t *token, const char *fact, struct error *err)
+{
+    return error_set(err, ERROR_INPUT, place_of(t, record), hint, "at LSN %" PRIu64 ", unit %s %s",
+                     t->chain->mark.lsn, token_text(token).text, fact);
+}
+
+bool tracker_refuse_flaw(const struct tracker *t, struct span record, const struct open_unit *u,
+                         struct error *err)
+{
+    static const char *const facts[] = {
+        [FLAW_ERROR_LOG] = "IMS could not log the data of one of its calls (ERROR_LOG)",
+        [FLAW_LOST_PIECE] = "a piece of one of its calls is missing",
+        [FLAW_UNREADABLE] = "one of its X'9904' records is not valid",
+        [FLAW_UNKNOWN_SAVEPOINT] = "it rolls back (ROLS) to a savepoint that was not seen",
+    };
+
+    error_fill(err, ERROR_INPUT, place_of(t, record), "",
+               "unit %s commits at LSN %" PRIu64 ", but %s, at LSN %" PRIu64,
+               token_text(u->token).text, t->chain->mark.lsn, facts[u->state.flaw],
+               u->state.flaw_lsn);
+    error_hint(err,
+               "Its changes cannot be known from this log. Unload the databases that it changed, "
+               "load those, and go on with --from %s or later.",
+               time_from(t, t->chain->mark.clock).text);
+    return false;
+}
+
+bool tracker_refuse_call(const struct tracker *t, struct span record, const char *fault,
+                         struct error *err)
+{
+    return error_set(
+        err, ERROR_INPUT, place_of(t, record),
+        "If a fresh copy of the log has the same fault, Weir does not know its layout: "
+        "`weir inspect` shows the record.",
+        "the X'99%02X' record with LSN %" PRIu64 " is not valid: %s", record.data[LOG_SUBCODE_AT],
+        t->chain->mark.lsn, fault);
+}
+
+void tracker_note_partial(struct tracker *t, struct span record, const struct open_unit *u)
+{
+    t->clean_clock = t->chain->mark.clock;
+    if (tracker_has_hole(t))
+        return;
+    t->hole_clock = t->chain->mark.clock;
+    (void)tracker_refuse(t, record, "", u->token,
+                         "commits, but its beginning is not in the logs given", &t->partial_hole);
+}
+
+void tracker_explain_partial(const struct tracker *t, struct error *err)
+{
+    *err = t->partial_hole;
+    error_hint(err,
+               "Add the earlier log. Or start after the last such unit, with --from %s; or drop "
+               "such units, with --skip-partial.",
+               time_from(t, t->clean_clock).text);
+}
+
+bool tracker_check_reach(const struct tracker *t, struct span record, struct error *err)
+{
+    const uint64_t reach_clock = t->conf->reach_clock;
+    const uint64_t clock = t->chain->mark.clock;
+
+    /* Users give times in whole microseconds. */
+    if (reach_clock == 0 || clock >> STCK_MICRO_SHIFT <= reach_clock >> STCK_MICRO_SHIFT)
+        return true;
+    error_fill(err, ERROR_INPUT, place_of(t, record), "",
+               "the logs do not reach back to --from %s: the earliest starts at %s",
+               capture_time_text(t->conf, stck_from_ordered(reach_clock)).text,
+               capture_time_text(t->conf, stck_from_ordered(clock)).text);
+    error_hint(err, "Add the earlier logs, or give a later --from.");
+    return false;
+}
+
+void tracker_warn_unresolved(struct tracker *t, struct span record, const struct open_unit *u,
+                             const char *why)
+{
+    const int64_t now_micros = clock_steady_micros();
+
+    if (now_micros - t->warned_micros > 60 * MICROS_PER_SECOND) {
+        t->warned_micros = now_micros;
+        t->warning_count = 0;
+    }
+    if (++t->warning_count <= WARNINGS_A_MINUTE)
+        report_warning(place_of(t, record), "unit %s, with %s, is unresolved and left out: %s%s",
+                       token_text(u->token).text, text_count(u->state.change_count, "change").text,
+                       why,
+                       t->warning_count == WARNINGS_A_MINUTE ? " (more are only counted)" : "");
+}
+
+void tracker_warn_of_layout(struct tracker *t)
+{
+    const struct where at = where_file(t->chain->records.file.path);
+
+    if (t->calls.guessed_functions > 0 && !t->warned_of_guess) {
+        report_warning(at, "CAPD elements have no physical function where one is looked for, so "
+                           "the call's function decides the kind of change");
+        t->warned_of_guess = true;
+    }
+    if (t->finder.moves > 0 && t->warning_count++ < WARNINGS_A_MINUTE)
+        report_warning(at, "the recovery token has moved within commit or abort records");
+    t->finder.moves = 0;
+}
