@@ -1,0 +1,206 @@
+/* weir convert: the pipeline with one engine, fixed inputs and no stored state. */
+#include "base/clock.h"
+#include "server/command.h"
+#include "server/describe.h"
+#include "server/engine_flags.h"
+#include "server/inputs.h"
+#include "server/print.h"
+#include "server/summary.h"
+
+#include <unistd.h>
+
+#define PROGRESS_MICROS (250 * MICROS_PER_MS)
+
+struct convert_settings {
+    struct shorthand description;
+    struct input_flags input;
+    struct engine_flags engine;
+    bool print_script;
+};
+
+static const struct option convert_options[] = {
+    {"print-script", NULL, OPTION_FLAG, offsetof(struct convert_settings, print_script),
+     .help = "Print the engine script that the flags stand for, and read no input."},
+    {0},
+};
+
+static bool is_same_file(const char *path, const struct stat *other)
+{
+    struct stat status;
+
+    return (strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &status) : stat(path, &status)) == 0 &&
+           status.st_dev == other->st_dev && status.st_ino == other->st_ino;
+}
+
+/* Whether writing there would destroy an input, or add to a folder of them. */
+static bool is_among_inputs(const struct datastore *target, const struct capture_conf *capture,
+                            const struct bundle *bundle)
+{
+    char *const folder = target->kind == TARGET_CHAIN ? memory_text(target->location)
+                                                      : path_folder(target->location);
+    struct stat places[2] = {0};
+    bool found = false;
+
+    (void)stat(target->location, &places[0]);
+    (void)stat(folder, &places[1]);
+    free(folder);
+    for (size_t i = 0; i < capture->source_count; i++)
+        for (size_t j = 0; j < capture->sources[i].path_count; j++)
+            found |= is_same_file(capture->sources[i].paths[j], &places[0]) ||
+                     is_same_file(capture->sources[i].paths[j], &places[1]);
+    for (size_t i = 0; i < bundle->files.count; i++)
+        found |= is_same_file(bundle->files.items[i]->path, &places[0]);
+    return found && !S_ISCHR(places[0].st_mode);
+}
+
+static bool check_targets(const struct engine_conf *engine, const struct capture_conf *capture,
+                          const struct bundle *bundle, struct error *err)
+{
+    for (size_t i = 0; i < engine->target_count; i++) {
+        const struct datastore *const target = &engine->targets[i];
+
+        if (target->kind != TARGET_KAFKA && strcmp(target->location, "-") != 0 &&
+            is_among_inputs(target, capture, bundle))
+            return error_set(err, ERROR_INPUT, where_file(target->location),
+                             "Write the output somewhere else.",
+                             "the target is one of the inputs, or in a folder of them");
+    }
+    return true;
+}
+
+static void show_progress(const struct capture_conf *conf, const struct capture_status *capture,
+                          uint64_t changes, int64_t elapsed_micros)
+{
+    uint64_t read_bytes = 0;
+    uint64_t total_bytes = 0;
+    struct buffer line = {0};
+
+    for (size_t i = 0; i < conf->source_count; i++) {
+        read_bytes += capture->sources[i].read_bytes;
+        total_bytes += capture->sources[i].total_bytes;
+    }
+    if (total_bytes > 0 && total_bytes >= read_bytes)
+        buffer_printf(&line, "%3.0f%%  ", 100.0 * (double)read_bytes / (double)total_bytes);
+    buffer_printf(&line, "%s read, %s, %s a second", text_size(read_bytes).text,
+                  text_count(changes, "change").text,
+                  text_count(changes * MICROS_PER_SECOND / (uint64_t)elapsed_micros, "").text);
+    report_progress(buffer_text(&line));
+    buffer_free(&line);
+}
+
+static void await_end(struct pipeline *pipeline, const struct pipeline_conf *conf,
+                      struct pipeline_status *status, struct subscriber_status *engine)
+{
+    const int64_t start_micros = clock_steady_micros();
+    int64_t progress_micros = start_micros + 2 * PROGRESS_MICROS;
+
+    for (;;) {
+        const uint32_t seen = bell_listen(conf->capture.events);
+
+        pipeline_advance(pipeline);
+        pipeline_status(pipeline, status, engine);
+        if (engine->engine.state >= ENGINE_STOPPED)
+            break;
+
+        const int64_t now = clock_steady_micros();
+        if (now >= progress_micros) {
+            show_progress(&conf->capture, &status->capture, engine->engine.changes,
+                          now - start_micros);
+            progress_micros = now + PROGRESS_MICROS;
+        }
+        bell_wait(conf->capture.events, seen, progress_micros);
+    }
+    report_progress("");
+}
+
+static bool run_pipeline(const struct pipeline_conf *conf, struct error *err)
+{
+    struct pipeline *const pipeline = pipeline_start(conf, err);
+    struct pipeline_status status;
+    struct subscriber_status subscriber;
+
+    if (pipeline == NULL)
+        return false;
+    await_end(pipeline, conf, &status, &subscriber);
+    pipeline_destroy(pipeline);
+
+    /* The engine's fault comes first in the order of the changes. */
+    const struct engine_status *const engine = &subscriber.engine;
+    *err = engine->state == ENGINE_FAILED ? engine->error : status.capture.error;
+    if (err->kind == ERROR_NONE) {
+        summary_report_left_out(&conf->capture, &status.capture);
+        summary_report_engine("", &engine->total);
+    } else if (err->kind == ERROR_INPUT && engine->changes > 0) {
+        summary_report_engine("stopped after ", &engine->total);
+    }
+    return err->kind == ERROR_NONE;
+}
+
+static bool convert(const struct convert_settings *settings, const word_list *inputs,
+                    struct bundle *bundle, struct error *err)
+{
+    const struct engine_conf *const engine = shorthand_engine(&settings->description, bundle, err);
+    struct bell events = {0};
+    struct subscriber_conf subscriber = {
+        .engine = {.name = "convert", .conf = engine, .folder = ".", .events = &events}};
+    struct pipeline_conf conf = {
+        .stream = STREAM_PRIVATE, .engines = &subscriber, .engine_count = 1};
+
+    if (engine == NULL ||
+        !inputs_capture_conf(&settings->input, inputs, engine, &bundle->arena, &conf.capture,
+                             err) ||
+        !check_targets(engine, &conf.capture, bundle, err))
+        return false;
+    conf.capture.events = &events;
+    engine_flags_apply(&settings->engine, &subscriber.engine);
+    return run_pipeline(&conf, err);
+}
+
+static bool print_script(const struct shorthand *description, struct bundle *bundle,
+                         struct error *err)
+{
+    struct buffer script = {0};
+    const bool ok = shorthand_script(description, bundle, &script, err) && print_text(&script, err);
+
+    buffer_free(&script);
+    return ok;
+}
+
+static bool run_convert(void *context, const struct arguments *arguments, struct error *err)
+{
+    struct convert_settings *const settings = context;
+    struct bundle bundle = {0};
+    word_list inputs = {0};
+
+    describe_split_operands(&settings->description, &arguments->operands, &inputs);
+    const bool ok = settings->print_script ? print_script(&settings->description, &bundle, err)
+                                           : convert(settings, &inputs, &bundle, err);
+    free(settings->description.parameters.items);
+    free(inputs.items);
+    bundle_free(&bundle);
+    return ok;
+}
+
+const struct command convert_command = {
+    .name = "convert",
+    .summary = "Turn logs, unloads or a flat extract into committed changes",
+    .usage = "--dbd FILE... [--copybook SEGMENT=FILE]... [FLAG]... INPUT...\n"
+             "--copybook FILE [FLAG]... INPUT...\n"
+             "--script FILE [NAME=value]... [FLAG]... INPUT...",
+    .details = "Reads IMS logs or HD unloads once, and writes every committed change in commit "
+               "order. With a copybook and no DBD, the input is a flat extract.\n"
+               "An INPUT is a file, a folder, or '-' for standard input. Logs are ordered by their "
+               "content, and overlaps double nothing. At a hole, such as a missing log, Weir stops "
+               "with status 1; what it wrote until then is right, and in whole units.",
+    .options =
+        (const struct option_group[]){
+            {description_options, offsetof(struct convert_settings, description)},
+            INPUT_OPTION_GROUPS(offsetof(struct convert_settings, input)),
+            {output_options, offsetof(struct convert_settings, description)},
+            ENGINE_OPTION_GROUPS(offsetof(struct convert_settings, engine)),
+            {convert_options, 0},
+            {0},
+        },
+    .settings_bytes = sizeof(struct convert_settings),
+    .run = run_convert,
+};
