@@ -1,6 +1,8 @@
 /* weir check: layouts, capture settings, and how well data fits them. */
 #include "server/command.h"
 #include "server/describe.h"
+#include "server/inputs.h"
+#include "server/tools/check_data.h"
 #include "server/tools/check_exits.h"
 #include "server/tools/check_report.h"
 
@@ -8,6 +10,7 @@
 
 struct check_settings {
     struct shorthand flags;
+    struct input_flags input;
     bool json;
 };
 
@@ -38,13 +41,27 @@ static void check_sizes(const struct engine_conf *engine, struct findings *findi
 static bool check_engine(const struct check_settings *s, const struct engine_conf *engine,
                          const word_list *inputs, struct findings *findings, struct error *err)
 {
-    const struct check_report report = {engine, findings};
+    const bool has_data = inputs->count + s->input.sources.count > 0;
+    uint64_t *const counts = ARENA_ARRAY(&findings->arena, uint64_t, engine->description_count);
+    const struct check_report report = {engine, findings, has_data ? counts : NULL};
+    struct capture_conf capture;
+    struct error stop = {0};
 
-    if (inputs->count > 0)
-        return error_set(err, ERROR_USAGE, NOWHERE, NULL, "weir check takes no input");
+    if (has_data &&
+        !inputs_capture_conf(&s->input, inputs, engine, &findings->arena, &capture, err))
+        return false;
     exits_check(engine, findings);
     check_sizes(engine, findings);
-    return s->json ? report_as_json(&report, err) : report_as_text(&report, err);
+
+    const bool fits = !has_data || data_check(engine, &capture, counts, findings, &stop);
+    if (!fits)
+        findings_add(findings, SEVERITY_ERROR, "stop", NULL, NOWHERE, "%s%s%s", stop.place,
+                     stop.place[0] != '\0' ? ": " : "", stop.cause)
+            ->hint = stop.hint[0] != '\0' ? stop.hint : NULL;
+    if (!(s->json ? report_as_json(&report, err) : report_as_text(&report, err)))
+        return false;
+    *err = stop;
+    return fits;
 }
 
 static bool run(void *settings, const struct arguments *arguments, struct error *err)
@@ -68,15 +85,19 @@ static bool run(void *settings, const struct arguments *arguments, struct error 
 const struct command check_command = {
     .name = "check",
     .summary = "Show layouts and capture settings, and how well data fits them",
-    .usage = "--dbd FILE... [--copybook SEGMENT=FILE]... [--json]\n"
-             "--copybook FILE [--json]\n"
-             "--script FILE [NAME=value]... [--json]",
+    .usage = "--dbd FILE... [--copybook SEGMENT=FILE]... [--json] [INPUT...]\n"
+             "--copybook FILE [--json] [INPUT...]\n"
+             "--script FILE [NAME=value]... [--json] [INPUT...]",
     .details = "Prints each layout as a table, with each segment's EXIT= settings, and warns of "
-               "those that lose changes.",
+               "those that lose changes.\n"
+               "Given logs, unloads or flat extracts, it counts each field's invalid values, shows "
+               "a few of them in hex, and names the likely cause. The status is 1 only where weir "
+               "convert would stop.",
     .options =
         (const struct option_group[]){
             {description_options, offsetof(struct check_settings, flags)},
             {check_options, 0},
+            INPUT_OPTION_GROUPS(offsetof(struct check_settings, input)),
             {0},
         },
     .settings_bytes = sizeof(struct check_settings),

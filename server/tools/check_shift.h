@@ -1,0 +1,23 @@
+/* check_shift.h - finds the field from which on a layout is some bytes off its data. */
+#pragma once
+
+#include "server/tools/check_findings.h"
+#include "server/tools/check_sample.h"
+
+/* The shifts that are tried, besides the difference in length: 1, -1, 2, -2 and so on. */
+#define SHIFT_TRIALS 32
+
+static inline int32_t shift_of_trial(unsigned trial)
+{
+    return (int32_t)(trial / 2 + 1) * (trial % 2 == 0 ? 1 : -1);
+}
+
+/* `spare_bytes` is how much longer the records are than the layout, or are supposed to be. Returns
+ * whether a shift explains the sample better than none. Either way it may add a finding. */
+bool shift_check(const struct description *d, const struct sample *sample, int32_t spare_bytes,
+                 bool is_length_known, struct findings *findings);
+
+/* Why a zoned or packed field's bytes are no number. */
+enum flaw { FLAW_NONE, FLAW_BLANKS, FLAW_LOW_VALUES, FLAW_HIGH_VALUES, FLAW_SIGN, FLAW_OTHER };
+
+enum flaw number_flaw(const struct field *f, struct span bytes);
