@@ -8,13 +8,13 @@ bool board_init(struct board *b, const struct capture_conf *conf, struct error *
 {
     *b = (struct board){.events = conf->events, .version = 1};
     pthread_mutex_init(&b->lock, NULL);
-    for (; b->lane_count < conf->source_count; b->lane_count++) {
-        struct lane *const lane = &b->lanes[b->lane_count];
+    for (; b->feed_count < conf->source_count; b->feed_count++) {
+        struct feed *const feed = &b->feeds[b->feed_count];
 
         /* A capture that catches up must read all that the other did. */
-        lane->orders.stopped = conf->sources[b->lane_count].stopped && conf->end == NULL;
-        lane->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-        if (lane->wake_fd < 0)
+        feed->orders.stopped = conf->sources[b->feed_count].stopped && conf->end == NULL;
+        feed->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+        if (feed->wake_fd < 0)
             return error_errno(err, errno, NULL, "create an event descriptor");
     }
     return true;
@@ -22,15 +22,15 @@ bool board_init(struct board *b, const struct capture_conf *conf, struct error *
 
 void board_destroy(struct board *b)
 {
-    for (size_t i = 0; i < b->lane_count; i++)
-        close(b->lanes[i].wake_fd);
+    for (size_t i = 0; i < b->feed_count; i++)
+        close(b->feeds[i].wake_fd);
     pthread_mutex_destroy(&b->lock);
 }
 
-static bool lane_is_idle(const struct lane *lane)
+static bool feed_is_idle(const struct feed *feed)
 {
-    return lane->view.state != LANE_BUSY &&
-           (lane->view.state >= LANE_ENDED || lane->obeyed_serial == lane->orders.serial);
+    return feed->view.state != FEED_BUSY &&
+           (feed->view.state >= FEED_ENDED || feed->obeyed_serial == feed->orders.serial);
 }
 
 /* A reader whose parcels wait for an idle member cannot go on either. */
@@ -38,8 +38,8 @@ static bool is_idle(const struct board *b)
 {
     if (b->ended)
         return b->error.kind == ERROR_NONE;
-    for (size_t i = 0; i < b->lane_count; i++)
-        if (!lane_is_idle(&b->lanes[i]) && b->lanes[i].queued_parcels <= LANE_PARCELS_MAX)
+    for (size_t i = 0; i < b->feed_count; i++)
+        if (!feed_is_idle(&b->feeds[i]) && b->feeds[i].queued_parcels <= FEED_PARCELS_MAX)
             return false;
     return !b->paused && b->merged_version == b->version;
 }
@@ -67,36 +67,36 @@ void board_status(struct board *b, struct capture_status *status)
     pthread_mutex_lock(&b->lock);
     *status = (struct capture_status){
         .ended = b->ended, .idle = is_idle(b), .error = b->error, .held_units = b->held_units};
-    for (size_t i = 0; i < b->lane_count; i++) {
-        const struct lane *const lane = &b->lanes[i];
+    for (size_t i = 0; i < b->feed_count; i++) {
+        const struct feed *const feed = &b->feeds[i];
 
-        status->sources[i] = lane->status;
-        status->sources[i].stopped = lane->orders.stopped;
-        status->sources[i].idle = lane_is_idle(lane);
-        status->sources[i].holds_merge = lane->holds_merge && !b->ended;
+        status->sources[i] = feed->status;
+        status->sources[i].stopped = feed->orders.stopped;
+        status->sources[i].idle = feed_is_idle(feed);
+        status->sources[i].holds_merge = feed->holds_merge && !b->ended;
     }
     pthread_mutex_unlock(&b->lock);
 }
 
-static void post_orders(struct lane *lane)
+static void post_orders(struct feed *feed)
 {
-    lane->orders.serial++;
-    (void)eventfd_write(lane->wake_fd, 1);
-    bell_ring(&lane->bell);
+    feed->orders.serial++;
+    (void)eventfd_write(feed->wake_fd, 1);
+    bell_ring(&feed->bell);
 }
 
 void board_pause(struct board *b, bool paused)
 {
     pthread_mutex_lock(&b->lock);
     b->paused = paused;
-    for (size_t i = 0; i < b->lane_count; i++)
-        post_orders(&b->lanes[i]);
+    for (size_t i = 0; i < b->feed_count; i++)
+        post_orders(&b->feeds[i]);
     unlock(b);
 }
 
-void board_stop_lane(struct board *b, size_t lane, bool stopped)
+void board_stop_feed(struct board *b, size_t feed, bool stopped)
 {
-    struct lane *const l = &b->lanes[lane];
+    struct feed *const l = &b->feeds[feed];
 
     pthread_mutex_lock(&b->lock);
     l->orders.vouched |= stopped && !l->orders.stopped;
@@ -108,8 +108,8 @@ void board_stop_lane(struct board *b, size_t lane, bool stopped)
 static void close_locked(struct board *b)
 {
     b->closing = true;
-    for (size_t i = 0; i < b->lane_count; i++)
-        post_orders(&b->lanes[i]);
+    for (size_t i = 0; i < b->feed_count; i++)
+        post_orders(&b->feeds[i]);
 }
 
 void board_close(struct board *b)
@@ -119,18 +119,18 @@ void board_close(struct board *b)
     unlock_with_news(b);
 }
 
-static void sleep_locked(struct board *b, struct lane *lane)
+static void sleep_locked(struct board *b, struct feed *feed)
 {
-    const uint32_t seen = bell_listen(&lane->bell);
+    const uint32_t seen = bell_listen(&feed->bell);
 
     unlock(b);
-    bell_wait(&lane->bell, seen, NO_DEADLINE);
+    bell_wait(&feed->bell, seen, NO_DEADLINE);
     pthread_mutex_lock(&b->lock);
 }
 
-struct orders board_orders(struct board *b, size_t lane)
+struct orders board_orders(struct board *b, size_t feed)
 {
-    struct lane *const l = &b->lanes[lane];
+    struct feed *const l = &b->feeds[feed];
 
     pthread_mutex_lock(&b->lock);
     while (b->paused && !b->closing)
@@ -143,15 +143,15 @@ struct orders board_orders(struct board *b, size_t lane)
     return orders;
 }
 
-bool board_admit_parcel(struct board *b, size_t lane, uint64_t unit_count)
+bool board_admit_parcel(struct board *b, size_t feed, uint64_t unit_count)
 {
-    struct lane *const l = &b->lanes[lane];
+    struct feed *const l = &b->feeds[feed];
 
     pthread_mutex_lock(&b->lock);
-    l->view.state = LANE_BUSY;
+    l->view.state = FEED_BUSY;
     l->queued_parcels++;
     b->held_units += unit_count;
-    while ((b->paused || l->queued_parcels > LANE_PARCELS_MAX) && !b->closing)
+    while ((b->paused || l->queued_parcels > FEED_PARCELS_MAX) && !b->closing)
         sleep_locked(b, l);
 
     const bool open = !b->closing;
@@ -165,13 +165,13 @@ void board_parcel_sent(struct board *b)
     unlock_with_news(b);
 }
 
-void board_report(struct board *b, size_t lane, enum lane_state state, uint64_t obeyed_serial,
+void board_report(struct board *b, size_t feed, enum feed_state state, uint64_t obeyed_serial,
                   const struct source_status *status)
 {
-    struct lane *const l = &b->lanes[lane];
+    struct feed *const l = &b->feeds[feed];
 
     pthread_mutex_lock(&b->lock);
-    const bool is_news = state != LANE_BUSY && state != l->view.state;
+    const bool is_news = state != FEED_BUSY && state != l->view.state;
     l->view.state = state;
     l->obeyed_serial = obeyed_serial;
     l->status = *status;
@@ -181,21 +181,21 @@ void board_report(struct board *b, size_t lane, enum lane_state state, uint64_t 
         unlock(b);
 }
 
-void board_fail(struct board *b, size_t lane, uint64_t clock, const struct error *err)
+void board_fail(struct board *b, size_t feed, uint64_t clock, const struct error *err)
 {
     pthread_mutex_lock(&b->lock);
-    b->lanes[lane].view = (struct lane_view){LANE_FAILED, clock};
-    b->lanes[lane].error = *err;
+    b->feeds[feed].view = (struct feed_view){FEED_FAILED, clock};
+    b->feeds[feed].error = *err;
     unlock_with_news(b);
 }
 
-uint64_t board_look(struct board *b, struct lane_view *views)
+uint64_t board_look(struct board *b, struct feed_view *views)
 {
     pthread_mutex_lock(&b->lock);
-    for (size_t i = 0; i < b->lane_count; i++) {
-        views[i] = b->lanes[i].view;
-        if (views[i].state == LANE_OUT && !b->lanes[i].orders.stopped)
-            views[i].state = LANE_BUSY;
+    for (size_t i = 0; i < b->feed_count; i++) {
+        views[i] = b->feeds[i].view;
+        if (views[i].state == FEED_OUT && !b->feeds[i].orders.stopped)
+            views[i].state = FEED_BUSY;
     }
 
     const uint64_t version = b->closing ? 0 : b->version;
@@ -203,12 +203,12 @@ uint64_t board_look(struct board *b, struct lane_view *views)
     return version;
 }
 
-void board_parcel_taken(struct board *b, size_t lane)
+void board_parcel_taken(struct board *b, size_t feed)
 {
     pthread_mutex_lock(&b->lock);
-    b->lanes[lane].queued_parcels--;
+    b->feeds[feed].queued_parcels--;
     unlock(b);
-    bell_ring(&b->lanes[lane].bell);
+    bell_ring(&b->feeds[feed].bell);
 }
 
 void board_merged(struct board *b, uint64_t version, uint64_t released_units, uint32_t holder_bits)
@@ -216,12 +216,12 @@ void board_merged(struct board *b, uint64_t version, uint64_t released_units, ui
     pthread_mutex_lock(&b->lock);
     b->merged_version = version;
     b->held_units -= released_units;
-    for (size_t i = 0; i < b->lane_count; i++)
-        b->lanes[i].holds_merge = holder_bits >> i & 1;
+    for (size_t i = 0; i < b->feed_count; i++)
+        b->feeds[i].holds_merge = holder_bits >> i & 1;
     unlock(b);
 }
 
-void board_end(struct board *b, const struct lane *failed, const struct error *err)
+void board_end(struct board *b, const struct feed *failed, const struct error *err)
 {
     pthread_mutex_lock(&b->lock);
     if (failed != NULL)

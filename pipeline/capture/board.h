@@ -1,10 +1,10 @@
 /* board.h - what the readers, the merge and the capture's owner tell each other.
  *
- * Each source has a lane. The owner posts orders; the lane's reader obeys them and reports; the
- * merge looks at all lanes, and says what it did with what it saw.
+ * Each source has a feed. The owner posts orders; the feed's reader obeys them and reports; the
+ * merge looks at all feeds, and says what it did with what it saw.
  *
  * Threads:   any; one lock guards it all, and is taken about once a block.
- * Invariant: every change to a lane raises the board's version. So the capture is idle exactly when
+ * Invariant: every change to a feed raises the board's version. So the capture is idle exactly when
  *            no reader can go on and the merge has done all it can with the newest version.
  */
 #pragma once
@@ -13,14 +13,14 @@
 
 #include <pthread.h>
 
-#define LANE_PARCELS_MAX 4 /* On their way to the merge. */
+#define FEED_PARCELS_MAX 4 /* On their way to the merge. */
 
-enum lane_state {
-    LANE_BUSY,
-    LANE_DRY, /* All that is there has been read; more may come. */
-    LANE_OUT, /* Stopped: the merge does not wait for it. */
-    LANE_ENDED,
-    LANE_FAILED,
+enum feed_state {
+    FEED_BUSY,
+    FEED_DRY, /* All that is there has been read; more may come. */
+    FEED_OUT, /* Stopped: the merge does not wait for it. */
+    FEED_ENDED,
+    FEED_FAILED,
 };
 
 struct orders {
@@ -30,15 +30,15 @@ struct orders {
     bool vouched; /* It was stopped since the last orders, however briefly. */
 };
 
-struct lane_view {
-    enum lane_state state;
+struct feed_view {
+    enum feed_state state;
     uint64_t failed_clock; /* It has no more units before this. */
 };
 
-struct lane {
+struct feed {
     struct orders orders;
     uint64_t obeyed_serial;
-    struct lane_view view;
+    struct feed_view view;
     struct error error;
     struct source_status status;
     uint64_t queued_parcels;
@@ -59,8 +59,8 @@ struct board {
     bool ended;
     bool was_idle;
     struct error error;
-    size_t lane_count;
-    struct lane lanes[MEMBERS_MAX];
+    size_t feed_count;
+    struct feed feeds[MEMBERS_MAX];
 };
 
 MUST_USE bool board_init(struct board *b, const struct capture_conf *conf, struct error *err);
@@ -69,21 +69,21 @@ void board_destroy(struct board *b); /* Also after a failed board_init(). */
 /* For the owner. */
 void board_status(struct board *b, struct capture_status *status);
 void board_pause(struct board *b, bool paused);
-void board_stop_lane(struct board *b, size_t lane, bool stopped);
+void board_stop_feed(struct board *b, size_t feed, bool stopped);
 void board_close(struct board *b);
 
 /* For readers. The first two wait while the capture is paused. */
-struct orders board_orders(struct board *b, size_t lane);
+struct orders board_orders(struct board *b, size_t feed);
 /* Waits for room for one more parcel, and counts it. False once the board is closed. */
-MUST_USE bool board_admit_parcel(struct board *b, size_t lane, uint64_t unit_count);
+MUST_USE bool board_admit_parcel(struct board *b, size_t feed, uint64_t unit_count);
 void board_parcel_sent(struct board *b);
-void board_report(struct board *b, size_t lane, enum lane_state state, uint64_t obeyed_serial,
+void board_report(struct board *b, size_t feed, enum feed_state state, uint64_t obeyed_serial,
                   const struct source_status *status);
-void board_fail(struct board *b, size_t lane, uint64_t clock, const struct error *err);
+void board_fail(struct board *b, size_t feed, uint64_t clock, const struct error *err);
 
 /* For the merge. The first gives the version of what it saw, or 0 once the board is closed. */
-uint64_t board_look(struct board *b, struct lane_view *views);
-void board_parcel_taken(struct board *b, size_t lane);
+uint64_t board_look(struct board *b, struct feed_view *views);
+void board_parcel_taken(struct board *b, size_t feed);
 void board_merged(struct board *b, uint64_t version, uint64_t released_units, uint32_t holder_bits);
-/* With the lane's own error if it has one, else with `err`, which may be NULL. */
-void board_end(struct board *b, const struct lane *failed, const struct error *err);
+/* With the feed's own error if it has one, else with `err`, which may be NULL. */
+void board_end(struct board *b, const struct feed *failed, const struct error *err);

@@ -132,7 +132,7 @@ void capture_pause(struct capture *c, bool paused)
 
 void capture_stop_source(struct capture *c, size_t source, bool stopped)
 {
-    board_stop_lane(&c->board, source, stopped);
+    board_stop_feed(&c->board, source, stopped);
 }
 
 bool capture_releasable(const struct source_conf *source, enum framing framing,

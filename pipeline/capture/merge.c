@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-#define NO_LANE SIZE_MAX
+#define NO_FEED SIZE_MAX
 
 struct queue {
     struct ring *parcels;
@@ -22,13 +22,13 @@ struct merge {
     struct thread thread;
     bool ended;
 
-    size_t lane_count;
-    struct lane_view views[MEMBERS_MAX];
+    size_t feed_count;
+    struct feed_view views[MEMBERS_MAX];
     struct queue queues[MEMBERS_MAX];
-    size_t split_lane; /* Whose unit is partly released. */
+    size_t split_feed; /* Whose unit is partly released. */
 
     struct block *block;
-    struct restart restart; /* Its first members are the lanes. */
+    struct restart restart; /* Its first members are the feeds. */
     bool restart_moved;     /* Since the last block. */
     uint64_t released_units;
 };
@@ -42,7 +42,7 @@ void parcel_free(struct stream *stream, struct parcel *parcel)
     free(parcel);
 }
 
-static bool end(struct merge *m, const struct lane *failed, const struct error *err)
+static bool end(struct merge *m, const struct feed *failed, const struct error *err)
 {
     m->ended = true;
     /* In this order, so that whoever sees the stream end finds the reason on the board. */
@@ -72,10 +72,10 @@ static bool flush(struct merge *m)
     return send_units(m) && (!m->restart_moved || append(m, stream_new_block(m->stream, 0)));
 }
 
-static void finish_parcel(struct merge *m, size_t lane)
+static void finish_parcel(struct merge *m, size_t feed)
 {
-    struct queue *const q = &m->queues[lane];
-    struct member_restart *const member = &m->restart.members[lane];
+    struct queue *const q = &m->queues[feed];
+    struct member_restart *const member = &m->restart.members[feed];
 
     m->restart_moved |= memcmp(member, &q->parcel->after, sizeof *member) != 0;
     *member = q->parcel->after;
@@ -84,18 +84,18 @@ static void finish_parcel(struct merge *m, size_t lane)
     q->head = NULL;
 }
 
-/* Gives the lane a head, if it has a unit waiting. */
-static void find_head(struct merge *m, size_t lane)
+/* Gives the feed a head, if it has a unit waiting. */
+static void find_head(struct merge *m, size_t feed)
 {
-    struct queue *const q = &m->queues[lane];
+    struct queue *const q = &m->queues[feed];
 
     while (q->parcel == NULL && (q->parcel = ring_pop(q->parcels)) != NULL) {
-        board_parcel_taken(m->board, lane);
+        board_parcel_taken(m->board, feed);
         q->head_number = 0;
         if (q->parcel->block != NULL)
             q->head = block_first_unit(q->parcel->block);
         else
-            finish_parcel(m, lane);
+            finish_parcel(m, feed);
     }
 }
 
@@ -104,24 +104,24 @@ static struct position last_position(const struct unit *u)
     return unit_position(u, u->first.index + u->change_count - 1);
 }
 
-static bool pass_parcel(struct merge *m, size_t lane)
+static bool pass_parcel(struct merge *m, size_t feed)
 {
-    struct parcel *const parcel = m->queues[lane].parcel;
+    struct parcel *const parcel = m->queues[feed].parcel;
     struct block *const block = parcel->block;
 
     if (!send_units(m))
         return false;
     m->restart.released = last_position(parcel->last_unit);
     m->released_units += parcel->unit_count;
-    m->split_lane = block->ends_inside_unit ? lane : NO_LANE;
+    m->split_feed = block->ends_inside_unit ? feed : NO_FEED;
     parcel->block = NULL;
-    finish_parcel(m, lane);
+    finish_parcel(m, feed);
     return append(m, block);
 }
 
-static bool copy_head(struct merge *m, size_t lane)
+static bool copy_head(struct merge *m, size_t feed)
 {
-    struct queue *const q = &m->queues[lane];
+    struct queue *const q = &m->queues[feed];
     const struct unit *const u = q->head;
 
     if (m->block != NULL && u->size_bytes > m->block->capacity_bytes - m->block->size_bytes &&
@@ -134,15 +134,15 @@ static bool copy_head(struct merge *m, size_t lane)
     m->block->change_count += u->change_count;
     m->released_units++;
 
-    /* The lane's `begin` stays as it was before this parcel, which is early enough. */
+    /* The feed's `begin` stays as it was before this parcel, which is early enough. */
     m->restart.released = last_position(u);
     if (!(u->flags & UNIT_ROWS))
-        m->restart.members[lane].settled =
+        m->restart.members[feed].settled =
             (struct log_mark){u->first.clock, u->first.lsn, q->parcel->stcks.items[q->head_number]};
     q->head = unit_next(u);
     q->head_number++;
     if (u == q->parcel->last_unit)
-        finish_parcel(m, lane);
+        finish_parcel(m, feed);
     return true;
 }
 
@@ -166,21 +166,21 @@ COLD static bool refuse_late_unit(struct merge *m, const struct unit *u)
 
 /* The next thing that may happen, and what limits it. */
 struct outlook {
-    size_t lane;               /* Of the earliest head, or NO_LANE. */
+    size_t feed;               /* Of the earliest head, or NO_FEED. */
     const struct unit *second; /* The earliest of the other heads, or NULL. */
-    uint64_t horizon;          /* No lane without a head has a unit to come before this clock. */
-    bool bounded;              /* There is such a lane. */
+    uint64_t horizon;          /* No feed without a head has a unit to come before this clock. */
+    bool bounded;              /* There is such a feed. */
 };
 
-static bool may_send_more(const struct merge *m, size_t lane)
+static bool may_send_more(const struct merge *m, size_t feed)
 {
-    return m->views[lane].state != LANE_OUT && m->views[lane].state != LANE_ENDED;
+    return m->views[feed].state != FEED_OUT && m->views[feed].state != FEED_ENDED;
 }
 
-static uint64_t lane_horizon(const struct merge *m, size_t lane)
+static uint64_t feed_horizon(const struct merge *m, size_t feed)
 {
-    return m->views[lane].state == LANE_FAILED ? m->views[lane].failed_clock
-                                               : m->restart.members[lane].settled.clock;
+    return m->views[feed].state == FEED_FAILED ? m->views[feed].failed_clock
+                                               : m->restart.members[feed].settled.clock;
 }
 
 static bool is_before(const struct unit *a, const struct unit *b)
@@ -190,20 +190,20 @@ static bool is_before(const struct unit *a, const struct unit *b)
 
 static struct outlook look_ahead(struct merge *m)
 {
-    struct outlook o = {.lane = NO_LANE, .horizon = UINT64_MAX};
+    struct outlook o = {.feed = NO_FEED, .horizon = UINT64_MAX};
     const struct unit *first = NULL;
 
-    for (size_t lane = 0; lane < m->lane_count; lane++) {
-        if (m->queues[lane].head == NULL)
-            find_head(m, lane);
+    for (size_t feed = 0; feed < m->feed_count; feed++) {
+        if (m->queues[feed].head == NULL)
+            find_head(m, feed);
 
-        const struct unit *const head = m->queues[lane].head;
+        const struct unit *const head = m->queues[feed].head;
         if (head == NULL) {
-            o.bounded |= may_send_more(m, lane);
-            o.horizon = may_send_more(m, lane) ? MIN(o.horizon, lane_horizon(m, lane)) : o.horizon;
+            o.bounded |= may_send_more(m, feed);
+            o.horizon = may_send_more(m, feed) ? MIN(o.horizon, feed_horizon(m, feed)) : o.horizon;
         } else if (is_before(head, first)) {
             o.second = first;
-            o.lane = lane;
+            o.feed = feed;
             first = head;
         } else if (is_before(head, o.second)) {
             o.second = head;
@@ -219,76 +219,76 @@ static bool is_clear(const struct outlook *o, const struct unit *u)
            (!o->bounded || u->first.clock < o->horizon || (u->flags & UNIT_ROWS));
 }
 
-/* Releases what one lane can before another must be looked at. False if that is nothing. */
+/* Releases what one feed can before another must be looked at. False if that is nothing. */
 static bool release_some(struct merge *m)
 {
-    if (m->split_lane != NO_LANE) {
-        find_head(m, m->split_lane);
-        return m->queues[m->split_lane].head != NULL && pass_parcel(m, m->split_lane);
+    if (m->split_feed != NO_FEED) {
+        find_head(m, m->split_feed);
+        return m->queues[m->split_feed].head != NULL && pass_parcel(m, m->split_feed);
     }
 
     const struct outlook o = look_ahead(m);
-    if (o.lane == NO_LANE)
+    if (o.feed == NO_FEED)
         return false;
 
-    const struct queue *const q = &m->queues[o.lane];
+    const struct queue *const q = &m->queues[o.feed];
     if (!is_clear(&o, q->head))
         return false;
     if (position_compare_units(&q->head->first, &m->restart.released) < 0)
         return refuse_late_unit(m, q->head);
     if (q->head_number == 0 && (q->parcel->is_indivisible || is_clear(&o, q->parcel->last_unit)))
-        return pass_parcel(m, o.lane);
-    while (copy_head(m, o.lane))
+        return pass_parcel(m, o.feed);
+    while (copy_head(m, o.feed))
         if (q->head == NULL || !is_clear(&o, q->head))
             return true;
     return false;
 }
 
-/* The failed lane whose failure is next in order, once no reader can add to what comes before. */
+/* The failed feed whose failure is next in order, once no reader can add to what comes before. */
 static size_t due_failure(const struct merge *m)
 {
-    size_t failed = NO_LANE;
+    size_t failed = NO_FEED;
 
-    if (m->split_lane != NO_LANE)
-        return m->views[m->split_lane].state == LANE_FAILED ? m->split_lane : NO_LANE;
-    for (size_t lane = 0; lane < m->lane_count; lane++)
-        if (m->views[lane].state == LANE_FAILED &&
-            (failed == NO_LANE || lane_horizon(m, lane) < lane_horizon(m, failed)))
-            failed = lane;
-    for (size_t lane = 0; failed != NO_LANE && lane < m->lane_count; lane++)
-        if (m->views[lane].state == LANE_BUSY && m->queues[lane].head == NULL &&
-            lane_horizon(m, lane) < lane_horizon(m, failed))
-            return NO_LANE;
+    if (m->split_feed != NO_FEED)
+        return m->views[m->split_feed].state == FEED_FAILED ? m->split_feed : NO_FEED;
+    for (size_t feed = 0; feed < m->feed_count; feed++)
+        if (m->views[feed].state == FEED_FAILED &&
+            (failed == NO_FEED || feed_horizon(m, feed) < feed_horizon(m, failed)))
+            failed = feed;
+    for (size_t feed = 0; failed != NO_FEED && feed < m->feed_count; feed++)
+        if (m->views[feed].state == FEED_BUSY && m->queues[feed].head == NULL &&
+            feed_horizon(m, feed) < feed_horizon(m, failed))
+            return NO_FEED;
     return failed;
 }
 
 static bool all_ended(const struct merge *m)
 {
-    for (size_t lane = 0; lane < m->lane_count; lane++)
-        if (m->queues[lane].head != NULL ||
-            (m->conf->follow ? m->views[lane].state != LANE_ENDED : may_send_more(m, lane)))
+    for (size_t feed = 0; feed < m->feed_count; feed++)
+        if (m->queues[feed].head != NULL ||
+            (m->conf->follow ? m->views[feed].state != FEED_ENDED : may_send_more(m, feed)))
             return false;
     return true;
 }
 
-/* The lanes that the earliest head waits for. */
+/* The feeds that the earliest head waits for. */
 static uint32_t holders(const struct merge *m)
 {
     const struct unit *first = NULL;
     uint32_t bits = 0;
 
-    for (size_t lane = 0; lane < m->lane_count; lane++)
-        if (m->queues[lane].head != NULL && is_before(m->queues[lane].head, first))
-            first = m->queues[lane].head;
-    for (size_t lane = 0; first != NULL && lane < m->lane_count; lane++)
-        if (m->queues[lane].head == NULL && may_send_more(m, lane) &&
-            lane_horizon(m, lane) <= first->first.clock)
-            bits |= UINT32_C(1) << lane;
+    for (size_t feed = 0; feed < m->feed_count; feed++)
+        if (m->queues[feed].head != NULL && is_before(m->queues[feed].head, first))
+            first = m->queues[feed].head;
+    for (size_t feed = 0; first != NULL && feed < m->feed_count; feed++)
+        if (m->queues[feed].head == NULL && may_send_more(m, feed) &&
+            feed_horizon(m, feed) <= first->first.clock)
+            bits |= UINT32_C(1) << feed;
     return bits;
 }
 
-/* The lanes are looked at before their rings, so one that is seen to have ended has no parcel
- * still on its way. A long run of releases looks again, for lanes that were put back. */
+/* The feeds are looked at before their rings, so one that is seen to have ended has no parcel
+ * still on its way. A long run of releases looks again, for feeds that were put back. */
 static void advance(struct merge *m)
 {
     uint64_t version;
@@ -310,8 +310,8 @@ static void advance(struct merge *m)
     m->released_units = 0;
 
     const size_t failed = due_failure(m);
-    if (failed != NO_LANE || all_ended(m))
-        end(m, failed != NO_LANE ? &m->board->lanes[failed] : NULL, NULL);
+    if (failed != NO_FEED || all_ended(m))
+        end(m, failed != NO_FEED ? &m->board->feeds[failed] : NULL, NULL);
 }
 
 static void merge_until_ended(void *context)
@@ -330,25 +330,25 @@ static void merge_until_ended(void *context)
 
 void merge_notice(struct merge *m)
 {
-    if (m->lane_count == 1)
+    if (m->feed_count == 1)
         advance(m);
 }
 
-bool merge_send(struct merge *m, size_t lane, struct parcel *parcel)
+bool merge_send(struct merge *m, size_t feed, struct parcel *parcel)
 {
-    if (!board_admit_parcel(m->board, lane, parcel->unit_count)) {
+    if (!board_admit_parcel(m->board, feed, parcel->unit_count)) {
         parcel_free(m->stream, parcel);
         return false;
     }
 
-    const bool pushed = ring_push(m->queues[lane].parcels, parcel);
+    const bool pushed = ring_push(m->queues[feed].parcels, parcel);
     ASSERT(pushed);
     board_parcel_sent(m->board);
     merge_notice(m);
     return true;
 }
 
-/* Members that are no longer sources keep their restart points, after those of the lanes. */
+/* Members that are no longer sources keep their restart points, after those of the feeds. */
 static bool adopt_start(struct merge *m, const struct restart *start, struct error *err)
 {
     struct restart *const r = &m->restart;
@@ -374,14 +374,14 @@ struct merge *merge_create(const struct capture_conf *conf, struct board *board,
     m->conf = conf;
     m->board = board;
     m->stream = stream;
-    m->split_lane = NO_LANE;
-    m->restart.member_count = m->lane_count = conf->source_count;
-    for (size_t lane = 0; lane < m->lane_count; lane++) {
-        m->restart.members[lane].name = conf->sources[lane].name;
-        m->queues[lane].parcels = ring_create(LANE_PARCELS_MAX, NULL, &board->merge_bell);
+    m->split_feed = NO_FEED;
+    m->restart.member_count = m->feed_count = conf->source_count;
+    for (size_t feed = 0; feed < m->feed_count; feed++) {
+        m->restart.members[feed].name = conf->sources[feed].name;
+        m->queues[feed].parcels = ring_create(FEED_PARCELS_MAX, NULL, &board->merge_bell);
     }
     if ((conf->start != NULL && !adopt_start(m, conf->start, err)) ||
-        (m->lane_count != 1 && !thread_start(&m->thread, "merge", merge_until_ended, m, err))) {
+        (m->feed_count != 1 && !thread_start(&m->thread, "merge", merge_until_ended, m, err))) {
         merge_destroy(m);
         return NULL;
     }
@@ -393,8 +393,8 @@ void merge_destroy(struct merge *m)
     if (m == NULL)
         return;
     thread_join(&m->thread);
-    for (size_t lane = 0; lane < m->lane_count; lane++) {
-        struct queue *const q = &m->queues[lane];
+    for (size_t feed = 0; feed < m->feed_count; feed++) {
+        struct queue *const q = &m->queues[feed];
 
         do
             parcel_free(m->stream, q->parcel);

@@ -1,6 +1,6 @@
 /* merge.h - puts the units of all members in commit order, and gives each block its restart point.
  *
- * Threads:   a reader sends its lane's parcels. With several lanes the merge has a thread of its
+ * Threads:   a reader sends its feed's parcels. With several feeds the merge has a thread of its
  *            own. With one it runs on the reader's, whose blocks pass through untouched.
  * Ownership: sending a parcel gives it away.
  * Invariant: a unit is released only when every other member is strictly past it, has ended or is
@@ -19,7 +19,7 @@ struct parcel {
     const struct unit *last_unit;
     uint64_t unit_count; /* Of those that end in it. */
     bool is_indivisible;
-    /* The store clock of each unit's commit record; left out when there is only one lane. */
+    /* The store clock of each unit's commit record; left out when there is only one feed. */
     LIST(uint64_t) stcks;
     struct member_restart after; /* For whoever has all of it. */
 };
@@ -29,8 +29,8 @@ struct merge *merge_create(const struct capture_conf *conf, struct board *board,
 /* Close the board and the stream, and join the readers, first. Accepts NULL. */
 void merge_destroy(struct merge *m);
 
-/* Waits while the lane is full. False once the capture is over. */
-MUST_USE bool merge_send(struct merge *m, size_t lane, struct parcel *parcel);
+/* Waits while the feed is full. False once the capture is over. */
+MUST_USE bool merge_send(struct merge *m, size_t feed, struct parcel *parcel);
 /* A reader calls it after each report to the board. */
 void merge_notice(struct merge *m);
 

@@ -4,15 +4,15 @@
 
 #include <stdlib.h>
 
-void packer_init(struct packer *p, const struct capture_conf *conf, size_t lane,
+void packer_init(struct packer *p, const struct capture_conf *conf, size_t feed,
                  struct stream *stream, struct merge *merge)
 {
-    const struct member_name *const name = &conf->sources[lane].name;
+    const struct member_name *const name = &conf->sources[feed].name;
     const struct member_restart *const start =
         conf->start != NULL ? restart_member(conf->start, name) : NULL;
 
     *p = (struct packer){
-        .stream = stream, .merge = merge, .lane = lane, .keeps_stcks = conf->source_count > 1};
+        .stream = stream, .merge = merge, .feed = feed, .keeps_stcks = conf->source_count > 1};
     p->restart = p->sent_restart = start != NULL ? *start : (struct member_restart){.name = *name};
 }
 
@@ -38,7 +38,7 @@ bool packer_flush(struct packer *p)
     p->parcel = (struct parcel){0};
     p->room_bytes = 0;
     p->sent_count++;
-    return merge_send(p->merge, p->lane, parcel);
+    return merge_send(p->merge, p->feed, parcel);
 }
 
 bool packer_make_room(struct packer *p, size_t bytes)

@@ -10,7 +10,7 @@
 struct packer {
     struct stream *stream;
     struct merge *merge;
-    size_t lane;
+    size_t feed;
     bool keeps_stcks;
     struct parcel parcel;
     size_t room_bytes; /* In the parcel's block. */
@@ -21,7 +21,7 @@ struct packer {
     uint64_t sent_count;
 };
 
-void packer_init(struct packer *p, const struct capture_conf *conf, size_t lane,
+void packer_init(struct packer *p, const struct capture_conf *conf, size_t feed,
                  struct stream *stream, struct merge *merge);
 void packer_destroy(struct packer *p);
 

@@ -8,17 +8,17 @@
 /* A log with few changes in it must still move the merge and the restart point on. */
 #define PROGRESS_BYTES (8 * MIB)
 
-struct reader *reader_create(const struct capture_conf *conf, size_t lane, struct board *board,
+struct reader *reader_create(const struct capture_conf *conf, size_t feed, struct board *board,
                              struct merge *merge, struct stream *stream, struct budget *budget)
 {
     struct reader *const r = NEW(struct reader);
 
     r->conf = conf;
     r->board = board;
-    r->lane = lane;
+    r->feed = feed;
     store_init(&r->store, budget, conf->spill_folder, conf->pool);
-    packer_init(&r->packer, conf, lane, stream, merge);
-    chain_init(&r->chain, conf, lane);
+    packer_init(&r->packer, conf, feed, stream, merge);
+    chain_init(&r->chain, conf, feed);
     tracker_init(&r->tracker, &r->chain, &r->packer, &r->store, &r->status);
     return r;
 }
@@ -40,7 +40,7 @@ void reader_destroy(struct reader *r)
     free(r);
 }
 
-static void report(struct reader *r, enum lane_state state)
+static void report(struct reader *r, enum feed_state state)
 {
     const struct error *const obstacle = &r->chain.obstacle;
     struct source_status status = r->status;
@@ -49,28 +49,28 @@ static void report(struct reader *r, enum lane_state state)
     status.read_bytes += r->chain.read_bytes;
     status.records += r->chain.record_count;
     status.spilled_bytes = r->store.spilled_bytes;
-    if (state == LANE_DRY && obstacle->kind != ERROR_NONE) {
+    if (state == FEED_DRY && obstacle->kind != ERROR_NONE) {
         const char *const name = path_base(obstacle->place);
 
         snprintf(status.awaited, sizeof status.awaited, "%.60s: %.190s", name, obstacle->cause);
         status.awaits_gap = r->chain.awaits_gap;
     }
-    board_report(r->board, r->lane, state, r->orders.serial, &status);
-    if (state != LANE_BUSY)
+    board_report(r->board, r->feed, state, r->orders.serial, &status);
+    if (state != FEED_BUSY)
         merge_notice(r->packer.merge);
 }
 
 /* False when the capture is over. */
 static bool take_orders(struct reader *r)
 {
-    r->orders = board_orders(r->board, r->lane);
+    r->orders = board_orders(r->board, r->feed);
     r->chain.vouched |= r->orders.vouched;
     return !r->orders.closing;
 }
 
 static int wake_fd(const struct reader *r)
 {
-    return r->board->lanes[r->lane].wake_fd;
+    return r->board->feeds[r->feed].wake_fd;
 }
 
 static bool wake_up(struct reader *r)
@@ -102,7 +102,7 @@ static bool breathe(void *context, const struct records *records)
 {
     struct reader *const r = context;
 
-    report(r, LANE_BUSY);
+    report(r, FEED_BUSY);
     if (r->chain.read_bytes - r->flushed_bytes >= PROGRESS_BYTES) {
         r->flushed_bytes = r->chain.read_bytes;
         if (r->packer.sent_count == r->flushed_count && !tracker_flush(&r->tracker))
@@ -139,7 +139,7 @@ static enum chain_step read_logs(struct reader *r, struct error *err)
 static bool sleep_while_stopped(struct reader *r)
 {
     while (r->orders.stopped) {
-        report(r, LANE_OUT);
+        report(r, FEED_OUT);
         (void)poll(&(struct pollfd){wake_fd(r), POLLIN, 0}, 1, -1);
         if (!wake_up(r))
             return false;
@@ -166,7 +166,7 @@ static bool follow_logs(struct reader *r, struct error *err)
                 if (!sleep_while_stopped(r))
                     return false;
             } else {
-                report(r, LANE_DRY);
+                report(r, FEED_DRY);
                 catalog_wait(&r->chain.catalog, wake_fd(r));
                 if (!wake_up(r))
                     return false;
@@ -208,9 +208,9 @@ static void read_source(void *context)
 
     if ((!ok && err.kind == ERROR_NONE) || !tracker_flush(&r->tracker))
         return;
-    report(r, ok ? LANE_ENDED : LANE_BUSY);
+    report(r, ok ? FEED_ENDED : FEED_BUSY);
     if (!ok) {
-        board_fail(r->board, r->lane,
+        board_fail(r->board, r->feed,
                    tracker_has_hole(&r->tracker) ? r->tracker.hole_clock : r->chain.mark.clock,
                    &err);
         merge_notice(r->packer.merge);

@@ -1,4 +1,4 @@
-/* reader.h - the thread that reads one source into its lane of the merge. */
+/* reader.h - the thread that reads one source into its feed of the merge. */
 #pragma once
 
 #include "pipeline/capture/rows.h"
@@ -8,7 +8,7 @@
 struct reader {
     const struct capture_conf *conf;
     struct board *board;
-    size_t lane;
+    size_t feed;
     struct thread thread;
     struct orders orders;
     struct source_status status;
@@ -23,7 +23,7 @@ struct reader {
     struct tracker tracker;
 };
 
-struct reader *reader_create(const struct capture_conf *conf, size_t lane, struct board *board,
+struct reader *reader_create(const struct capture_conf *conf, size_t feed, struct board *board,
                              struct merge *merge, struct stream *stream, struct budget *budget);
 MUST_USE bool reader_start(struct reader *r, struct error *err);
 /* Close the board and the stream first. Accepts NULL. */

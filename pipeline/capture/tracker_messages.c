@@ -15,10 +15,10 @@ static struct phrase token_text(const uint8_t *token)
     return text_hex(span_of(token, TOKEN_BYTES));
 }
 
-/* A --from that is at or after this clock. */
+/* A time stands for the whole of its microsecond, so as --from it is at or after the clock. */
 static struct phrase time_from(const struct tracker *t, uint64_t clock)
 {
-    return capture_time_text(t->conf, stck_from_ordered(clock + (1 << STCK_MICRO_SHIFT) - 1));
+    return capture_time_text(t->conf, stck_from_ordered(clock));
 }
 
 bool tracker_refuse(const struct tracker *t, struct span record, const char *hint,
