@@ -113,7 +113,7 @@ def restart_everywhere(case, *flags, members=1, cold_starts=0, steps_back=False)
 
     result = subprocess.run([BUILD / "t/bin/restarts", *flags, "--", *(m.name for m in group)],
                             capture_output=True, text=True, check=False, timeout=TIMEOUT_SECONDS)
-    assert result.returncode == 0, result.stderr[-2000:]
+    assert result.returncode == 0, result.stderr[-700:]
     *changes, summary = result.stdout.splitlines()
     equal(changes, sorted(line for member in group for line in member.expected), "changes")
     return dict(zip(summary.split()[1::2], map(int, summary.split()[::2])))

@@ -25,8 +25,7 @@ static bool is_older_than(const struct chain *c, const struct log_file *f, uint6
 /* A file left from an earlier run may have the next LSN by chance. */
 static bool is_of_earlier_run(const struct chain *c, const struct log_file *f)
 {
-    return (f->predates_restart && c->run.floor_is_start &&
-            is_older_than(c, f, c->run.floor_clock)) ||
+    return (f->predates_restart && is_older_than(c, f, c->run.floor_clock)) ||
            log_id_clock(f->head) + STEP_BACK_MAX < stck_to_ordered(c->mark.stck);
 }
 
@@ -155,8 +154,6 @@ static struct log_file *decide(struct chain *c, const struct choices *found)
         return found->overlap;
     if (found->next != NULL)
         return admit(c, found->next, ADMIT_NEXT);
-    if (found->ahead != NULL && found->bridge != NULL && !c->source->filtered)
-        return admit(c, found->bridge, ADMIT_NEXT);
     if (found->ahead != NULL && c->source->filtered && may_leap(c) &&
         !is_older_than(c, found->ahead, c->run.floor_clock))
         return admit(c, found->ahead, ADMIT_NEXT);
@@ -187,6 +184,16 @@ static bool choose_in_order(struct chain *c, struct log_file **next, struct erro
             if (!catalog_examine(&c->catalog, latest, err) || !gather(c, &found, err))
                 return false;
         }
+    }
+    if (found.bridge != NULL && found.overlap == NULL && found.next == NULL) {
+        /* If the clock was set back, it either catches up or a later file shows the way. */
+        const bool is_needed = found.ahead != NULL && !c->source->filtered;
+        bool may;
+
+        if (!survey_may_be_of_run(&c->catalog, found.bridge, is_needed ? 0 : c->run.floor_clock,
+                                  &may, err))
+            return false;
+        found.next = may ? found.bridge : NULL;
     }
     *next = decide(c, &found);
     return true;

@@ -13,7 +13,8 @@ struct passage {
     struct record_place place; /* Of the record that was sought. */
     struct log_id last;        /* Before that one, or in the file. */
     uint64_t newest_clock;
-    bool ends_run;
+    bool ends_run; /* It ends with a closing record, or has a cold start in it. */
+    bool has_cold_start;
 };
 
 /* Reads from `start` until the record is found, or to `end_offset`. Damage ends it too: that is
@@ -39,9 +40,10 @@ static bool pass_through(struct catalog *c, struct log_file *f, uint64_t start, 
         p->found = log_id_equal(id, sought);
         if (p->found || p->place.offset >= end_offset)
             break;
+        p->has_cold_start |= id.lsn < p->last.lsn;
         p->last = id;
         p->newest_clock = MAX(p->newest_clock, log_id_clock(id));
-        p->ends_run = code == LOG_ACCOUNTING || (code == LOG_PADDING && p->ends_run);
+        p->ends_run = p->has_cold_start || code == LOG_ACCOUNTING || (code == LOG_PADDING && p->ends_run);
     }
     records_close(&r);
     if (why.kind == ERROR_SYSTEM)
@@ -53,6 +55,16 @@ static bool seek_in(struct catalog *c, struct log_file *f, struct log_id sought,
                     struct error *err)
 {
     return pass_through(c, f, 0, UINT64_MAX, sought, p, err);
+}
+
+bool survey_may_be_of_run(struct catalog *c, struct log_file *f, uint64_t floor_clock, bool *may,
+                          struct error *err)
+{
+    struct passage p;
+    const bool ok = seek_in(c, f, (struct log_id){0}, &p, err);
+
+    *may = !p.has_cold_start && (floor_clock == 0 ? !p.ends_run : p.newest_clock >= floor_clock);
+    return ok;
 }
 
 /* ---- The first file ---- */
@@ -92,7 +104,7 @@ static bool find_forerunner(struct catalog *c, struct log_file *f, struct log_fi
             return false;
 
         const bool ends_below = !log_id_is_zero(p.last) && p.last.lsn < f->first.lsn;
-        if (p.found || (ends_below && p.last.lsn + 1 == f->first.lsn) ||
+        if (p.found || (ends_below && !p.has_cold_start && p.last.lsn + 1 == f->first.lsn) ||
             (ends_below && !own.ends_run && log_id_clock((*found)->first) <= own.newest_clock))
             return true;
         tried[i] = *found;

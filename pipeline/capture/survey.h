@@ -30,6 +30,11 @@ static inline struct log_id log_mark_id(struct log_mark mark)
 /* The earliest of the pending files, of which there is at least one. NULL on error. */
 struct log_file *survey_first(struct catalog *c, struct error *err);
 
+/* For a file that starts before the run's floor by the clock: whether its own clocks reach up to
+ * that, as an earlier run's cannot. With a floor of 0, only whether it leaves its run open. */
+MUST_USE bool survey_may_be_of_run(struct catalog *c, struct log_file *f, uint64_t floor_clock,
+                                   bool *may, struct error *err);
+
 /* What is known of the run that is being read. */
 struct run {
     uint64_t floor_clock; /* Of its earliest known record. */
