@@ -133,7 +133,7 @@ static const char *classify(const struct symbols *s, struct picture *p)
     else if (has_only(s, "9VPB0/" NUMBER_EDITING))
         p->class = PICTURE_EDITED_NUMBER;
     else if (has_only(s, "S9VPB0/" NUMBER_EDITING))
-        return "has an S, but is edited: its sign would be + or -, and its unseen point V";
+        return "has an S, but is edited: a stored sign is + or -, and an implied point is V";
     else
         return "mixes symbols that do not go together";
     return NULL;

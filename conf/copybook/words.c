@@ -11,6 +11,7 @@ static const struct keyword keywords[] = {
     {"BINARY", CLAUSE_USAGE, USAGE_BINARY},
     {"BLANK", CLAUSE_BLANK},
     {"COMP", CLAUSE_USAGE, USAGE_BINARY},
+    {"COMP-0", CLAUSE_UNSUPPORTED},
     {"COMP-1", CLAUSE_USAGE, USAGE_SHORT_FLOAT},
     {"COMP-2", CLAUSE_USAGE, USAGE_LONG_FLOAT},
     {"COMP-3", CLAUSE_USAGE, USAGE_PACKED},
@@ -82,7 +83,8 @@ const char *word_nearest_keyword(const char *word)
 {
     struct nearest nearest = {.word = word};
 
-    for (size_t i = 0; i < COUNT_OF(keywords); i++)
+    /* Backwards, since the first of equals wins: COMP3 means COMP-3, not COMP. */
+    for (size_t i = COUNT_OF(keywords); i-- > 0;)
         if (keywords[i].clause != CLAUSE_UNSUPPORTED)
             nearest_offer(&nearest, keywords[i].text);
     return nearest.best;
