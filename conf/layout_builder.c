@@ -199,6 +199,7 @@ const struct layout *layout_finish(struct layout_builder *b, struct field *root,
     struct census census = {.fields = ARENA_ARRAY(b->arena, const struct field *, b->field_count)};
 
     census.fields[census.count++] = root;
+    root->index = 0;
     root->parent = NULL;
     if (!layout_check_end(root, root->size_bytes, err) || !count_children(&census, root, 1, err))
         return NULL;
