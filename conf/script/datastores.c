@@ -45,11 +45,11 @@ static const char *path_of(struct parser *p, struct token url)
     return file != NULL ? file : url.text;
 }
 
-/* The bundle remembers a folder as an empty "PATH/", so that a sealed one answers the same. */
+/* The bundle remembers a folder by an empty file in it, so that once sealed it answers the same. */
 static bool is_folder(struct parser *p, const char *path)
 {
     struct bundle *const bundle = p->lexer.bundle;
-    const char *const marked = arena_printf(p->arena, "%s/", path);
+    const char *const marked = arena_printf(p->arena, "%s/(folder)", path);
 
     if (text_ends_with(path, "/") || bundle_has(bundle, marked))
         return true;

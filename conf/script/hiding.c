@@ -150,9 +150,9 @@ static void hide_in(const struct secret *s, struct declared *d)
 
         const bool is_in_place = (reach.end <= secret_slides && extent_of(f).end <= slides) ||
                                  (s->layout == layout && slide_together(s->field, f));
-        if (f->type == FIELD_GROUP && s->conceal == CONCEAL_DROP && is_within(f, s->field))
+        if (f->first_child != NULL && s->conceal == CONCEAL_DROP && is_within(f, s->field))
             d->rules[i].conceal = CONCEAL_DROP;
-        else if (f->type != FIELD_GROUP && (!is_in_place || visit(f, f, map, false)))
+        else if (f->first_child == NULL && (!is_in_place || visit(f, f, map, false)))
             conceal_overlapping(s, f, is_in_place, &d->rules[i]);
     }
     free(map);

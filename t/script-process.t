@@ -1,0 +1,297 @@
+#!/usr/bin/python3
+"""What a script does with each change: conditions, functions, routes, views and hiding."""
+
+import hmac
+import os
+import pathlib
+import sys
+
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
+
+import operator
+import random
+
+from scripting import (DBD, DESCRIPTIONS, SOURCE, STCK, TARGET, account, change, copybook, customer,
+                       images, packed, run, run_flat, script, text)
+from weirtest import SEED, equal, main, parse_lines, test, write
+
+CHANGES = [customer(), account(12550), account(-500, 12550), account(None, -500),
+           customer("Bob", "C00043")]
+CARD = "4111222233334444"
+KEY = "a key of at least sixteen bytes"
+HASH_KEY = "HASH KEY ENVIRONMENT CARD_KEY"
+
+
+def passed(condition):
+    return [c["seq"] for c in run(script(f"IF {condition} {{ REPLICATE(OUT) }}"), CHANGES).changes]
+
+
+def lines(path):
+    return parse_lines(pathlib.Path(path).read_bytes())
+
+
+def hashed(value):
+    return hmac.new(KEY.encode(), value.encode(), "sha256").hexdigest().upper()
+
+
+def assert_hidden(result, secret=CARD[:12]):
+    everything = result.out.decode() + result.err
+    for part in (secret[i:i + 6] for i in range(len(secret) - 5)):
+        assert part not in everything and text(part).hex().upper() not in everything, everything
+
+
+@test
+def conditions():
+    """Conditions read fields, keys and the operation; a field of another segment is null."""
+    for condition, expected in {
+            "CUST-NAME = 'Ada'": [1],
+            "'Ada  ' = customer.cust_name": [1],
+            "CUST-NAME <> 'Ada'": [2, 3, 4, 5],
+            "CUST-NAME = 'longer than the field'": [],
+            "CUST-NAME > 'Ada'": [5],
+            "CUST-NAME = X'C2968240404040404040'": [5],
+            "CUST-ID = 'C00042'": [1, 2, 3, 4],
+            "ACCT-BAL >= 125.5": [2],
+            "ACCT-BAL = -5": [3, 4],
+            "ACCT-BAL <> @BEFORE(ACCT-BAL) AND CDCOP(FEED) = 'R'": [3],
+            "ISNULL(CDCBEFORE(ACCT-BAL))": [1, 2, 5],
+            "NOT (ACCT-BAL < 0 OR CUST-NAME = 'Bob')": [1, 2],
+            "ACCT-BAL < 0 AND CDCOP() = 'D' OR CUST-NAME = 'Bob'": [4, 5],
+            "ABS(ACCT-BAL) = 5 AND RECNAME(FEED) != 'CUSTOMER'": [3, 4]}.items():
+        equal(passed(condition), expected, condition)
+
+
+@test
+def comparisons_of_numbers():
+    """Numbers of every usage compare with constants as Python's do."""
+    rng = random.Random(SEED)
+    values = [rng.choice([-1, 1]) * rng.randrange(10 ** rng.randrange(1, 6)) for _ in range(150)]
+    records = [packed(v, 16) + text(f"{v:+06}") + v.to_bytes(4, "big", signed=True) for v in values]
+    items = ["05 P PIC S9(29)V99 COMP-3", "05 Z PIC S999V99 SIGN LEADING SEPARATE",
+             "05 B PIC S9(7)V99 COMP"]
+    for symbol, holds in {"=": operator.eq, "<>": operator.ne, "<": operator.lt, "<=": operator.le,
+                          ">": operator.gt, ">=": operator.ge}.items():
+        for thousandths in 0, 10 * rng.choice(values), 10 * rng.choice(values) + 5, -10 ** 40:
+            constant = f"{'-' * (thousandths < 0)}{abs(thousandths) // 1000}.{abs(thousandths) % 1000:03}"
+            body = " ".join(f"IF {f} {symbol} {constant} {{ REPLICATE(OUT) }}" for f in "PZB")
+            equal([i["B"] * 100 for i in images(run_flat(items, records, body))],
+                  [v for v in values for _ in "PZB" if holds(10 * v, thousandths)], body)
+
+
+@test
+def condition_on_invalid():
+    """A condition gives an invalid field its INVALID rule, so a filter hides no bad data."""
+    items, records = ["05 N PIC 99"], [text("07"), text("x7")]
+    body = "IF N > 5 { REPLICATE(OUT) }"
+    run_flat(items, records, body, status=1).says("N of FLAT", "A7F7", "position")
+    equal(images(run_flat(items, records, body, fields="INVALID N SETNULL;")), [{"N": 7}])
+    equal(images(run_flat(items, records, body, fields="INVALID N SET '9';")), [{"N": 7}, {"N": 9}])
+
+
+@test
+def condition_after_table():
+    """A field after a DEPENDING ON table is read where it lies, and a cut one as far as it goes."""
+    items = ["05 N PIC 9", "05 T PIC X OCCURS 0 TO 3 DEPENDING ON N", "05 M PIC XX"]
+    result = run_flat(items, [text("0ok"), text("2okno"), text("2nook")],
+                      "IF M = 'ok' { REPLICATE(OUT) }")
+    equal([i["T"] for i in images(result)], [[], ["n", "o"]])
+    equal(images(run_flat(["05 M PIC X(4)"], [text("ok"), text("oka")],
+                          "IF M = 'ok' { REPLICATE(OUT) }")), [{"M": "ok"}])
+
+
+@test
+def functions():
+    """Each function gives its value, for constants and for fields alike."""
+    expected = {
+        "CDCOP(FEED)": "R", "RECNAME(FEED)": "ACCOUNT", "cdc_tbname()": "ACCOUNT",
+        "IMSSEG(FEED)": "ACCT", "IMSDBD(FEED)": "BANKDB", "CDCSTCK(FEED)": f"{STCK:016X}",
+        "CDCTSTMP(FEED)": "2024-03-05-14.07.09.123456", "CDCTSTMPPK(FEED)": "20240305140709123456",
+        "CDCEPOCH(FEED)": "1709647629", "LEFT(CDCUOW(FEED), 8)": "C9D4E2F1",
+        "CDCRAW(FEED)": "C1F1F0F0F0F1000000500D",
+        "GET_RAW_RECORD(FEED, BEFORE)": "C1F1F0F0F0F1000012550C",
+        "MAP_BEFORE(ACCT-BAL)": "125.50", "ABS(ACCT-BAL)": "5.00", "C2X(ACCT-BAL)": "000000500D",
+        "C2X('é')": "C3A9", "STRING(ACCT-NO, CUST-NAME, 7)": "A100017", "TRIM('  a b ')": "a b",
+        "LEFT('Zoë', 9)": "Zoë", "RIGHT('Zoë', 2)": "oë", "RIGHT(ACCT-NO, 0)": "",
+        "SUBSTR(ACCT-NO, 2, 3)": "100", "SUBSTR('ëab', 2)": "ab", "SUBSTR(ACCT-NO, 9)": "",
+        "TRANSLATE(ACCT-NO, 'A10', 'é2')": "é22"}
+    body = "".join(f"user_data = {call} REPLICATE(OUT)\n" for call in expected)
+    result = run(script(body, options="METADATA (user_data)"), [account(-500, 12550)])
+    equal(dict(zip(expected, (c["user_data"] for c in result.changes))), expected)
+
+
+@test
+def statements():
+    """CASE takes its first match, and procedures, WHERE, ELSE IF, DO and variables all run."""
+    procedures = """DECLARE V 3 'unset'; DECLARE LIMIT 9 100;
+        CREATE PROC GRADE AS SELECT {
+            IF ACCT-BAL > LIMIT { V = 'high' } ELSE IF CDCOP(FEED) = 'D' { V = 'end' }
+            ELSE { V = 'lo' V = STRING(V, 'w') V = V }
+        } FROM FEED;"""
+    body = """CASE RECNAME(FEED)
+                WHEN 'NONE', 'ACCOUNT' DO CALLPROC(grade) END
+                WHEN 'ACCOUNT' { V = 'not' }
+                OTHERWISE { CASE WHEN CUST-NAME = 'Ada' { V = 'A' } OTHERWISE { V = 'B' } }
+              WHERE (V <> 'B') { REPLICATE(OUT) }"""
+    result = run(script(body, options="METADATA (user_data = V)", fields=procedures), CHANGES)
+    equal([c["user_data"] for c in result.changes], ["A", "hig", "low", "end"])
+
+
+@test
+def messages():
+    """OUTMSG logs in the order of the changes; with code 8 it stops before the unit."""
+    units = [[account(n)] for n in range(1, 6001)] + [[account(7), account(-1)], [account(8)]]
+    body = """OUTMSG(0, STRING('saw ', ACCT-BAL))
+              IF ACCT-BAL < 0 { OUTMSG(8, STRING('overdrawn: ', ACCT-NO)) }
+              REPLICATE(OUT)"""
+    result = run(script(body), *units, flags=["--threads", 3], status=1)
+    result.says("engine.sqd:12:33", "overdrawn: A10001")
+    equal(len(result.changes), 6000)
+    equal([line.split("saw ")[1] for line in result.err.splitlines() if "saw " in line],
+          [f"{n // 100}.{n % 100:02}" for n in range(1, 6001)])
+
+
+@test
+def targets():
+    """Each target gets the segments that describe it, and SETURL sends a change elsewhere."""
+    stores = SOURCE + """DATASTORE c.jsonl OF JSON AS C DESCRIBED BY CUSTOMER FOR INSERT;
+                         DATASTORE DD:ALL OF JSON AS A DESCRIBED BY CUSTOMER ACCOUNT;"""
+    run(script("REPLICATE(C) REPLICATE(A, FEED)", stores=stores, into="C, A"), CHANGES,
+        flags=["ALL=a.jsonl"])
+    equal([[c["seq"] for c in lines(f"{name}.jsonl")] for name in "ca"], [[1, 5], [1, 2, 3, 4, 5]])
+
+    body = """IF ACCT-BAL < 0 { SETURL(OUT, 'red') } ELSE { SETURL(OUT, STRING(IMSSEG(), '.x')) }
+              REPLICATE(OUT)"""
+    equal(run(script(body), CHANGES).changes, [])
+    equal([[c["seq"] for c in lines(name)] for name in ("red", "CUST.x", "ACCT.x")],
+          [[3, 4], [1, 5], [2]])
+    equal(len(run(script(body), CHANGES, flags=["--to", "-"]).changes), 5)
+
+
+@test
+def undescribed():
+    """Segments and databases with no description are skipped, unless ACCEPT ALL takes them."""
+    note = change("NOTE", text("C0004201"), b"\0\6" + text("01hi"))
+    changes = [note, {**customer(), "database": "OTHERDB"}, customer()]
+    equal([c["seq"] for c in run(script(), changes).changes], [3])
+    result = run(script(stores=SOURCE.replace(";", " ACCEPT ALL;") + TARGET), changes)
+    equal([(c["alias"], c["seq"]) for c in result.changes], [("NOTE", 1), ("CUSTOMER", 3)])
+
+
+@test
+def remap():
+    """REMAP reads a segment by another description."""
+    write("halves.cpy", copybook("01 H", "   05 FILLER PIC X(6)", "   05 INITIAL-OF PIC X"))
+    body = """IF CUST-NAME = 'Bob' {
+                  REMAP(FEED, SHORT, GET_RAW_RECORD(FEED, AFTER), GET_RAW_RECORD(FEED, BEFORE))
+                  IF INITIAL-OF = 'B' { REPLICATE(OUT, SHORT) }
+              } ELSE { REPLICATE(OUT) }"""
+    descriptions = DESCRIPTIONS + "DESCRIPTION COBOL halves.cpy AS SHORT;\n"
+    changes = run(script(body, descriptions=descriptions), CHANGES).changes
+    equal([c["alias"] for c in changes], ["CUSTOMER", "ACCOUNT", "ACCOUNT", "ACCOUNT", "SHORT"])
+    equal(changes[4]["after_image"], {"INITIAL-OF": "B"})
+
+
+@test
+def redefine():
+    """REDEFINE shows the view that a field's value chooses, however that value is stored."""
+    for picture, values, first, others in [
+            ("XX", "'A', X'00'", [text("A "), bytes(2)], [text("AB")]),
+            ("99", "7", [text("07"), text(" 7")], [text("17")]),
+            ("S9V9", "-1.2, 0", [b"\xF1\xD2", b"\xF1\xB2", b"\xF0\xD0"], [b"\xF1\xC2"]),
+            ("S999 COMP-3", "12", [b"\x01\x2C", b"\x01\x2F"], [b"\x01\x2D"]),
+            ("S9(4) COMP", "-2", [b"\xFF\xFE"], [b"\x00\x02"])]:
+        items = [f"05 K PIC {picture}", "05 A PIC X", "05 B REDEFINES A PIC 9"]
+        result = run_flat(items, [k + text("5") for k in first + others],
+                          fields=f"REDEFINE A WHEN K = {values};")
+        equal([i.get("A") for i in images(result)], ["5"] * len(first) + [None] * len(others))
+
+
+@test
+def hiding():
+    """DROP, MASK and HASH hide a field and every other view of its bytes, but no more."""
+    items = ["05 A PIC X", "05 PAN PIC X(16)", "05 PARTS REDEFINES PAN", "   10 BIN PIC 9(6)",
+             "   10 DIGIT PIC X OCCURS 10", "05 SAME REDEFINES PAN PIC X(16)", "05 Z PIC X"]
+
+    def hide(command):
+        return images(run_flat(items, [text(f"a{CARD}z")], f"IF PAN = '{CARD}' REPLICATE(OUT)",
+                               fields=command, options=HASH_KEY, env={"CARD_KEY": KEY}))[0]
+
+    parts = {"BIN": "******", "DIGIT": ["*"] * 10}
+    for command, value in ("MASK PAN KEEP 4;", "*" * 12 + "4444"), ("HASH PAN;", hashed(CARD)):
+        equal(hide(command), {"A": "a", "PAN": value, "PARTS": parts, "SAME": value, "Z": "z"})
+    equal({k: v for k, v in hide("DROP PAN;").items() if v != {}}, {"A": "a", "Z": "z"})
+    equal(hide("DROP PARTS, A;"), {"Z": "z"})
+    equal(hide("MASK BIN;")["PARTS"], {"BIN": "******", "DIGIT": list(CARD[6:])})
+
+
+@test
+def hiding_in_tables():
+    """A field in a table is hidden without its neighbours, and one that slides wherever it goes."""
+    items = ["05 T OCCURS 2", "   10 S PIC X", "   10 O PIC X"]
+    equal(images(run_flat(items, [text("1a2b")], fields="MASK S;")),
+          [{"T": [{"S": "*", "O": "a"}, {"S": "*", "O": "b"}]}])
+
+    items = ["05 N PIC 9", "05 T PIC X(16) OCCURS 0 TO 1 DEPENDING ON N", "05 PAN PIC X(16)"]
+    records = [text("0" + CARD), text("1" + "sixteen letters." + CARD), text("7" + CARD)]
+    rules = "MASK PAN; INVALID FEED.ALLNUM SETNULL; INVALID FEED.ALLCHAR SETNULL;"
+    result = run_flat(items, records, fields=rules)
+    equal(images(result)[1]["T"], ["sixteen letters."])
+    assert_hidden(result)
+    assert_hidden(run_flat(items + ["01 OTHER-VIEW PIC X(17)"], records, fields=rules))
+
+
+@test
+def hiding_in_faults():
+    """A hidden field's bytes are not in `invalid`, in a kept value or in an error."""
+    items, records = ["05 PAN PIC 9(16)"], [text(CARD[:15] + "x")]
+    for action in "SETNULL", "KEEP":
+        assert_hidden(run_flat(items, records, fields=f"MASK PAN KEEP 2; INVALID PAN {action};"))
+    for body in "REPLICATE(OUT)", "IF PAN > 0 { REPLICATE(OUT) }":
+        assert_hidden(run_flat(items, records, body, fields="MASK PAN;", status=1).says("PAN"))
+
+
+@test
+def hiding_in_keys():
+    """A hidden key is hidden in children's parent_key, other descriptions and logical children."""
+    write("link.dbd", DBD.replace("BANKDB", "LINKDB").split("         SEGM  NAME=ACCT")[0] + """\
+         SEGM  NAME=LINK,PARENT=((CUST),(ACCT,PHYSICAL,BANKDB)),BYTES=14
+         FIELD NAME=OWNER,START=1,BYTES=6,TYPE=C
+         FIELD NAME=NUMBER,START=7,BYTES=6,TYPE=C
+         DBDGEN
+""")
+    write("all.cpy", copybook("01 WHOLE PIC X(16)"))
+    descriptions = DESCRIPTIONS.replace("END GROUP;", """DESCRIPTION IMSDBD link.dbd AS LINKDB;
+        DESCRIPTION COBOL all.cpy AS RAW FOR SEGMENT CUST IN DATABASE BANKDB; END GROUP;""")
+    changes = [customer(), {**account(1), "path": {"CUST": customer()["after"]}},
+               change("CUST", text("C00042")),
+               change("LINK", text("L00001"), text("C00042A10001xx"), database="LINKDB")]
+    write("key", KEY + "\n")
+    for command in "HASH CUST-ID;", "DROP CUST-ID;", "MASK BANKDB.CUST.CUSTID;", "DROP OWNER;":
+        result = run(script("REPLICATE(OUT) IF RECNAME() = 'CUSTOMER' { REPLICATE(OUT, RAW) }",
+                            options="HASH KEY FILE key", descriptions=descriptions, fields=command,
+                            stores=SOURCE.replace(";", " ACCEPT ALL;") + TARGET), changes)
+        assert_hidden(result, "C00042")
+        equal(len(result.changes), 6)
+        equal(images(result)[5]["NUMBER"], "A10001")
+        if command.startswith("HASH"):
+            equal([images(result)[0]["CUST-ID"], result.changes[2]["parent_key"]["CUST"]["CUST-ID"],
+                   images(result)[5]["OWNER"]], [hashed("C00042")] * 3)
+
+
+@test
+def hiding_refusals():
+    """A script that would let a hidden field out is refused, and so is a missing or weak key."""
+    for body in ["OUTMSG(0, STRING('x', CUST-ID))", "V = LEFT(CUST-ID, 2)", "V = C2X(CUSTID)",
+                 "V = CDCRAW(FEED)", "V = @BEFORE(CUST-ID)"]:
+        run(script(body, fields="DECLARE V 9; MASK CUST-ID;"), status=1) \
+            .says("engine.sqd:11:", "DROP, MASK or HASH hides")
+    run(script(options="METADATA (user_data = CUST-ID)", fields="DROP CUST-ID;"), status=1) \
+        .says("engine.sqd:1:", "CUST-ID holds bytes")
+    run(script(fields="HASH CUST-ID;"), status=1).says("needs a key")
+    run(script(options=HASH_KEY), status=1).says("is not set")
+    for options, cause in (HASH_KEY, "shorter than 16"), ("HASH KEY 'hunter2'", "never from"):
+        result = run(script(options=options), env={"CARD_KEY": "hunter2"}, status=1).says(cause)
+        assert "hunter2" not in result.err
+
+
+main()
