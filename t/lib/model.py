@@ -163,7 +163,7 @@ def outcome(record, batch):
     return "abort" if code == 0x38 or (code, subcode) == (0x59, 0x38) else None
 
 
-def committed_units(log_records, member="", batch=False):
+def committed_units(log_records, member="IMS", batch=False):
     open_units = {}
     clock = 0
     for record in log_records:
@@ -180,8 +180,8 @@ def committed_units(log_records, member="", batch=False):
 
 
 def merged_units(sources, framing="rdw", batch=False):
-    """`sources` is {member: path}, or the path of a lone member, which then has no name."""
-    named = sources if isinstance(sources, dict) else {"": sources}
+    """`sources` is {member: path}, or the path of a lone member, which Weir calls IMS."""
+    named = sources if isinstance(sources, dict) else {"IMS": sources}
     return heapq.merge(*(committed_units(log(path, framing), name, batch)
                          for name, path in named.items()), key=lambda unit: unit.position)
 
