@@ -1,0 +1,77 @@
+"""The matrix. To add a row, add a Case; a new kind of program is a class in jobs.py."""
+
+import shapes
+from figures import BYTE_COST, MILLISECONDS, PEAK_MIB, PER_CPU_SECOND, PER_SECOND, Case
+from inputs import CardDemoUnload, Extract, Log, Unload
+from jobs import Convert, Floor, Peer, Simulate
+from measure import kernel_name
+from shapes import MEDIUM, PAUTDTL1
+
+
+def by_kernel(**targets):
+    return lambda: targets.get(kernel_name())
+
+
+def against_peer(name, source, target=None, **how):
+    return Case(f"peer: {name}", PER_CPU_SECOND, Convert(source, **how), Peer(EXTRACT), target)
+
+
+def layout(name, shape, target=1.5, **flags):
+    return Case(f"layout: {name}", BYTE_COST, Convert(Log(shape, **flags)), Convert(INSERTS), target)
+
+
+INSERTS = Log(PAUTDTL1)
+EXTRACT = Extract(PAUTDTL1)
+# These need neither the corpus nor the peer.
+PLAIN = Log(MEDIUM)
+MOSTLY_OTHER = Log(MEDIUM, scale=0.1, other=95)
+ROWS = Unload(MEDIUM)
+ONCE, TENFOLD = Log(MEDIUM, scale=0.5), Log(MEDIUM, scale=5)
+
+CASES = [
+    against_peer("log", INSERTS, by_kernel(avx512=7, avx2=4, portable=3)),
+    against_peer("log, avx2", INSERTS, 4, kernel="avx2"),
+    against_peer("extract", EXTRACT, by_kernel(avx512=10, avx2=6)),
+    against_peer("extract, avx2", EXTRACT, 6, kernel="avx2"),
+    against_peer("to a pipe", INSERTS, to="pipe"),
+    against_peer("compressed", Log(PAUTDTL1, compress=100)),
+    against_peer("units of 1", Log(PAUTDTL1, unit_size=1)),
+    against_peer("units of 100,000", Log(PAUTDTL1, unit_size=100_000, regions=1)),
+    against_peer("updates", Log(PAUTDTL1, mix="1:99:0")),
+    against_peer("four members", Log(PAUTDTL1, members=4)),
+
+    layout("30 bytes", shapes.TINY),
+    layout("wide", shapes.WIDE),
+    layout("4 KB", shapes.HUGE),
+    layout("text", shapes.TEXT),
+    layout("packed", shapes.PACKED),
+    layout("occurs", shapes.OCCURS),
+    layout("redefines", shapes.REDEFINES),
+    layout("accented", shapes.TEXT, accents=50),
+    layout("double-byte", shapes.DOUBLE_BYTE, 3, accents=100),
+    layout("1% invalid", MEDIUM, invalid=1),
+    layout("corpus transaction", shapes.TRANSACTION),
+    layout("corpus customer", shapes.CUSTOMER),
+
+    Case("kernel: best to portable", PER_CPU_SECOND, Convert(INSERTS),
+         Convert(INSERTS, kernel="portable"), 2),
+    Case("kernel: avx2 to portable", PER_CPU_SECOND, Convert(INSERTS, kernel="avx2"),
+         Convert(INSERTS, kernel="portable"), 2),
+
+    Case("floor: to a file", PER_SECOND, Convert(PLAIN, to="file"), Floor(PLAIN), 0.8),
+    Case("floor: to a chain", PER_SECOND, Convert(PLAIN, to="chain"), Floor(PLAIN), 0.8),
+    Case("floor: unload to a file", PER_SECOND, Convert(ROWS, to="file"), Floor(ROWS), 0.8),
+    Case("floor: 95% other records", PER_SECOND, Convert(MOSTLY_OTHER),
+         Floor(MOSTLY_OTHER, writes=False), 0.5),
+
+    # The portable kernel makes formatting the limit.
+    Case("cores: two to one", PER_SECOND, Convert(PLAIN, kernel="portable", cores=2),
+         Convert(PLAIN, kernel="portable", cores=1), 1.8),
+    Case("simulate", PER_CPU_SECOND, Simulate(PLAIN), target=1e6),
+
+    Case("memory: peak", PEAK_MIB, Convert(TENFOLD), target=128),
+    Case("memory: 10x input to 1x", PEAK_MIB, Convert(TENFOLD), Convert(ONCE), 1.1),
+
+    Case("start: CardDemo unload", MILLISECONDS, Convert(CardDemoUnload()), target=30),
+    Case("start: 10 changes", MILLISECONDS, Convert(Log(MEDIUM, changes=10)), target=30),
+]

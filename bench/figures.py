@@ -1,0 +1,59 @@
+"""What a case is: a quantity of one job, or its ratio between two, and the target for that."""
+
+import dataclasses
+import statistics
+
+
+@dataclasses.dataclass
+class Quantity:
+    name: str
+    of: callable  # Takes a Sample.
+    more_is_better: bool
+
+
+PER_CPU_SECOND = Quantity("changes per CPU-s", lambda s: s.changes / s.cpu, True)
+PER_SECOND = Quantity("changes per second", lambda s: s.changes / s.elapsed, True)
+BYTE_COST = Quantity("CPU per output byte", lambda s: s.cpu / s.output_bytes, False)
+PEAK_MIB = Quantity("peak MiB", lambda s: s.peak_bytes / 2**20, False)
+MILLISECONDS = Quantity("milliseconds", lambda s: s.elapsed * 1000, False)
+
+
+@dataclasses.dataclass
+class Case:
+    name: str
+    quantity: Quantity
+    job: object
+    against: object = None
+    target: object = None  # A number, or a function that gives one.
+
+    @property
+    def jobs(self):
+        return [job for job in (self.job, self.against) if job]
+
+    def run(self, rounds):
+        """The jobs take turns, and take turns to go first, so that drift favours neither."""
+        samples = [[] for _ in self.jobs]
+        turns = list(zip(self.jobs, samples))
+        for _ in range(rounds):
+            for job, taken in turns:
+                taken.append(job.run())
+            turns.reverse()
+        return Result(self, samples)
+
+
+class Result:
+    def __init__(self, case, samples):
+        self.case = case
+        self.samples = samples  # By job, then round.
+        self.target = case.target() if callable(case.target) else case.target
+        of = case.quantity.of
+        self.figures = [of(ours) / (of(theirs[0]) if theirs else 1) for ours, *theirs in zip(*samples)]
+        self.figure = statistics.median(self.figures)
+
+    @property
+    def margin(self):
+        """Below 1 when the target is missed; None without one."""
+        if self.target is None:
+            return None
+        ratio = self.figure / self.target
+        return ratio if self.case.quantity.more_is_better else 1 / ratio
