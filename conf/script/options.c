@@ -82,7 +82,18 @@ static void parse_repository(struct parser *p)
     parser_expect(p, "CONFLUENT");
     if (!parser_at(p, "REPOSITORY"))
         parser_unexpected(p, "REPOSITORY");
-    p->conf->options.registry_url = parser_location(p, "the schema registry's URL").text;
+
+    const struct token url = parser_location(p, "the schema registry's URL");
+    if (parser_failed(p))
+        return;
+    if (strpbrk(url.text, "@?") != NULL)
+        parser_fail(p, url.where,
+                    "Put basic.auth.user.info=USER:PASSWORD in the file that --kafka-config names.",
+                    "the registry's URL cannot hold credentials or a query");
+    else if (strncasecmp(url.text, "http://", 7) != 0 && strncasecmp(url.text, "https://", 8) != 0)
+        parser_fail(p, url.where, "Write it as https://HOST:PORT.",
+                    "the registry's URL starts with neither http:// nor https://");
+    p->conf->options.registry_url = url.text;
 }
 
 static void parse_namespace(struct parser *p)

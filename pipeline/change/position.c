@@ -1,8 +1,6 @@
 #include "pipeline/change/position.h"
 
 #include <ctype.h>
-#include <inttypes.h>
-#include <stdio.h>
 
 static_assert(POSITION_TEXT_MAX < sizeof(struct phrase), "a position fits a phrase");
 
@@ -14,12 +12,30 @@ struct position position_after_clock(uint64_t clock)
     return p;
 }
 
+static char *put_hex(char *to, uint64_t number, size_t digits)
+{
+    uint8_t bytes[sizeof number];
+
+    store_be64(bytes, number);
+    return text_put_hex(to, span_from(span_of(bytes, sizeof bytes), sizeof bytes - digits / 2));
+}
+
+char *position_put_text(char *to, const struct position *p)
+{
+    to = put_hex(to, p->clock, 16);
+    *to++ = '-';
+    to = mempcpy(to, p->member.text, strnlen(p->member.text, MEMBER_NAME_BYTES));
+    *to++ = '-';
+    to = put_hex(to, p->lsn, 16);
+    *to++ = '-';
+    return put_hex(to, p->index, POSITION_INDEX_DIGITS);
+}
+
 struct phrase position_text(const struct position *p)
 {
     struct phrase text;
 
-    snprintf(text.text, sizeof text.text, "%016" PRIX64 "-%.*s-%016" PRIX64 "-%08" PRIX64, p->clock,
-             MEMBER_NAME_BYTES, p->member.text, p->lsn, p->index);
+    *position_put_text(text.text, p) = '\0';
     return text;
 }
 
@@ -39,6 +55,24 @@ bool position_parse(const char *text, struct position *p)
            (member.size == 0 || member_name_parse(member, &p->member)) &&
            text_to_number(span_slice(tail, 1, 16), 16, &p->lsn) &&
            text_to_number(span_from(tail, 18), 16, &p->index);
+}
+
+void position_save(const struct position *p, struct buffer *to)
+{
+    buffer_add_be64(to, p->clock);
+    buffer_add(to, span_of(&p->member, sizeof p->member));
+    buffer_add_be64(to, p->lsn);
+    buffer_add_be64(to, p->index);
+}
+
+struct position position_load(struct cursor *from)
+{
+    struct position p = {.clock = cursor_be64(from)};
+
+    cursor_copy(from, &p.member, sizeof p.member);
+    p.lsn = cursor_be64(from);
+    p.index = cursor_be64(from);
+    return p;
 }
 
 bool member_name_parse(struct span text, struct member_name *name)

@@ -8,6 +8,8 @@
  */
 #pragma once
 
+#include "base/buffer.h"
+#include "base/cursor.h"
 #include "base/text.h"
 
 #define MEMBER_NAME_BYTES 16
@@ -62,8 +64,13 @@ static inline bool position_is_zero(const struct position *p)
 /* After every unit that committed by this ordered clock, and before all others. */
 struct position position_after_clock(uint64_t clock);
 
+char *position_put_text(char *to, const struct position *p); /* With no NUL. Returns the end. */
 struct phrase position_text(const struct position *p);
 MUST_USE bool position_parse(const char *text, struct position *p);
+
+/* The form that checkpoints store. */
+void position_save(const struct position *p, struct buffer *to);
+struct position position_load(struct cursor *from);
 
 /* Letters, digits and _ . @, which all sort after the '-' that follows a name in a position. */
 MUST_USE bool member_name_parse(struct span text, struct member_name *name);

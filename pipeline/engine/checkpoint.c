@@ -11,24 +11,6 @@
 
 enum slot_state { SLOT_EMPTY, SLOT_TORN, SLOT_WHOLE };
 
-void position_save(const struct position *p, struct buffer *to)
-{
-    buffer_add_be64(to, p->clock);
-    buffer_add(to, span_of(&p->member, sizeof p->member));
-    buffer_add_be64(to, p->lsn);
-    buffer_add_be64(to, p->index);
-}
-
-struct position position_load(struct cursor *from)
-{
-    struct position p = {.clock = cursor_be64(from)};
-
-    cursor_copy(from, &p.member, sizeof p.member);
-    p.lsn = cursor_be64(from);
-    p.index = cursor_be64(from);
-    return p;
-}
-
 static void mark_save(const struct log_mark *m, struct buffer *to)
 {
     buffer_add_be64(to, m->clock);

@@ -50,7 +50,3 @@ void checkpoint_store_close(struct checkpoint_store *store);
 /* Stores it as the next generation. */
 MUST_USE bool checkpoint_store_write(struct checkpoint_store *store, struct checkpoint *c,
                                      struct error *err);
-
-/* The stored forms of shared values, for sections. */
-void position_save(const struct position *p, struct buffer *to);
-struct position position_load(struct cursor *from);

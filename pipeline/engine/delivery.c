@@ -78,7 +78,7 @@ bool delivery_has_more(const struct delivery *d)
 static bool write_outlet(struct delivery *d, struct outlet *o, size_t most, struct error *err)
 {
     const struct output *const output = output_for(d, o);
-    const size_t end = o->next + MIN(most, output->messages.count - o->next);
+    const size_t end = o->next + outlet_step(o, output, most);
     uint64_t rejects = 0;
     uint64_t *const changes =
         d->setup->conf->targets[o - d->outlets].holds_rejects ? &rejects : &d->progress.changes;
@@ -154,6 +154,16 @@ bool delivery_wants_checkpoint(const struct delivery *d)
         if (o->target->wants_checkpoint)
             return true;
     return false;
+}
+
+int64_t delivery_checkpoint_by_micros(const struct delivery *d)
+{
+    int64_t micros = NO_DEADLINE;
+
+    EACH_OUTLET (d, o)
+        if (o->target->checkpoint_by_micros != 0)
+            micros = MIN(micros, o->target->checkpoint_by_micros);
+    return micros;
 }
 
 bool delivery_checkpoint(struct delivery *d, struct error *err)

@@ -41,4 +41,5 @@ bool delivery_is_inside_unit(const struct delivery *d);
 MUST_USE bool delivery_between_units(struct delivery *d, enum change_reason asked,
                                      struct error *err);
 bool delivery_wants_checkpoint(const struct delivery *d);
+int64_t delivery_checkpoint_by_micros(const struct delivery *d); /* Or NO_DEADLINE. */
 MUST_USE bool delivery_checkpoint(struct delivery *d, struct error *err);

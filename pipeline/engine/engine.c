@@ -148,9 +148,9 @@ static size_t allowance(struct engine *e)
         return 0;
     }
 
-    const struct outlet *const first = &e->delivery.outlets[0];
-    const size_t left = e->delivery.job->work.outputs[0].messages.count - first->next;
-    const uint64_t step = MAX(MIN(rate / RATE_STEPS_PER_SECOND, left), (uint64_t)1);
+    const uint64_t most = MAX(rate / RATE_STEPS_PER_SECOND, (uint64_t)1);
+    const uint64_t step = MAX(
+        outlet_step(&e->delivery.outlets[0], &e->delivery.job->work.outputs[0], most), (size_t)1);
     /* Time lost to a sync is made up for, but a long rest earns no burst. */
     e->next_write_micros = MAX(e->next_write_micros, now - BUSY_CHECKPOINT_MICROS) +
                            (int64_t)(step * MICROS_PER_SECOND / rate);
@@ -195,11 +195,22 @@ static bool is_at_fault(const struct engine *e)
     return e->delivery.job != NULL && !e->delivery.job->ok && !delivery_has_more(&e->delivery);
 }
 
+static bool is_due_for_a_target(struct engine *e)
+{
+    const int64_t due = delivery_checkpoint_by_micros(&e->delivery);
+
+    if (due == NO_DEADLINE)
+        return false;
+    wake_by(e, due);
+    return (e->feed_ended && e->caught_up && e->delivery.has_unsaved_output) ||
+           clock_steady_micros() >= due;
+}
+
 static bool checkpoint_is_due(struct engine *e)
 {
     const struct delivery *const d = &e->delivery;
 
-    if (delivery_wants_checkpoint(d))
+    if (delivery_wants_checkpoint(d) || is_due_for_a_target(e))
         return true;
     if (e->setup->state_folder == NULL || !(d->has_unsaved_output || d->has_unsaved_progress))
         return false;

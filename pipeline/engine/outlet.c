@@ -1,10 +1,25 @@
 #include "pipeline/engine/outlet.h"
 
+/* Targets may share a Kafka URL, and are then numbered. */
+static char *name_of(const struct target_conf *conf)
+{
+    const struct datastore *const store = conf->store;
+    struct buffer name = {0};
+    size_t number = 1;
+
+    for (const struct datastore *other = conf->engine->targets; other < store; other++)
+        number += strcmp(other->location, store->location) == 0;
+    buffer_printf(&name, "target %s %s", store->format == FORMAT_AVRO ? "avro" : "text",
+                  store->location);
+    if (number > 1)
+        buffer_printf(&name, " %zu", number);
+    return buffer_text(&name);
+}
+
 bool outlet_open(struct outlet *o, struct target_conf conf, const struct checkpoint *c,
                  struct error *err)
 {
-    o->section_name = memory_printf(
-        "target %s %s", conf.store->format == FORMAT_AVRO ? "avro" : "text", conf.store->location);
+    conf.name = o->section_name = name_of(&conf);
 
     struct cursor saved = cursor_over(checkpoint_section(c, o->section_name));
     o->last = position_load(&saved); /* No section reads as zeros. */
@@ -44,6 +59,17 @@ size_t outlet_rest_of_unit(const struct outlet *o, const struct output *output)
 
     while (end < output->messages.count &&
            position_compare_units(&output->messages.items[end].unit->first, &o->last) == 0)
+        end++;
+    return end - o->next;
+}
+
+size_t outlet_step(const struct outlet *o, const struct output *output, size_t most)
+{
+    const struct message *const messages = output->messages.items;
+    size_t end = o->next + MIN(most, output->messages.count - o->next);
+
+    while (o->target->keeps_units_whole && end > o->next && end < output->messages.count &&
+           messages[end].unit == messages[end - 1].unit)
         end++;
     return end - o->next;
 }

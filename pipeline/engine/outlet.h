@@ -27,6 +27,8 @@ MUST_USE bool outlet_write(struct outlet *o, const struct output *output, size_t
                            uint64_t *changes, struct error *err);
 /* How many messages of the output would finish the unit that it is inside. */
 size_t outlet_rest_of_unit(const struct outlet *o, const struct output *output);
+/* How many messages to write when a rate limit allows `most`. */
+size_t outlet_step(const struct outlet *o, const struct output *output, size_t most);
 /* Does nothing inside a unit. */
 MUST_USE bool outlet_between_units(struct outlet *o, enum change_reason asked, struct error *err);
 

@@ -1,5 +1,6 @@
 #include "pipeline/target/target.h"
 
+#include "pipeline/target/kafka.h"
 #include "pipeline/target/text_files.h"
 
 struct target *target_open(const struct target_conf *conf, struct error *err)
@@ -12,7 +13,5 @@ struct target *target_open(const struct target_conf *conf, struct error *err)
     case TARGET_KAFKA:
         break;
     }
-    error_fill(err, ERROR_INPUT, NOWHERE, "Name a file or a folder.",
-               "this build cannot deliver to Kafka");
-    return NULL;
+    return kafka_open(conf, err);
 }

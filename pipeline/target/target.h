@@ -30,6 +30,7 @@ struct target_conf {
     /* By description, for Avro: the schema's JSON wherever `store->receives`. Otherwise NULL. */
     const char *const *schemas;
     const char *engine_name;
+    const char *name; /* Tells it from the engine's other targets, and is the same in every run. */
     const char *folder; /* That relative paths start from. */
     /* Tells this engine from any other, and is the same in every run. NULL for a run that stores
      * no state, such as convert. */
@@ -62,6 +63,10 @@ struct target {
     const struct target_operations *operations;
     /* Set by the target to be saved and confirmed before it is written to again. */
     bool wants_checkpoint;
+    /* Set by the target to be saved by this steady time, or at the end of the input, even if
+     * nothing is new or no state is stored. 0 for no such wish. */
+    int64_t checkpoint_by_micros;
+    bool keeps_units_whole; /* A rate limit must not leave it inside a unit. */
 };
 
 struct target_operations {
