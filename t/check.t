@@ -243,6 +243,17 @@ def invalid_values():
 
 
 @test
+def concealed_values():
+    """no sample is shown from a layout in which a script conceals a field"""
+    data = write("data", bytes.fromhex("F1F2F3C1"))
+    script = weir("convert", "--copybook", copybook("05 PIN PIC 9(4)"), "--print-script").out.decode()
+    masked = script.replace("PROCESS INTO", "MASK RECORD.PIN;\nPROCESS INTO")
+    for text, samples in [(script, ["F1F2F3C1"]), (masked, None)]:
+        [finding] = check("--script", write("test.sqd", text), data)["findings"]
+        equal((finding["count"], finding.get("samples")), (1, samples))
+
+
+@test
 def wrong_dbd():
     """data that convert would stop at is counted, the rest is still judged, and the status is 1"""
     path = dbd("SEGM  NAME=ROOT,BYTES=(4,3)", "FIELD NAME=(K,SEQ),START=3,BYTES=1,TYPE=P")
