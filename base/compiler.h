@@ -8,6 +8,7 @@
 
 #define MUST_USE __attribute__((warn_unused_result))
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define UNUSED __attribute__((unused))
 #define COLD __attribute__((cold, noinline))
 #define PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)

@@ -178,6 +178,15 @@ enum path_kind path_kind(const char *path)
     return S_ISREG(status.st_mode) ? PATH_FILE : PATH_OTHER;
 }
 
+bool path_same(const char *a, const char *b)
+{
+    struct stat first;
+    struct stat second;
+
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
 bool path_rename(const char *from, const char *to, struct error *err)
 {
     return check(io->rename(from, to), from, "rename", err);

@@ -53,7 +53,8 @@ MUST_USE bool file_replace(const char *path, struct span contents, struct error 
 
 enum path_kind { PATH_MISSING, PATH_FILE, PATH_FOLDER, PATH_OTHER };
 
-enum path_kind path_kind(const char *path); /* Follows links. */
+enum path_kind path_kind(const char *path);   /* Follows links. */
+bool path_same(const char *a, const char *b); /* Both exist, and are one file or folder. */
 MUST_USE bool path_rename(const char *from, const char *to, struct error *err);
 MUST_USE bool path_remove(const char *path, struct error *err); /* A missing one is no fault. */
 /* These return new strings. Joining to an absolute `name` gives that name. */

@@ -5,11 +5,12 @@
 #define AT(member) .offset = offsetof(struct shorthand, member)
 
 const struct option description_options[] = {
-    {"dbd", "FILE", OPTION_LIST, AT(dbds), .help = "The source of a DBD. Repeats."},
-    {"copybook", "[SEGMENT=]FILE", OPTION_LIST, AT(copybooks),
+    {"dbd", "FILE", OPTION_LIST, AT(dbds), .is_path = true,
+     .help = "The source of a DBD. Repeats."},
+    {"copybook", "[SEGMENT=]FILE", OPTION_LIST, AT(copybooks), .is_path = true,
      .help = "The COBOL copybook of a segment, or with no --dbd that of a flat extract. Repeats. "
              "DATABASE.SEGMENT=FILE settles a clash."},
-    {"script", "FILE", OPTION_TEXT, AT(script),
+    {"script", "FILE", OPTION_TEXT, AT(script), .is_path = true,
      .help = "An engine script, in place of --dbd and --copybook. Operands of the form NAME=value "
              "fill its %(NAME)."},
     {"ccsid", "N", OPTION_NUMBER, AT(ccsid), .min = "1", .max = "65535",
@@ -20,7 +21,7 @@ const struct option description_options[] = {
 };
 
 const struct option output_options[] = {
-    {"to", "FILE|DIR/|URL", OPTION_TEXT, AT(to),
+    {"to", "FILE|DIR/|URL", OPTION_TEXT, AT(to), .is_path = true,
      .help = "A file, a folder of receivers, or kafka://HOST/TOPIC. Default: standard output."},
     {"format", "json|avro|debezium", OPTION_TEXT, AT(format),
      .help = "Default: json, one change a line."},

@@ -12,11 +12,9 @@ struct engine_flags {
 extern const struct option engine_options[]; /* Fills a struct engine_flags. */
 extern const struct option chain_options[];  /* Fills a struct chain_rules. */
 
-#define ENGINE_OPTION_GROUPS(offset)                                                               \
-    {engine_options, (offset)},                                                                    \
-    {                                                                                              \
-        chain_options, (offset) + offsetof(struct engine_flags, targets.chain)                     \
-    }
+#define ENGINE_OPTION_GROUPS(at)                                                                   \
+    OPTION_GROUP(engine_options, at),                                                              \
+        OPTION_GROUP(chain_options, (at) + offsetof(struct engine_flags, targets.chain))
 
 /* Sets the parts of the setup that these flags decide. */
 void engine_flags_apply(const struct engine_flags *flags, struct engine_setup *setup);

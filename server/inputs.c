@@ -17,21 +17,33 @@ const struct option source_options[] = {
     {0},
 };
 
+const struct option capture_options[] = {
+    {"framing", "rdw|bdw|len4|fixed", OPTION_CHOICE, offsetof(struct capture_flags, framing),
+     .help = "How records are delimited. Default: recognised from the bytes; fixed for a flat "
+             "extract."},
+    {"memory", "SIZE", OPTION_SIZE, offsetof(struct capture_flags, memory_bytes), .preset = "64M",
+     .min = "64K", .max = "1T",
+     .help = "What open units may hold before the largest spill to disk."},
+    {0},
+};
+
 #define AT(member) .offset = offsetof(struct input_flags, member)
 
 const struct option input_options[] = {
     {"source", "NAME=PATH", OPTION_LIST, AT(sources),
      .help = "A file or folder of one data-sharing member. Repeats."},
-    {"framing", "rdw|bdw|len4|fixed", OPTION_CHOICE, AT(framing),
-     .help = "How records are delimited. Default: recognised from the bytes; fixed for a flat "
-             "extract."},
     {"from", "TIME", OPTION_TEXT, AT(from),
      .help = "Only units committed after this ISO 8601 time, store clock or position."},
     {"until", "TIME", OPTION_TEXT, AT(until), .help = "Only units committed up to this one."},
-    {"memory", "SIZE", OPTION_SIZE, AT(memory_bytes), .preset = "64M", .min = "64K", .max = "1T",
-     .help = "What open units may hold before the largest spill to disk."},
     {0},
 };
+
+struct source_conf inputs_source_conf(const struct source_flags *reading)
+{
+    return (struct source_conf){.batch = reading->batch,
+                                .filtered = reading->filtered,
+                                .skip_partial = reading->skip_partial};
+}
 
 bool inputs_parse_source(const char *text, struct member_name *name, const char **path,
                          struct error *err)
@@ -86,11 +98,9 @@ static bool add_path(struct source_list *sources, struct member_name name, const
                          "there are more than %d sources", MEMBERS_MAX);
     if (i == sources->count) {
         sources->paths[sources->count++] = ARENA_ARRAY(arena, const char *, sources->most_paths);
-        sources->items[i] = (struct source_conf){.name = name,
-                                                 .paths = sources->paths[i],
-                                                 .batch = reading->batch,
-                                                 .filtered = reading->filtered,
-                                                 .skip_partial = reading->skip_partial};
+        sources->items[i] = inputs_source_conf(reading);
+        sources->items[i].name = name;
+        sources->items[i].paths = sources->paths[i];
     }
     sources->paths[i][sources->items[i].path_count++] = path;
     return true;
@@ -126,12 +136,12 @@ bool inputs_capture_conf(const struct input_flags *flags, const word_list *bare,
     const int64_t ahead = engine->options.clock_ahead_micros;
 
     *conf = (struct capture_conf){
-        .framing = flags->framing,
+        .framing = flags->capture.framing,
         .dbds = engine->dbds,
         .dbd_count = engine->dbd_count,
         .extract_bytes = engine->dbd_count == 0 ? engine->descriptions[0].layout->size_bytes : 0,
         .clock_ahead_micros = ahead,
-        .memory_bytes = flags->memory_bytes,
+        .memory_bytes = flags->capture.memory_bytes,
         /* Not /tmp, which is often memory. */
         .spill_folder = temporary != NULL && temporary[0] != '\0' ? temporary : "/var/tmp",
     };

@@ -11,24 +11,30 @@ struct source_flags {
     bool skip_partial;
 };
 
-struct input_flags {
-    word_list sources; /* NAME=PATH */
-    struct source_flags reading;
+struct capture_flags {
     enum framing framing;
-    const char *from;
-    const char *until;
     uint64_t memory_bytes;
 };
 
-extern const struct option source_options[]; /* Fills a struct source_flags. */
-extern const struct option input_options[];  /* Fills a struct input_flags, but for `reading`. */
+struct input_flags {
+    word_list sources; /* NAME=PATH */
+    struct source_flags reading;
+    struct capture_flags capture;
+    const char *from;
+    const char *until;
+};
 
-#define INPUT_OPTION_GROUPS(offset)                                                                \
-    {input_options, (offset)},                                                                     \
-    {                                                                                              \
-        source_options, (offset) + offsetof(struct input_flags, reading)                           \
-    }
+extern const struct option source_options[];  /* Fills a struct source_flags. */
+extern const struct option capture_options[]; /* Fills a struct capture_flags. */
+extern const struct option input_options[];   /* Fills the rest of a struct input_flags. */
 
+#define INPUT_OPTION_GROUPS(at)                                                                    \
+    OPTION_GROUP(input_options, at),                                                               \
+        OPTION_GROUP(source_options, (at) + offsetof(struct input_flags, reading)),                \
+        OPTION_GROUP(capture_options, (at) + offsetof(struct input_flags, capture))
+
+/* Without its name and paths. */
+struct source_conf inputs_source_conf(const struct source_flags *reading);
 /* Splits NAME=PATH. */
 MUST_USE bool inputs_parse_source(const char *text, struct member_name *name, const char **path,
                                   struct error *err);

@@ -62,8 +62,8 @@ static const struct command *find_command(const char *name, struct error *err)
     return NULL;
 }
 
-static bool run_command(const struct command *command, const char *const *words, size_t count,
-                        struct error *err)
+static bool run_verb(const struct command *command, const char *const *words, size_t count,
+                     struct error *err)
 {
     for (size_t i = 0; i < count && strcmp(words[i], "--") != 0; i++)
         if (is_help(words[i]))
@@ -97,7 +97,7 @@ static bool run(const char *const *words, size_t count, struct error *err)
     const struct command *const command = find_command(words[wants_help], err);
     if (command == NULL)
         return false;
-    return wants_help ? print_help(command, err) : run_command(command, words + 1, count - 1, err);
+    return wants_help ? print_help(command, err) : run_verb(command, words + 1, count - 1, err);
 }
 
 int main(int argc, char **argv)

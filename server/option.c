@@ -117,6 +117,13 @@ static const struct option *find(const struct option_group *groups, struct span 
     return NULL;
 }
 
+const struct option *options_find(const struct option_group *groups, const char *name)
+{
+    const struct option_group *group;
+
+    return find(groups, span_of_text(name), &group);
+}
+
 static bool refuse_unknown(const struct option_group *groups, struct span name, struct error *err)
 {
     char *const word = memory_printf("%.*s", SPAN_ARGS(name));

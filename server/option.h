@@ -26,6 +26,7 @@ struct option {
     const char *preset; /* The default, or NULL to leave it zero. */
     const char *min;    /* Bounds for a number, size or duration; or NULL. */
     const char *max;
+    bool is_path; /* Or, if `value` shows a '=', a name and a path. */
     const char *help;
 };
 
@@ -34,6 +35,12 @@ struct option_group {
     const struct option *table;
     size_t offset;
 };
+
+/* For macros that list several groups. */
+#define OPTION_GROUP(table, offset)                                                                \
+    {                                                                                              \
+        table, offset                                                                              \
+    }
 
 /* One flag as it was given. */
 struct option_use {
@@ -47,6 +54,7 @@ struct arguments {
     word_list operands;
 };
 
+const struct option *options_find(const struct option_group *groups, const char *name);
 void options_preset(const struct option_group *groups, void *settings);
 /* Sets the option of that name, and notes the use. `text` is NULL for a bare flag. */
 MUST_USE bool options_set(const struct option_group *groups, void *settings, struct span name,
