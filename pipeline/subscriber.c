@@ -36,7 +36,7 @@ void subscriber_close(struct subscriber *s)
 static void feed_from_own_lane(struct subscriber *s, const struct capture_conf *capture,
                                struct position after)
 {
-    struct feed feed = {.after = after};
+    struct feed feed = {.after = after, .is_load = s->stage == STAGE_LOADING};
 
     if (lane_open(&s->own, capture, &STREAM_PRIVATE, &feed.reader, 1, &s->fault))
         engine_feed(s->engine, &feed);

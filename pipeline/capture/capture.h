@@ -41,7 +41,9 @@ struct capture_conf {
     size_t dbd_count;
     uint32_t extract_bytes; /* If not 0, the inputs are a flat extract with records this long. */
 
-    struct position from;       /* Units up to this one's are dropped; zero for none. */
+    /* Units up to this one's are no holes, and are dropped; zero for none. When following, the
+     * whole ones are kept, so that a restart point means the same to every engine. */
+    struct position from;
     struct position until;      /* Capture ends after this one's; zero for never. */
     uint64_t reach_clock;       /* Ordered: refuse logs that start later than this; 0 for any. */
     int64_t clock_ahead_micros; /* For times in messages. */

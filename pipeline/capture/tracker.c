@@ -206,8 +206,10 @@ static bool commit(struct tracker *t, struct span record, struct open_unit *u, s
     const struct position first = {mark.clock, t->source->name, mark.lsn, 1};
     const bool is_whole = !u->is_partial && !u->inside_call && u->state.flaw == FLAW_NONE &&
                           u->state.change_count <= UINT32_MAX;
+    const bool is_wanted =
+        position_compare_units(&first, &t->conf->from) > 0 || (t->conf->follow && is_whole);
 
-    if (LIKELY(!tracker_is_replaying(t) && position_compare_units(&first, &t->conf->from) > 0)) {
+    if (LIKELY(!tracker_is_replaying(t) && is_wanted)) {
         if (UNLIKELY(position_compare_units(&first, &t->last) > 0)) {
             /* One that would give nothing need not keep a capture from reaching its end. */
             t->finished =

@@ -67,11 +67,6 @@ MUST_USE bool tracker_flush(struct tracker *t);
 
 /* ---- Between the tracker's own files ---- */
 
-static inline int log_mark_compare(struct log_mark a, struct log_mark b)
-{
-    return a.clock != b.clock ? compare_numbers(a.clock, b.clock) : compare_numbers(a.lsn, b.lsn);
-}
-
 static inline bool tracker_is_replaying(const struct tracker *t)
 {
     return log_mark_compare(t->chain->mark, t->replay_end) <= 0;

@@ -5,11 +5,9 @@ bool restart_is_later(const struct restart *a, const struct restart *b)
     const int order = position_compare(&a->released, &b->released);
 
     for (size_t i = 0; order == 0 && i < a->member_count; i++) {
-        const struct log_mark *const mark = &a->members[i].settled;
         const struct member_restart *const other = restart_member(b, &a->members[i].name);
 
-        if (other == NULL || mark->clock > other->settled.clock ||
-            (mark->clock == other->settled.clock && mark->lsn > other->settled.lsn))
+        if (other == NULL || log_mark_compare(a->members[i].settled, other->settled) > 0)
             return true;
     }
     return order > 0;

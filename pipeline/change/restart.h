@@ -15,6 +15,11 @@ struct log_mark {
     uint64_t stck; /* The record's own, which with the LSN identifies it in any copy of the log. */
 };
 
+static inline int log_mark_compare(struct log_mark a, struct log_mark b)
+{
+    return a.clock != b.clock ? compare_numbers(a.clock, b.clock) : compare_numbers(a.lsn, b.lsn);
+}
+
 struct member_restart {
     struct member_name name;
     /* No later than the first record, a SETS too, of any unit that ends after `settled`. */

@@ -34,6 +34,8 @@ static void restart_save(const struct restart *r, struct buffer *to)
         mark_save(&m->begin, to);
         buffer_add_be64(to, m->begin_offset);
         mark_save(&m->settled, to);
+        for (size_t i = 0; i < COUNT_OF(m->token_offsets); i++)
+            buffer_add_be16(to, m->token_offsets[i]);
     }
 }
 
@@ -48,6 +50,8 @@ static void restart_load(struct cursor *from, struct restart *r)
         mark_load(from, &m->begin);
         m->begin_offset = cursor_be64(from);
         mark_load(from, &m->settled);
+        for (size_t i = 0; i < COUNT_OF(m->token_offsets); i++)
+            m->token_offsets[i] = cursor_be16(from);
     }
 }
 
@@ -205,6 +209,19 @@ bool checkpoint_load(const char *folder, const char *identity, struct checkpoint
         checkpoint_free(&slots[newest]);
     *c = slots[newest];
     return ok;
+}
+
+bool checkpoint_remove(const char *folder, struct error *err)
+{
+    bool ok = true;
+
+    for (size_t slot = 0; ok && slot < 2; slot++) {
+        char *const path = slot_path(folder, slot);
+
+        ok = path_remove(path, err);
+        free(path);
+    }
+    return ok && path_remove(folder, err);
 }
 
 static bool write_slot(struct checkpoint_store *store, const struct checkpoint *c,

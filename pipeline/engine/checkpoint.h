@@ -38,6 +38,7 @@ struct checkpoint_store {
 MUST_USE bool checkpoint_load(const char *folder, const char *identity, struct checkpoint *c,
                               struct error *err);
 void checkpoint_free(struct checkpoint *c);
+MUST_USE bool checkpoint_remove(const char *folder, struct error *err); /* The folder too. */
 
 struct span checkpoint_section(const struct checkpoint *c, const char *name); /* Empty if absent. */
 struct buffer *checkpoint_add_section(struct checkpoint *c, const char *name);

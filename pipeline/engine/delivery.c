@@ -50,10 +50,12 @@ void delivery_close(struct delivery *d)
     *d = (struct delivery){0};
 }
 
-/* Blocks of an unload have none, and those from before a restart have an older one. */
-static void advance_restart(struct restart *r, const struct block *b)
+/* Blocks from before a restart have an older one. */
+static void advance_restart(const struct delivery *d, struct restart *r)
 {
-    if (b->restart.member_count > 0 && position_compare(&b->restart.released, &r->released) >= 0)
+    const struct block *const b = d->job->work.block;
+
+    if (!d->loading && position_compare(&b->restart.released, &r->released) >= 0)
         *r = b->restart;
 }
 
@@ -62,7 +64,7 @@ void delivery_begin(struct delivery *d, const struct job *job)
     d->job = job;
     for (size_t at = 0; at < job->notes.size; at += strlen((char *)job->notes.data + at) + 1)
         report_info("%s", job->notes.data + at);
-    advance_restart(&d->progress.seen, job->work.block);
+    advance_restart(d, &d->progress.seen);
     EACH_OUTLET (d, o)
         outlet_begin(o, output_for(d, o));
 }
@@ -126,7 +128,7 @@ void delivery_end(struct delivery *d)
                 o->inside_unit = false;
         }
     }
-    advance_restart(&d->progress.restart, block);
+    advance_restart(d, &d->progress.restart);
     ledger_add(&d->ledger, &d->job->work);
     d->has_unsaved_progress = true;
     d->job = NULL;

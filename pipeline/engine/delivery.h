@@ -18,6 +18,7 @@ struct delivery {
     struct ledger ledger;
     struct outlet *outlets;
     const struct job *job; /* The one at hand, or NULL. */
+    bool loading;          /* Blocks of an initial load say nothing of the logs. */
     bool has_unsaved_output;
     bool has_unsaved_progress;
 };

@@ -63,6 +63,7 @@ static void take_orders(struct engine *e)
     if (e->orders.feed.reader != NULL) {
         e->feed = e->orders.feed;
         e->feed_ended = false;
+        e->delivery.loading = e->feed.is_load;
         e->next_block = stream_rewind(e->feed.reader);
     }
 }

@@ -32,6 +32,7 @@ struct engine_setup {
 struct feed {
     struct stream_reader *reader;
     struct position after; /* Changes up to here are not for this engine. */
+    bool is_load;
 };
 
 enum engine_state {

@@ -49,7 +49,7 @@ void frame_compress(struct frame_codec *c, const struct block *b)
     c->frame.size = sizeof length + size;
 }
 
-static void expand(void *context, size_t unused __attribute__((unused)))
+static void expand(void *context, size_t unused UNUSED)
 {
     struct expansion *const e = context;
     struct frame_codec *const c = e->codec;

@@ -203,6 +203,8 @@ static void add_block(struct stream *s, struct block *b, uint64_t bytes)
         grow_slots(s);
     *stream_slot(s, s->end++) = (struct slot){lease, s->appended_bytes};
     s->appended_bytes += bytes;
+    if (s->status.oldest_clock == 0 && b->size_bytes > 0)
+        s->status.oldest_clock = block_first_unit(b)->first.clock;
     s->status.newest = b->restart.released;
     throttle_note_append(s, bytes);
     stream_review(s);

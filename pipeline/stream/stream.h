@@ -43,6 +43,7 @@ struct stream_status {
     uint64_t ample_bytes;
     bool holds_capture;
     uint64_t block_count;
+    uint64_t oldest_clock;      /* Of the first change ever appended. */
     struct position newest;     /* Of the last change appended. */
     struct error offload_error; /* Why offload waits; ERROR_NONE if it does not. */
 };

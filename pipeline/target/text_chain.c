@@ -25,7 +25,7 @@ static size_t count_until_due(const struct slice *slice, uint64_t room)
 }
 
 static bool chain_target_between_units(struct target *t, enum change_reason asked,
-                                       struct error *err __attribute__((unused)))
+                                       struct error *err UNUSED)
 {
     t->wants_checkpoint |= chain_review(chain_of(t), asked);
     return true;
