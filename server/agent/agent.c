@@ -1,0 +1,335 @@
+#include "server/agent/agent.h"
+
+#include "server/summary.h"
+
+#define PTK_NO_THROTTLE 14
+
+/* Reads a list such as 0,2-3. */
+static bool parse_cpus(const char *text, cpu_set_t *cpus, struct error *err)
+{
+    CPU_ZERO(cpus);
+    for (const char *rest = text;; rest++) {
+        const struct span range = span_of(rest, strcspn(rest, ","));
+        const struct span low = span_of(rest, strcspn(rest, ",-"));
+        uint64_t first;
+        uint64_t last;
+
+        if (!text_to_number(low, 10, &first) ||
+            !text_to_number(low.size < range.size ? span_from(range, low.size + 1) : low, 10,
+                            &last) ||
+            first > last || last >= CPU_SETSIZE)
+            return error_set(err, ERROR_USAGE, NOWHERE, NULL,
+                             "--ziip-cpus takes a list such as 0,2-3, not '%s'", text);
+        for (uint64_t cpu = first; cpu <= last; cpu++)
+            CPU_SET(cpu, cpus);
+        rest += range.size;
+        if (*rest == '\0')
+            return true;
+    }
+}
+
+static bool create_pool(struct agent *a, struct error *err)
+{
+    const struct run_settings *const run = a->run;
+    cpu_set_t cpus;
+
+    if (!run->ziip)
+        return true;
+    if (run->ziip_cpus != NULL && !parse_cpus(run->ziip_cpus, &cpus, err))
+        return false;
+    a->pool = pool_create("ziip", (unsigned)run->ziip_workers,
+                          run->ziip_cpus != NULL ? &cpus : NULL, err);
+    return a->pool != NULL;
+}
+
+static void describe_pipeline(struct agent *a)
+{
+    struct site *const site = a->site;
+    const struct agent_settings *const settings = &site->settings;
+
+    a->conf = (struct pipeline_conf){
+        .capture = {.sources = site->sources,
+                    .source_count = site->source_count,
+                    .framing = settings->capture.framing,
+                    .follow = true,
+                    .clock_ahead_micros = a->engines[0].engine.conf->options.clock_ahead_micros,
+                    .memory_bytes = a->run->memory_bytes > 0 ? a->run->memory_bytes
+                                                             : settings->capture.memory_bytes,
+                    .spill_folder = site->state_folder,
+                    .events = &a->events},
+        .stream = {.size_bytes = settings->size_bytes,
+                   .high_percent = (unsigned)settings->high_percent,
+                   .low_percent = (unsigned)settings->low_percent,
+                   .unthrottled = a->run->ptk == PTK_NO_THROTTLE,
+                   .offload_folder = site_state_path(site, "offload")},
+        .engines = a->engines,
+        .engine_count = site->engine_count,
+    };
+}
+
+bool agent_open(struct agent *a, struct site *site, const struct run_settings *run,
+                struct error *err)
+{
+    *a = (struct agent){
+        .site = site,
+        .run = run,
+        .engines = NEW_ARRAY(struct subscriber_conf, site->engine_count),
+        .engine_status = NEW_ARRAY(struct subscriber_status, site->engine_count),
+        .failure_reported = NEW_ARRAY(bool, site->engine_count),
+    };
+    if (run->ptk != 0 && run->ptk != PTK_NO_THROTTLE)
+        return error_set(err, ERROR_USAGE, NOWHERE, NULL,
+                         "the only --ptk that Weir has is 14, which turns the throttle off");
+    if (site->engine_count == 0 || site->source_count == 0)
+        return error_set(err, ERROR_INPUT, where_file(site->given_path),
+                         "Add an engine with weir add, or a source with weir modify.",
+                         "the cab has no %s", site->engine_count == 0 ? "engine" : "source");
+    for (size_t i = 0; i < site->engine_count; i++) {
+        if (!site_compile_engine(site, i, false, &a->engines[i], err))
+            return false;
+        a->engines[i].engine.events = &a->events;
+    }
+    describe_pipeline(a);
+    return true;
+}
+
+void agent_close(struct agent *a)
+{
+    pipeline_destroy(a->pipeline);
+    pool_destroy(a->pool);
+    free(a->failure_reported);
+    free(a->engine_status);
+    free(a->engines);
+    *a = (struct agent){0};
+}
+
+static const char *engine_name(const struct agent *a, size_t engine)
+{
+    return a->engines[engine].engine.name;
+}
+
+static void report_new_failures(struct agent *a)
+{
+    for (size_t i = 0; i < a->conf.engine_count; i++) {
+        const struct engine_status *const engine = &a->engine_status[i].engine;
+        const bool failed = engine->state == ENGINE_FAILED;
+
+        if (failed && !a->failure_reported[i]) {
+            report_warning(NOWHERE, "engine %s has stopped", engine_name(a, i));
+            report_error(&engine->error);
+        }
+        a->failure_reported[i] = failed;
+    }
+}
+
+/* What a run that was to deliver everything has not. */
+static void judge_idle_run(struct agent *a)
+{
+    for (size_t i = 0; i < a->conf.capture.source_count; i++)
+        if (a->status.capture.sources[i].awaits_gap)
+            error_fill(&a->fault, ERROR_INPUT, where_file(a->site->cab.sources.items[i].name),
+                       "Put the missing log in the source's folder, then run again.",
+                       "a gap remains: %s", a->status.capture.sources[i].awaited);
+    for (size_t i = 0; i < a->conf.engine_count; i++)
+        if (a->engine_status[i].awaited[0] != '\0')
+            error_fill(&a->fault, ERROR_INPUT, NOWHERE,
+                       "Put the missing log in the source's folder, then run again.",
+                       "a gap remains for engine %s: %s", engine_name(a, i),
+                       a->engine_status[i].awaited);
+    summary_report_left_out(&a->conf.capture, &a->status.capture);
+}
+
+static void stop_pipeline(struct agent *a)
+{
+    a->stopping = a->pipeline != NULL;
+    if (a->pipeline != NULL)
+        pipeline_stop(a->pipeline, REASON_STOP);
+}
+
+static void report_engines(struct agent *a)
+{
+    for (size_t i = 0; i < a->conf.engine_count; i++) {
+        const struct engine_status *const engine = &a->engine_status[i].engine;
+        char *const lead = memory_printf("engine %s has delivered ", engine_name(a, i));
+
+        if (engine->state != ENGINE_FAILED)
+            summary_report_engine(lead, &engine->total);
+        else if (a->run->until_idle)
+            error_fill(&a->fault, ERROR_INPUT, NOWHERE,
+                       "Mend the cause, shown above; it then goes on from its checkpoint.",
+                       "engine %s failed", engine_name(a, i));
+        free(lead);
+    }
+}
+
+static void clear_up_pipeline(struct agent *a)
+{
+    const struct error *const capture_error = &a->status.capture.error;
+
+    pipeline_destroy(a->pipeline);
+    a->pipeline = NULL;
+    a->paused = a->stopping = false;
+    report_engines(a);
+    if (capture_error->kind != ERROR_NONE && a->run->stays_mounted) {
+        report_error(capture_error);
+    } else if (capture_error->kind != ERROR_NONE) {
+        a->fault = *capture_error;
+        a->unmounting = true;
+    }
+}
+
+int64_t agent_advance(struct agent *a)
+{
+    if (a->pipeline == NULL)
+        return NO_DEADLINE;
+
+    const int64_t deadline = pipeline_advance(a->pipeline);
+    pipeline_status(a->pipeline, &a->status, a->engine_status);
+    report_new_failures(a);
+    if (a->status.ended) {
+        a->unmounting |= a->run->until_idle;
+        clear_up_pipeline(a);
+    } else if (a->run->until_idle && a->status.idle && !a->stopping && !a->paused) {
+        judge_idle_run(a);
+        a->unmounting = true;
+        stop_pipeline(a);
+        return agent_advance(a);
+    }
+    return deadline;
+}
+
+bool agent_has_ended(const struct agent *a)
+{
+    return a->unmounting && a->pipeline == NULL;
+}
+
+static bool start_pipeline(struct agent *a, struct error *err)
+{
+    if (a->pool == NULL && !create_pool(a, err))
+        return false;
+    a->conf.capture.pool = a->conf.stream.pool = a->pool;
+    for (size_t i = 0; i < a->site->source_count; i++)
+        a->site->sources[i].stopped = site_source_is_stopped(a->site, i);
+    a->pipeline = pipeline_start(&a->conf, err);
+    a->was_started = true;
+    if (a->pipeline != NULL)
+        report_info("started %s: %s, %s", a->site->given_path,
+                    text_count(a->site->source_count, "source").text,
+                    text_count(a->site->engine_count, "engine").text);
+    return a->pipeline != NULL;
+}
+
+static bool begin_for_source(struct agent *a, const struct request *r, struct error *err)
+{
+    const bool stopped = r->verb == VERB_STOP;
+
+    if (!site_stop_source(a->site, (size_t)r->source, stopped, err))
+        return false;
+    a->site->sources[r->source].stopped = stopped;
+    if (a->pipeline != NULL)
+        pipeline_stop_source(a->pipeline, (size_t)r->source, stopped);
+    report_info("source %s is %s the merge", a->site->cab.sources.items[r->source].name,
+                stopped ? "out of" : "back in");
+    return true;
+}
+
+static bool begin_for_engine(struct agent *a, enum verb verb, size_t engine, struct error *err)
+{
+    struct subscriber *const s = pipeline_subscriber(a->pipeline, engine);
+
+    if (verb == VERB_STOP) {
+        subscriber_stop(s, REASON_STOP);
+    } else if (verb == VERB_START && (s->engine == NULL || !s->stopping)) {
+        a->failure_reported[engine] = false;
+        subscriber_start(s);
+        subscriber_pause(s, a->paused);
+    } else if (s->engine == NULL || s->stopping) {
+        error_fill(err, ERROR_INPUT, NOWHERE, NULL, "engine %s is %s", engine_name(a, engine),
+                   s->engine == NULL ? "not running" : "stopping");
+        error_hint(err, "Once it has stopped, start it with: weir start %s --engine=%s",
+                   a->site->given_path, engine_name(a, engine));
+        return false;
+    } else if (verb == VERB_CHANGE_RECEIVER) {
+        engine_change_receivers(s->engine, REASON_COMMAND);
+    } else {
+        subscriber_pause(s, verb == VERB_PAUSE);
+    }
+    return true;
+}
+
+static void begin_for_all(struct agent *a, enum verb verb)
+{
+    for (size_t i = 0; i < a->conf.engine_count; i++) {
+        struct subscriber *const s = pipeline_subscriber(a->pipeline, i);
+
+        if (verb == VERB_START)
+            subscriber_start(s);
+        else if (verb == VERB_CHANGE_RECEIVER && s->engine != NULL)
+            engine_change_receivers(s->engine, REASON_COMMAND);
+    }
+    if (verb != VERB_CHANGE_RECEIVER) {
+        a->paused = verb == VERB_PAUSE;
+        pipeline_pause(a->pipeline, a->paused);
+    }
+}
+
+bool agent_begin(struct agent *a, const struct request *r, struct error *err)
+{
+    if (r->verb == VERB_DISPLAY)
+        return true;
+    if (r->source >= 0)
+        return begin_for_source(a, r, err);
+    if (r->verb == VERB_UNMOUNT || (r->verb == VERB_STOP && r->engine < 0)) {
+        a->unmounting |= r->verb == VERB_UNMOUNT;
+        stop_pipeline(a);
+        return true;
+    }
+    if (a->pipeline == NULL && r->verb == VERB_START && r->engine < 0)
+        return start_pipeline(a, err);
+    if (a->pipeline == NULL || a->stopping) {
+        error_fill(err, ERROR_INPUT, where_file(a->site->given_path), NULL, "capture is %s",
+                   a->stopping ? "stopping" : "stopped");
+        error_hint(err, "Start it with: weir start %s", a->site->given_path);
+        return false;
+    }
+    if (r->engine >= 0)
+        return begin_for_engine(a, r->verb, (size_t)r->engine, err);
+    begin_for_all(a, r->verb);
+    return true;
+}
+
+static enum effect effect_on_engine(const struct agent *a, enum verb verb, size_t index,
+                                    struct error *err)
+{
+    const struct engine_status *const engine = &a->engine_status[index].engine;
+
+    if (verb == VERB_START && engine->state == ENGINE_FAILED) {
+        *err = engine->error;
+        return EFFECT_FAILED;
+    }
+    if (engine->state >= ENGINE_STOPPED)
+        return EFFECT_DONE;
+    return verb != VERB_STOP && engine->obeyed && engine->state >= ENGINE_RUNNING ? EFFECT_DONE
+                                                                                  : EFFECT_PENDING;
+}
+
+enum effect agent_effect(const struct agent *a, const struct request *r, struct error *err)
+{
+    enum effect effect = EFFECT_DONE;
+
+    if (r->verb == VERB_DISPLAY || r->source >= 0)
+        return EFFECT_DONE;
+    if (r->verb == VERB_UNMOUNT) /* Answered once the lock is let go. */
+        return EFFECT_PENDING;
+    if (r->verb == VERB_START && a->status.capture.error.kind != ERROR_NONE) {
+        *err = a->status.capture.error;
+        return EFFECT_FAILED;
+    }
+    if (a->pipeline == NULL)
+        return EFFECT_DONE;
+    if (r->engine >= 0)
+        return effect_on_engine(a, r->verb, (size_t)r->engine, err);
+    for (size_t i = 0; effect == EFFECT_DONE && i < a->conf.engine_count; i++)
+        effect = effect_on_engine(a, r->verb, i, err);
+    return r->verb == VERB_STOP ? EFFECT_PENDING : effect;
+}

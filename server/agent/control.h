@@ -1,0 +1,43 @@
+/* control.h - the socket that verbs reach a running server by.
+ *
+ * It lies in the state folder, for its owner alone. A connection carries one request and one
+ * reply, each a JSON object in a single packet.
+ */
+#pragma once
+
+#include "server/agent/site.h"
+
+#include <jansson.h>
+
+enum verb {
+    VERB_DISPLAY,
+    VERB_START,
+    VERB_STOP,
+    VERB_UNMOUNT,
+    VERB_PAUSE,
+    VERB_RESUME,
+    VERB_CHANGE_RECEIVER,
+};
+
+struct request {
+    enum verb verb;
+    ssize_t engine; /* Indexes in the cab, or -1. */
+    ssize_t source;
+};
+
+/* The server's end. The site must be locked. Returns the descriptor, or -1. */
+int control_listen(struct site *site, struct error *err);
+MUST_USE bool control_receive(int fd, const struct site *site, struct request *request,
+                              struct error *err);
+/* Never waits. Takes `result` away; sends `failure` instead, unless that is NULL. */
+void control_reply(int fd, json_t *result, const struct error *failure);
+
+enum control_outcome { CONTROL_DONE, CONTROL_DOWN, CONTROL_FAILED };
+
+/* The client's end. Waits until the request has taken effect. `result` may be NULL. */
+enum control_outcome control_call(struct site *site, const struct request *request, json_t **result,
+                                  struct error *err);
+
+/* A JSON string, with '?' for whatever is not UTF-8: paths may hold any bytes. */
+json_t *json_text(const char *text);
+json_t *json_error(const struct error *err); /* null for ERROR_NONE. */

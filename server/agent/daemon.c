@@ -1,0 +1,248 @@
+#include "server/agent/daemon.h"
+
+#include "base/clock.h"
+#include "ring/thread.h"
+#include "server/agent/figures.h"
+
+#include <errno.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <systemd/sd-daemon.h>
+#include <systemd/sd-event.h>
+#include <unistd.h>
+
+#define CLIENTS_MAX 64
+/* How often figures are stored while changes flow, for a display after a crash. */
+#define STORE_FIGURES_MICROS (10 * MICROS_PER_SECOND)
+
+static const int stop_signals[] = {SIGTERM, SIGINT, SIGHUP};
+
+struct client {
+    struct daemon *daemon; /* NULL marks a free place. */
+    int fd;
+    sd_event_source *readable; /* NULL once its request is in. */
+    struct request request;
+    uint64_t number;
+};
+
+struct daemon {
+    struct agent *agent;
+    sd_event *loop;
+    struct client clients[CLIENTS_MAX];
+    uint64_t client_count;
+
+    /* The loop sleeps on descriptors and the pipeline rings a bell, so a thread joins the two. */
+    struct thread relay;
+    int event_fd;
+    atomic_bool closing; /* The bell orders it. */
+
+    int64_t store_micros;
+    uint64_t stored_block_count;
+};
+
+static void relay_events(void *context)
+{
+    struct daemon *const d = context;
+
+    for (;;) {
+        const uint32_t seen = bell_listen(&d->agent->events);
+
+        if (d->closing)
+            return;
+        (void)eventfd_write(d->event_fd, 1);
+        bell_wait(&d->agent->events, seen, NO_DEADLINE);
+    }
+}
+
+static int on_events(sd_event_source *source UNUSED, int fd, uint32_t events UNUSED,
+                     void *context UNUSED)
+{
+    eventfd_t count;
+
+    (void)eventfd_read(fd, &count);
+    return 0;
+}
+
+static int on_signal(sd_event_source *source UNUSED, const struct signalfd_siginfo *info UNUSED,
+                     void *context)
+{
+    const struct daemon *const d = context;
+    struct error err;
+
+    sd_notify(0, "STOPPING=1");
+    ASSERT(agent_begin(d->agent, &(struct request){VERB_UNMOUNT, -1, -1}, &err));
+    return 0;
+}
+
+static void answer(struct client *c, json_t *result, const struct error *failure)
+{
+    control_reply(c->fd, result, failure);
+    sd_event_source_disable_unref(c->readable);
+    close(c->fd);
+    *c = (struct client){0};
+}
+
+static int on_request(sd_event_source *source UNUSED, int fd, uint32_t events UNUSED, void *context)
+{
+    struct client *const c = context;
+    struct agent *const agent = c->daemon->agent;
+    struct error err;
+
+    c->readable = sd_event_source_disable_unref(c->readable);
+    if (!control_receive(fd, agent->site, &c->request, &err) ||
+        !agent_begin(agent, &c->request, &err))
+        answer(c, NULL, &err);
+    return 0;
+}
+
+/* With no place free, the oldest client makes way: those that hang must not lock others out. */
+static struct client *find_place(struct daemon *d)
+{
+    struct client *oldest = d->clients;
+    struct error err;
+
+    for (struct client *c = d->clients; c < d->clients + CLIENTS_MAX; c++) {
+        if (c->daemon == NULL)
+            return c;
+        if ((c->readable != NULL) != (oldest->readable != NULL) ? c->readable != NULL
+                                                                : c->number < oldest->number)
+            oldest = c;
+    }
+    error_fill(&err, ERROR_SYSTEM, NOWHERE, "See with weir display whether it took effect.",
+               "the server has too many clients to keep this one waiting");
+    answer(oldest, NULL, &err);
+    return oldest;
+}
+
+static int on_connection(sd_event_source *source UNUSED, int listener, uint32_t events UNUSED,
+                         void *context)
+{
+    struct daemon *const d = context;
+    const int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+
+    if (fd < 0)
+        return 0;
+
+    struct client *const c = find_place(d);
+    *c = (struct client){.daemon = d, .fd = fd, .number = d->client_count++};
+    if (sd_event_add_io(d->loop, &c->readable, fd, EPOLLIN, on_request, c) < 0)
+        memory_exhausted();
+    return 0;
+}
+
+static void answer_clients(struct daemon *d)
+{
+    for (struct client *c = d->clients; c < d->clients + CLIENTS_MAX; c++) {
+        struct error err;
+
+        if (c->daemon == NULL || c->readable != NULL)
+            continue;
+
+        const enum effect effect = agent_effect(d->agent, &c->request, &err);
+        if (effect != EFFECT_PENDING)
+            answer(c, c->request.verb == VERB_DISPLAY ? figures_of_agent(d->agent) : NULL,
+                   effect == EFFECT_FAILED ? &err : NULL);
+    }
+}
+
+static void store_figures(struct daemon *d)
+{
+    struct error err;
+
+    if (!figures_store(d->agent, &err))
+        report_warning(where_file(err.place), "%s", err.cause);
+    d->stored_block_count = d->agent->status.stream.block_count;
+    d->store_micros = clock_steady_micros() + STORE_FIGURES_MICROS;
+}
+
+/* Returns when they are next due. */
+static int64_t store_figures_if_due(struct daemon *d)
+{
+    if (d->agent->status.stream.block_count == d->stored_block_count)
+        return clock_steady_micros() + STORE_FIGURES_MICROS;
+    if (clock_steady_micros() >= d->store_micros)
+        store_figures(d);
+    return d->store_micros;
+}
+
+static bool check(int result, struct error *err)
+{
+    return result >= 0 || error_errno(err, -result, NULL, "run the event loop");
+}
+
+static bool set_up(struct daemon *d, int listener, struct error *err)
+{
+    d->event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (!check(d->event_fd < 0 ? -errno : 0, err) || !check(sd_event_new(&d->loop), err))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
+        if (!check(sd_event_add_signal(d->loop, NULL, stop_signals[i], on_signal, d), err))
+            return false;
+    return check(sd_event_add_io(d->loop, NULL, listener, EPOLLIN, on_connection, d), err) &&
+           check(sd_event_add_io(d->loop, NULL, d->event_fd, EPOLLIN, on_events, d), err) &&
+           check(sd_event_set_watchdog(d->loop, true), err) &&
+           thread_start(&d->relay, "relay", relay_events, d, err);
+}
+
+static bool run_loop(struct daemon *d, struct error *err)
+{
+    d->store_micros = clock_steady_micros() + STORE_FIGURES_MICROS;
+    sd_notify(0, "READY=1");
+    for (;;) {
+        const int64_t agent_micros = agent_advance(d->agent);
+
+        if (agent_has_ended(d->agent))
+            return true;
+        answer_clients(d);
+
+        const int64_t figures_micros = store_figures_if_due(d);
+        const int64_t timeout = MIN(agent_micros, figures_micros) - clock_steady_micros();
+        if (!check(sd_event_run(d->loop, (uint64_t)MAX(timeout, 0)), err))
+            return false;
+    }
+}
+
+static void tear_down(struct daemon *d, int listener)
+{
+    d->closing = true;
+    bell_ring(&d->agent->events);
+    thread_join(&d->relay);
+    /* Whoever waits for the unmount may start the next server as soon as it has its answer. */
+    if (d->agent->pipeline == NULL)
+        file_close(&d->agent->site->lock);
+    (void)shutdown(listener, SHUT_RDWR);
+    for (struct client *c = d->clients; c < d->clients + CLIENTS_MAX; c++)
+        if (c->daemon != NULL)
+            answer(c, NULL,
+                   d->agent->fault.kind != ERROR_NONE && c->request.verb == VERB_START
+                       ? &d->agent->fault
+                       : NULL);
+    sd_event_unref(d->loop);
+    if (d->event_fd >= 0)
+        close(d->event_fd);
+}
+
+void daemon_block_signals(void)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
+        sigaddset(&signals, stop_signals[i]);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+}
+
+bool daemon_serve(struct agent *agent, int listener, bool start, struct error *err)
+{
+    struct daemon d = {.agent = agent};
+    const bool ok = set_up(&d, listener, err) &&
+                    (!start || agent_begin(agent, &(struct request){VERB_START, -1, -1}, err)) &&
+                    run_loop(&d, err);
+
+    if (ok && agent->was_started)
+        store_figures(&d);
+    tear_down(&d, listener);
+    if (ok && agent->fault.kind != ERROR_NONE)
+        *err = agent->fault;
+    return ok && agent->fault.kind == ERROR_NONE;
+}

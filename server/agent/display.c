@@ -1,0 +1,116 @@
+/* weir display: a cab's figures, for a program or a person, once or until interrupted. */
+#include "base/clock.h"
+#include "server/agent/figures.h"
+#include "server/agent/panel.h"
+#include "server/command.h"
+#include "server/print.h"
+
+#include <unistd.h>
+
+#define CLEAR_SCREEN "\033[H\033[2J"
+#define SIGNIFICANT_DIGITS 15 /* All that a double holds, and enough for microseconds. */
+
+struct display_flags {
+    bool json;
+    bool watch;
+    const char *engine;
+    const char *source;
+    struct agent_settings agent;
+};
+
+static const struct option display_options[] = {
+    {"json", NULL, OPTION_FLAG, offsetof(struct display_flags, json),
+     .help = "Print one line of JSON."},
+    {"watch", NULL, OPTION_FLAG, offsetof(struct display_flags, watch),
+     .help = "Show it again every second, with rates, until interrupted."},
+    {"engine", "NAME", OPTION_TEXT, offsetof(struct display_flags, engine),
+     .help = "List only this engine."},
+    {"source", "NAME", OPTION_TEXT, offsetof(struct display_flags, source),
+     .help = "List only this source."},
+    {0},
+};
+
+static int add_json(const char *bytes, size_t size, void *buffer)
+{
+    buffer_add(buffer, span_of(bytes, size));
+    return 0;
+}
+
+static void keep_only(json_t *figures, const char *list, ssize_t index)
+{
+    if (index >= 0)
+        json_object_set_new(
+            figures, list,
+            json_pack("[O*]", json_array_get(json_object_get(figures, list), (size_t)index)));
+}
+
+static bool show(const struct display_flags *flags, const struct site *site,
+                 const struct panel_sample *now, const struct panel_sample *before,
+                 struct error *err)
+{
+    struct buffer text = {0};
+
+    if (flags->json) {
+        json_dump_callback(now->figures, add_json, &text,
+                           JSON_COMPACT | JSON_REAL_PRECISION(SIGNIFICANT_DIGITS));
+        buffer_add_byte(&text, '\n');
+    } else {
+        if (flags->watch)
+            buffer_add_text(&text, isatty(STDOUT_FILENO) ? CLEAR_SCREEN : "\n");
+        panel_draw(&text, site->given_path, now, before);
+    }
+
+    const bool ok = print_text(&text, err);
+    buffer_free(&text);
+    return ok;
+}
+
+static bool display(const struct display_flags *flags, struct site *site, struct error *err)
+{
+    struct panel_sample before = {0};
+    ssize_t engine = -1;
+    ssize_t source = -1;
+    bool ok =
+        (flags->engine == NULL || (engine = site_find_engine(site, flags->engine, err)) >= 0) &&
+        (flags->source == NULL || (source = site_find_source(site, flags->source, err)) >= 0);
+
+    while (ok) {
+        const struct panel_sample now = {figures_of_site(site, err), clock_steady_micros()};
+
+        keep_only(now.figures, "engines", engine);
+        keep_only(now.figures, "sources", source);
+        ok = now.figures != NULL && show(flags, site, &now, &before, err);
+        json_decref(before.figures);
+        before = now;
+        if (!flags->watch)
+            break;
+        if (ok)
+            sleep(1);
+    }
+    json_decref(before.figures);
+    return ok;
+}
+
+static bool run_display(void *context, const struct arguments *arguments, struct error *err)
+{
+    const struct display_flags *const flags = context;
+    struct site site = {0};
+    const bool ok = site_open(&site, &arguments->operands, flags->agent.state, err) &&
+                    display(flags, &site, err);
+
+    site_close(&site);
+    return ok;
+}
+
+const struct command display_command = {
+    .name = "display",
+    .summary = "Show the state of a cab, its sources and its engines",
+    .usage = "CAB [--json] [--watch]",
+    .details = "Shows what is delivered, what is awaited, which logs are safe to delete, and how "
+               "the logstream copes. While the server is down, the figures are the last run's.",
+    .options = (const struct option_group[]){{display_options, 0},
+                                             {state_options, offsetof(struct display_flags, agent)},
+                                             {0}},
+    .settings_bytes = sizeof(struct display_flags),
+    .run = run_display,
+};

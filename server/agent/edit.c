@@ -1,0 +1,354 @@
+/* weir create, add, modify and remove: each changes the cab in memory, checks the result as the
+ * server would, and only then stores it. */
+#include "pipeline/engine/checkpoint.h"
+#include "server/agent/site.h"
+#include "server/agent/vet.h"
+#include "server/command.h"
+
+#include <errno.h>
+#include <sys/random.h>
+
+#define EVERYTHING span_of_text("")
+
+/* Parsed only to check the flags: it is their texts that go into the cab. */
+struct edit_flags {
+    const char *engine;
+    word_list sources;
+    word_list unset;
+    struct agent_settings agent;
+    struct source_flags reading;
+    struct engine_settings engine_settings;
+};
+
+struct edit {
+    struct site site;
+    const struct edit_flags *flags;
+    const struct arguments *arguments;
+    struct cab_entry *engine; /* The one that --engine names. */
+};
+
+static const struct option engine_name[] = {
+    {"engine", "NAME", OPTION_TEXT, offsetof(struct edit_flags, engine), .help = "The engine."},
+    {0},
+};
+
+static const struct option source_paths[] = {
+    {"source", "NAME=DIR", OPTION_LIST, offsetof(struct edit_flags, sources),
+     .help = "A data-sharing member, and a folder that its logs arrive or grow in. Repeats. The "
+             "three flags below are settings of the sources named, or else of all."},
+    {0},
+};
+
+static const struct option source_names[] = {
+    {"source", "NAME", OPTION_LIST, offsetof(struct edit_flags, sources), .help = "The source."},
+    {0},
+};
+
+static const struct option unset_option[] = {
+    {"unset", "FLAG", OPTION_LIST, offsetof(struct edit_flags, unset),
+     .help = "Put a setting back to its default. Repeats."},
+    {0},
+};
+
+static const char *rebased_text(struct site *site, const struct option_use *use)
+{
+    const char *const text = use->text != NULL ? use->text : "yes";
+    const char *const equals = strchr(text, '=');
+
+    if (!use->option->is_path || strstr(text, "://") != NULL || strcmp(text, "-") == 0)
+        return text;
+    if (equals == NULL || strchr(use->option->value, '=') == NULL)
+        return site_rebase(site, text);
+    return arena_printf(&site->cab.arena, "%.*s=%s", (int)(equals - text), text,
+                        site_rebase(site, equals + 1));
+}
+
+/* A flag replaces its whole setting, but NAME=VALUE in a list replaces only that NAME. */
+static struct span replaced_prefix(const struct option *option, const char *text)
+{
+    if (option->type != OPTION_LIST || strchr(option->value, '=') == NULL ||
+        strchr(text, '=') == NULL)
+        return EVERYTHING;
+    return span_of(text, strcspn(text, "=") + 1);
+}
+
+/* Gives an entry those of the flags that are among its own, but not among `others`. */
+static void apply_flags(struct edit *e, struct cab_entry *entry, const struct option_group *own,
+                        const struct option_group *others)
+{
+    const struct option_use *const uses = e->arguments->uses.items;
+
+    for (size_t i = 0; i < e->flags->unset.count; i++)
+        if (others == NULL || options_find(others, e->flags->unset.items[i]) == NULL)
+            cab_unset(entry, e->flags->unset.items[i], EVERYTHING);
+    for (int pass = 0; pass < 2; pass++) {
+        for (const struct option_use *use = uses; use < uses + e->arguments->uses.count; use++) {
+            const char *const name = use->option->name;
+
+            if (options_find(own, name) != use->option ||
+                (others != NULL && options_find(others, name) != NULL))
+                continue;
+            if (pass == 0 || use->option->type != OPTION_LIST)
+                cab_unset(entry, name, replaced_prefix(use->option, use->text));
+            if (pass == 1)
+                cab_append(&e->site.cab, entry, name, rebased_text(&e->site, use));
+        }
+    }
+}
+
+static bool apply_sources(struct edit *e, struct error *err)
+{
+    struct cab *const cab = &e->site.cab;
+    const word_list *const named = &e->flags->sources;
+
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < named->count; i++) {
+            struct cab_entry *source = cab_find(&cab->sources, named->items[i]);
+            struct member_name name;
+            const char *path = NULL;
+
+            if (source == NULL && !inputs_parse_source(named->items[i], &name, &path, err))
+                return false;
+            if (source == NULL)
+                source = cab_find(&cab->sources, member_name_text(&name).text);
+            if (source == NULL)
+                source = cab_add(cab, &cab->sources, member_name_text(&name).text);
+            if (path != NULL && pass == 0)
+                cab_unset(source, "path", EVERYTHING);
+            else if (path != NULL)
+                cab_append(cab, source, "path", site_rebase(&e->site, path));
+            apply_flags(e, source, source_entry_groups, NULL);
+        }
+    }
+    for (size_t i = 0; named->count == 0 && i < cab->sources.count; i++)
+        apply_flags(e, &cab->sources.items[i], source_entry_groups, NULL);
+    return true;
+}
+
+static bool names_descriptions(const struct edit *e)
+{
+    return arguments_have(e->arguments, "dbd") || arguments_have(e->arguments, "copybook") ||
+           arguments_have(e->arguments, "script");
+}
+
+static bool apply_engine(struct edit *e, struct error *err)
+{
+    const word_list *const operands = &e->arguments->operands;
+
+    if (e->engine != NULL && arguments_have(e->arguments, "script")) {
+        cab_unset(e->engine, "dbd", EVERYTHING);
+        cab_unset(e->engine, "copybook", EVERYTHING);
+    }
+    if (e->engine != NULL)
+        apply_flags(e, e->engine, engine_entry_groups, NULL);
+    for (size_t i = 1; i < operands->count; i++) {
+        const char *const word = operands->items[i];
+
+        if (e->engine == NULL || cab_get(e->engine, "script") == NULL || !strchr(word, '='))
+            return error_set(err, ERROR_USAGE, NOWHERE,
+                             "Only a script's NAME=value may follow the cab. Logs come from its "
+                             "sources.",
+                             "unexpected '%s'", word);
+        cab_unset(e->engine, "parameter", span_of(word, strcspn(word, "=") + 1));
+        cab_append(&e->site.cab, e->engine, "parameter", word);
+    }
+    return true;
+}
+
+static bool check_flags_have_a_home(const struct edit *e, struct error *err)
+{
+    for (size_t i = 0; i < e->arguments->uses.count; i++) {
+        const struct option_use *const use = &e->arguments->uses.items[i];
+        const bool unsets = strcmp(use->option->name, "unset") == 0;
+        const char *const name = unsets ? use->text : use->option->name;
+        const struct option *const of_engine = options_find(engine_entry_groups, name);
+        const bool of_others = options_find(agent_entry_groups, name) != NULL ||
+                               options_find(source_entry_groups, name) != NULL;
+
+        if (unsets && !of_others && (of_engine == NULL || strcmp(name, "id") == 0))
+            return error_set(err, ERROR_USAGE, NOWHERE, NULL, "there is no setting '%s'", name);
+        if (of_engine != NULL && !of_others && e->engine == NULL)
+            return error_set(err, ERROR_USAGE, NOWHERE, "Say which, with --engine=NAME.",
+                             "--%s is a setting of an engine", name);
+    }
+    return true;
+}
+
+static bool apply_and_store(struct edit *e, struct error *err)
+{
+    struct site *const site = &e->site;
+
+    if (!check_flags_have_a_home(e, err) || !apply_sources(e, err) || !apply_engine(e, err))
+        return false;
+    apply_flags(e, &site->cab.agent, agent_entry_groups,
+                e->engine != NULL ? engine_entry_groups : NULL);
+    return site_interpret(site, err) && vet_sources(site, err) &&
+           (e->engine == NULL || vet_engine(site, (size_t)(e->engine - site->cab.engines.items),
+                                            names_descriptions(e), err)) &&
+           (file_is_open(&site->lock) || site_lock(site, err)) &&
+           cab_store(&site->cab, site->name, err);
+}
+
+static bool open_for_editing(struct edit *e, struct error *err)
+{
+    return site_enter(&e->site, &e->arguments->operands, err) &&
+           site_read_locked(&e->site, e->flags->agent.state, err);
+}
+
+static bool create(struct edit *e, struct error *err)
+{
+    struct site *const site = &e->site;
+
+    if (!site_enter(site, &e->arguments->operands, err))
+        return false;
+    if (path_kind(site->name) != PATH_MISSING)
+        return error_set(err, ERROR_INPUT, where_file(site->given_path),
+                         "Change it with weir modify, or choose another name.",
+                         "the cab exists already");
+    if (e->flags->sources.count == 0)
+        return error_set(err, ERROR_USAGE, NOWHERE, "Name one, as in --source=IMS1=logs/.",
+                         "a cab needs a source");
+    site_place_state(site, e->flags->agent.state);
+    return apply_and_store(e, err);
+}
+
+static bool add(struct edit *e, struct error *err)
+{
+    struct cab *const cab = &e->site.cab;
+    uint8_t id[8];
+
+    if (e->flags->engine == NULL)
+        return error_set(err, ERROR_USAGE, NOWHERE, "Name it with --engine=NAME.",
+                         "the engine needs a name");
+    if (!open_for_editing(e, err))
+        return false;
+    if (cab_find(&cab->engines, e->flags->engine) != NULL)
+        return error_set(err, ERROR_INPUT, where_file(e->site.given_path),
+                         "Change it with weir modify, or choose another name.",
+                         "the cab has an engine '%s' already", e->flags->engine);
+    if (getrandom(id, sizeof id, 0) != sizeof id)
+        return error_errno(err, errno, NULL, "make an id");
+    e->engine = cab_add(cab, &cab->engines, e->flags->engine);
+    cab_append(cab, e->engine, "id", text_hex(span_of(id, sizeof id)).text);
+    return apply_and_store(e, err);
+}
+
+static bool select_engine(struct edit *e, struct error *err)
+{
+    if (e->flags->engine == NULL)
+        return true;
+
+    const ssize_t index = site_find_engine(&e->site, e->flags->engine, err);
+    if (index >= 0)
+        e->engine = &e->site.cab.engines.items[index];
+    return index >= 0;
+}
+
+static bool modify(struct edit *e, struct error *err)
+{
+    return open_for_editing(e, err) && select_engine(e, err) && apply_and_store(e, err) &&
+           (e->engine == NULL || !arguments_have(e->arguments, "from") ||
+            vet_warn_if_started(&e->site, (size_t)(e->engine - e->site.cab.engines.items), err));
+}
+
+static bool remove_entries(struct edit *e, struct error *err)
+{
+    struct site *const site = &e->site;
+
+    if (e->flags->engine == NULL && e->flags->sources.count == 0)
+        return error_set(err, ERROR_USAGE, NOWHERE, "Give --engine=NAME or --source=NAME.",
+                         "nothing to remove");
+    if (!open_for_editing(e, err) || !select_engine(e, err))
+        return false;
+    for (size_t i = 0; i < e->flags->sources.count; i++) {
+        const ssize_t index = site_find_source(site, e->flags->sources.items[i], err);
+
+        if (index < 0)
+            return false;
+        cab_remove(&site->cab.sources, &site->cab.sources.items[index]);
+    }
+
+    const char *const folder = e->engine != NULL ? site_engine_folder(site, e->engine) : NULL;
+    if (e->engine != NULL)
+        cab_remove(&site->cab.engines, e->engine);
+    return site_interpret(site, err) && cab_store(&site->cab, site->name, err) &&
+           (folder == NULL || checkpoint_remove(folder, err));
+}
+
+#define EDIT_VERB(function)                                                                        \
+    static bool run_##function(void *flags, const struct arguments *arguments, struct error *err)  \
+    {                                                                                              \
+        struct edit e = {.flags = flags, .arguments = arguments};                                  \
+        const bool ok = function(&e, err);                                                         \
+                                                                                                   \
+        site_close(&e.site);                                                                       \
+        return ok;                                                                                 \
+    }
+EDIT_VERB(create)
+EDIT_VERB(add)
+EDIT_VERB(modify)
+EDIT_VERB(remove_entries)
+
+#define AT(member) offsetof(struct edit_flags, member)
+
+const struct command create_command = {
+    .name = "create",
+    .summary = "Make a cab: the file that describes a capture agent",
+    .usage = "CAB --source=NAME=DIR... [FLAG]...",
+    .details = "A cab names the folders that IMS logs arrive in, the size of the logstream that "
+               "holds their committed changes, and the engines that weir add subscribes to it.",
+    .options =
+        (const struct option_group[]){
+            {source_paths, 0}, {source_options, AT(reading)}, AGENT_SETTING_GROUPS(AT(agent)), {0}},
+    .settings_bytes = sizeof(struct edit_flags),
+    .run = run_create,
+};
+
+const struct command add_command = {
+    .name = "add",
+    .summary = "Add an engine to a cab",
+    .usage = "CAB --engine=NAME --dbd FILE... [--copybook SEGMENT=FILE]... --to=TARGET [FLAG]...\n"
+             "CAB --engine=NAME --script=FILE [NAME=value]... [FLAG]...",
+    .details = "An engine is one subscriber, with its own descriptions, target and pace. The "
+               "descriptions are checked now and copied into the cab, so a file that is edited "
+               "later changes nothing until weir modify names it.",
+    .options = (const struct option_group[]){{engine_name, 0},
+                                             ENGINE_SETTING_GROUPS(AT(engine_settings)),
+                                             {source_paths, 0},
+                                             {source_options, AT(reading)},
+                                             {capture_options, AT(agent.capture)},
+                                             {state_options, AT(agent)},
+                                             {0}},
+    .settings_bytes = sizeof(struct edit_flags),
+    .run = run_add,
+};
+
+const struct command modify_command = {
+    .name = "modify",
+    .summary = "Change the settings of a cab, a source or an engine",
+    .usage = "CAB [FLAG]...\nCAB --source=NAME[=DIR] [FLAG]...\nCAB --engine=NAME [FLAG]...",
+    .details = "Takes the flags of create and add. A flag replaces its setting; --source and "
+               "--copybook replace only the name that they give. With --dbd, --copybook or "
+               "--script, all of the engine's descriptions are read and copied again.",
+    .options = (const struct option_group[]){{engine_name, 0},
+                                             {unset_option, 0},
+                                             {source_paths, 0},
+                                             {source_options, AT(reading)},
+                                             AGENT_SETTING_GROUPS(AT(agent)),
+                                             ENGINE_SETTING_GROUPS(AT(engine_settings)),
+                                             {0}},
+    .settings_bytes = sizeof(struct edit_flags),
+    .run = run_modify,
+};
+
+const struct command remove_command = {
+    .name = "remove",
+    .summary = "Remove an engine or a source from a cab",
+    .usage = "CAB --engine=NAME\nCAB --source=NAME",
+    .details = "Removing an engine removes its checkpoint too. What it delivered stays.",
+    .options =
+        (const struct option_group[]){
+            {engine_name, 0}, {source_names, 0}, {state_options, AT(agent)}, {0}},
+    .settings_bytes = sizeof(struct edit_flags),
+    .run = run_remove_entries,
+};

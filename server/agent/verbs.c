@@ -1,0 +1,115 @@
+/* The verbs that a running server carries out: start, stop, pause and the like. */
+#include "server/agent/control.h"
+#include "server/command.h"
+
+struct verb_flags {
+    const char *engine;
+    const char *source;
+    bool unmount;
+    bool flush;
+    struct agent_settings agent;
+};
+
+static const struct option engine_option[] = {
+    {"engine", "NAME", OPTION_TEXT, offsetof(struct verb_flags, engine),
+     .help = "Only this engine."},
+    {0},
+};
+
+static const struct option source_option[] = {
+    {"source", "NAME", OPTION_TEXT, offsetof(struct verb_flags, source),
+     .help = "Only this member's part in the merge. That is remembered, and can be changed while "
+             "the server is down."},
+    {0},
+};
+
+static const struct option stop_options[] = {
+    {"unmount", NULL, OPTION_FLAG, offsetof(struct verb_flags, unmount),
+     .help = "End the server too."},
+    {"flush", NULL, OPTION_FLAG, offsetof(struct verb_flags, flush),
+     .help = "Taken for SQData's sake: a stop always delivers what it can first."},
+    {0},
+};
+
+static bool send_request(struct site *site, const struct verb_flags *flags, enum verb verb,
+                         struct error *err)
+{
+    struct request request = {flags->unmount ? VERB_UNMOUNT : verb, -1, -1};
+
+    if ((flags->engine != NULL) + (flags->source != NULL) + flags->unmount > 1)
+        return error_set(err, ERROR_USAGE, NOWHERE, NULL,
+                         "--engine, --source and --unmount exclude each other");
+    if ((flags->engine != NULL &&
+         (request.engine = site_find_engine(site, flags->engine, err)) < 0) ||
+        (flags->source != NULL &&
+         (request.source = site_find_source(site, flags->source, err)) < 0))
+        return false;
+
+    const enum control_outcome outcome = control_call(site, &request, NULL, err);
+    if (outcome != CONTROL_DOWN)
+        return outcome == CONTROL_DONE;
+    if (request.source >= 0)
+        return site_lock(site, err) &&
+               site_stop_source(site, (size_t)request.source, verb == VERB_STOP, err);
+    error_fill(err, ERROR_INPUT, where_file(site->given_path), NULL,
+               "the cab is not mounted: no server is running");
+    error_hint(err, "Start one with: weir run %s", site->given_path);
+    return false;
+}
+
+static bool carry_out(enum verb verb, const struct verb_flags *flags,
+                      const struct arguments *arguments, struct error *err)
+{
+    struct site site = {0};
+    const bool ok = site_open(&site, &arguments->operands, flags->agent.state, err) &&
+                    send_request(&site, flags, verb, err);
+
+    site_close(&site);
+    return ok;
+}
+
+#define VERB_COMMAND(id, verb, ...)                                                                \
+    static bool run_##id(void *flags, const struct arguments *arguments, struct error *err)        \
+    {                                                                                              \
+        return carry_out(verb, flags, arguments, err);                                             \
+    }                                                                                              \
+    const struct command id##_command = {                                                          \
+        .settings_bytes = sizeof(struct verb_flags), .run = run_##id, __VA_ARGS__}
+
+#define VERB_OPTIONS(...)                                                                          \
+    (const struct option_group[])                                                                  \
+    {                                                                                              \
+        __VA_ARGS__ OPTION_GROUP(state_options, offsetof(struct verb_flags, agent)),               \
+            OPTION_GROUP(NULL, 0)                                                                  \
+    }
+
+VERB_COMMAND(start, VERB_START, .name = "start", .summary = "Start capture, an engine or a source",
+             .usage = "CAB [--engine=NAME | --source=NAME]",
+             .details = "An engine goes on from its checkpoint. A source is put back in the merge.",
+             .options = VERB_OPTIONS({engine_option, 0}, {source_option, 0}, ));
+
+VERB_COMMAND(stop, VERB_STOP, .name = "stop", .summary = "Stop capture, an engine or a source",
+             .usage = "CAB [--unmount | --engine=NAME | --source=NAME]",
+             .details = "Engines checkpoint and detach their receivers; the server stays mounted.\n"
+                        "A source is taken out of the merge once its logs are read, so that the "
+                        "other members no longer wait for it. After a cold start of IMS, this also "
+                        "says that no log of the earlier run is still to come.",
+             .options = VERB_OPTIONS({engine_option, 0}, {source_option, 0}, {stop_options, 0}, ));
+
+VERB_COMMAND(pause, VERB_PAUSE, .name = "pause", .summary = "Suspend capture or an engine",
+             .usage = "CAB [--engine=NAME]",
+             .details = "The backlog of a paused engine is offloaded, so that the others go on.",
+             .options = VERB_OPTIONS({engine_option, 0}, ));
+
+VERB_COMMAND(resume, VERB_RESUME, .name = "resume", .summary = "Go on after a pause",
+             .usage = "CAB [--engine=NAME]", .details = "An engine catches up from its backlog.",
+             .options = VERB_OPTIONS({engine_option, 0}, ));
+
+VERB_COMMAND(unmount, VERB_UNMOUNT, .name = "unmount", .summary = "Stop the server cleanly",
+             .usage = "CAB", .details = "The same as weir stop --unmount, or SIGTERM.",
+             .options = VERB_OPTIONS());
+
+VERB_COMMAND(change_receiver, VERB_CHANGE_RECEIVER, .name = "change-receiver",
+             .summary = "Detach the receivers now", .usage = "CAB [--engine=NAME]",
+             .details = "The change comes at the next end of a unit. An empty receiver stays.",
+             .options = VERB_OPTIONS({engine_option, 0}, ));

@@ -1,0 +1,129 @@
+#include "server/agent/vet.h"
+
+#include "pipeline/engine/checkpoint.h"
+
+#include <errno.h>
+
+bool vet_sources(const struct site *s, struct error *err)
+{
+    for (size_t i = 0; i < s->source_count; i++) {
+        for (size_t j = 0; j < s->sources[i].path_count; j++) {
+            const char *const path = s->sources[i].paths[j];
+
+            if (strcmp(path, "-") == 0 || path_kind(path) == PATH_OTHER)
+                return error_set(err, ERROR_INPUT, where_file(path),
+                                 "Name the folder that the logs arrive in.",
+                                 "a source must be a folder or a file that can be read again");
+            if (path_kind(path) == PATH_MISSING)
+                report_warning(where_file(path), "the source does not exist yet");
+        }
+    }
+    return true;
+}
+
+static bool is_source_folder(const struct site *s, const char *folder)
+{
+    for (size_t i = 0; i < s->source_count; i++)
+        for (size_t j = 0; j < s->sources[i].path_count; j++)
+            if (path_same(s->sources[i].paths[j], folder))
+                return true;
+    return false;
+}
+
+static bool vet_target(const struct site *s, const struct datastore *target, struct error *err)
+{
+    if (target->kind == TARGET_KAFKA)
+        return true;
+    if (strcmp(target->location, "-") == 0)
+        return error_set(err, ERROR_USAGE, NOWHERE, "Name one, as in --to=out/.",
+                         "an engine of a server needs a target other than standard output");
+
+    char *const folder = target->kind == TARGET_CHAIN ? memory_text(target->location)
+                                                      : path_folder(target->location);
+    const bool clashes = is_source_folder(s, folder);
+    free(folder);
+    return !clashes || error_set(err, ERROR_INPUT, where_file(target->location),
+                                 "Give the target a folder of its own.",
+                                 "the target is in the folder of a source");
+}
+
+static bool vet_loads(const struct site_engine *e, struct error *err)
+{
+    const struct engine_settings *const settings = &e->settings;
+    struct checkpoint c = {0};
+
+    if (settings->loads.count == 0)
+        return true;
+    if (settings->from == NULL)
+        return error_set(err, ERROR_USAGE, NOWHERE,
+                         "Give the time at which the unload was taken, so that the changes after "
+                         "it follow.",
+                         "--load needs --from");
+
+    bool ok = checkpoint_load(e->state_folder, settings->id, &c, err);
+    if (ok && !c.loaded && c.seen.member_count > 0)
+        ok = error_set(err, ERROR_INPUT, NOWHERE, "Add a new engine for the load.",
+                       "engine %s has begun on the logs, and a load must come first",
+                       e->entry->name);
+    for (size_t i = 0; ok && !c.loaded && i < settings->loads.count; i++)
+        if (path_kind(settings->loads.items[i]) != PATH_FILE)
+            ok = error_errno(err, ENOENT, settings->loads.items[i], "find the unload");
+    checkpoint_free(&c);
+    return ok;
+}
+
+static void store_copies(struct site *s, size_t engine)
+{
+    struct cab_entry *const entry = &s->cab.engines.items[engine];
+    const struct bundle *const bundle = &s->engines[engine].bundle;
+
+    for (size_t i = 0; i < entry->copies.count; i++) {
+        const struct bundle_file *const old = &entry->copies.items[i];
+        const struct bundle_file *const now = map_get(&bundle->by_path, span_of_text(old->path));
+
+        if (now != NULL && !span_equal(old->bytes, now->bytes))
+            report_info("%s has changed; engine %s now runs on the new text", old->path,
+                        entry->name);
+    }
+    entry->copies.count = 0;
+    for (size_t i = 0; i < bundle->files.count; i++)
+        cab_add_copy(&s->cab, entry, bundle->files.items[i]->path, bundle->files.items[i]->bytes);
+}
+
+bool vet_engine(struct site *s, size_t engine, bool afresh, struct error *err)
+{
+    struct subscriber_conf conf;
+
+    if (!site_compile_engine(s, engine, afresh, &conf, err))
+        return false;
+
+    const struct engine_conf *const compiled = conf.engine.conf;
+    if (compiled->dbd_count == 0)
+        return error_set(err, ERROR_USAGE, NOWHERE, "Give --dbd. Flat extracts are for convert.",
+                         "an engine of a server needs a DBD");
+    for (size_t i = 0; i < compiled->target_count; i++)
+        if (!vet_target(s, &compiled->targets[i], err))
+            return false;
+
+    struct script *const script = script_compile(compiled, err);
+    const bool ok = script != NULL && vet_loads(&s->engines[engine], err);
+    script_free(script);
+    if (ok && afresh)
+        store_copies(s, engine);
+    return ok;
+}
+
+bool vet_warn_if_started(const struct site *s, size_t engine, struct error *err)
+{
+    const struct site_engine *const e = &s->engines[engine];
+    struct checkpoint c = {0};
+    const bool ok = checkpoint_load(e->state_folder, e->settings.id, &c, err);
+
+    if (ok && c.seen.member_count > 0)
+        report_warning(NOWHERE,
+                       "engine %s has begun, so --from can only skip ahead; to deliver anything "
+                       "again, add a new engine",
+                       e->entry->name);
+    checkpoint_free(&c);
+    return ok;
+}

@@ -1,0 +1,123 @@
+#!/usr/bin/python3
+"""weir convert as a Unix program: its targets, pipes, terminals and statuses."""
+
+import os
+import pathlib
+import pty
+import re
+import resource
+import subprocess
+import sys
+
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
+import model
+from server import delivered, receivers
+from simulation import BANK, simulate
+from weirtest import BUILD, WEIR, Skip, equal, main, parse_lines, test, weir, write
+
+
+def simulate_large():
+    """Its output is several times the writer's buffers."""
+    simulate("--to=bank.log", "--changes=20000", "--other=0")
+    return weir("convert", *BANK, "bank.log").out
+
+
+@test
+def file_chain_and_pipe():
+    """standard output, a file and a chain get the same bytes, and no receiver is overwritten"""
+    expected = simulate_large()
+    equal([c["seq"] for c in parse_lines(expected[:100000].rpartition(b"\n")[0])][:100],
+          [c["seq"] for c in model.expected("bank.log")[:100]])
+    write("out.jsonl", "x" * (len(expected) + 5000))
+    weir("convert", *BANK, "bank.log", "--to", "out.jsonl").says("20,000 changes")
+    assert pathlib.Path("out.jsonl").read_bytes() == expected
+    weir("convert", *BANK, "bank.log", "--to=deep/chain/", "--change-size=3M")
+    assert delivered("deep/chain") == expected
+    equal([path.name for path in receivers("deep/chain")][:2],
+          ["convert.0000000001.jsonl", "convert.0000000002.jsonl"])
+    weir("convert", *BANK, "bank.log", "--to=deep/chain/", status=1).says("never overwrites")
+    assert delivered("deep/chain") == expected
+
+
+@test
+def without_io_uring():
+    """where the kernel forbids io_uring, plain writes give the same file"""
+    expected = simulate_large()
+    run = subprocess.run([BUILD / "t/bin/without_io_uring", WEIR, "convert", *BANK, "bank.log",
+                          "--to=out.jsonl"], capture_output=True, check=False)
+    if run.returncode == 77:
+        raise Skip("no seccomp filter can be set here")
+    equal(run.returncode, 0)
+    assert pathlib.Path("out.jsonl").read_bytes() == expected
+
+
+@test
+def inputs_are_safe():
+    """a target that is an input, or a mistyped input, destroys nothing"""
+    simulate("--to=logs/")
+    log = model.files("logs")[0]
+    before = log.read_bytes()
+    weir("convert", *BANK, log, f"--to={log}", status=1).says("one of the inputs")
+    weir("convert", *BANK, "logs", f"--to={log}", status=1).says("one of the inputs")
+    equal(log.read_bytes(), before)
+    write("kept.jsonl", "yesterday")
+    weir("convert", *BANK, "missing.log", "--to=kept.jsonl", status=1).says("missing.log")
+    equal(pathlib.Path("kept.jsonl").read_text(), "yesterday")
+
+
+@test
+def write_errors():
+    """a full device and a file size limit give status 1 and the cause"""
+    simulate_large()
+    weir("convert", *BANK, "bank.log", "--to=/dev/full", status=1).says("No space left")
+    limited = subprocess.run(
+        [WEIR, "convert", *BANK, "bank.log", "--to=out.jsonl"], capture_output=True, text=True,
+        check=False, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3000000,) * 2))
+    assert limited.returncode == 1 and "File too large" in limited.stderr, limited
+
+
+@test
+def head_ends_it_quietly():
+    """`| head -1` ends it at once and quietly, though its input has not ended"""
+    simulate_large()
+    with subprocess.Popen([WEIR, "convert", *BANK, "-"], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, stderr=subprocess.PIPE) as convert, \
+            subprocess.Popen(["cat", "bank.log"], stdout=convert.stdin):
+        equal(parse_lines(convert.stdout.readline())[0]["seq"], 1)
+        convert.stdout.close()
+        equal(convert.wait(30), 0)
+        equal(convert.stderr.read(), b"")
+
+
+@test
+def progress_on_a_terminal():
+    """a terminal shows progress on a long run, and a pipe gets only the summary"""
+    simulate("--to=bank.log")
+    ours, terminal = pty.openpty()
+    with subprocess.Popen([WEIR, "convert", *BANK, "-"], stdin=subprocess.PIPE,
+                          stdout=subprocess.DEVNULL, stderr=terminal) as convert:
+        convert.stdin.write(pathlib.Path("bank.log").read_bytes())
+        convert.stdin.flush()
+        shown = b""
+        while b"a second" not in shown:
+            shown += os.read(ours, 1000)
+    equal(convert.returncode, 0)
+    assert re.fullmatch(r"weir: 1,000 changes \(.*\)\n", weir("convert", *BANK, "bank.log").err)
+
+
+@test
+def usage():
+    """wrong usage gives status 2 and the nearest right word, and every command has help"""
+    weir(status=2).says("weir --help")
+    weir("convret", status=2).says("Did you mean 'weir convert'?")
+    weir("convert", "--treads=2", status=2).says("Did you mean --threads?")
+    weir("convert", *BANK, status=2).says("no input")
+    weir("convert", *BANK, "--threads=0", "x", status=2).says("at least 1")
+    weir("convert", *BANK, "--from", status=2).says("needs a value")
+    commands = re.findall(r"^  ([a-z-]+)  ", weir("--help").out.decode(), re.MULTILINE)
+    assert {"convert", "check", "simulate", "run", "display"} <= set(commands)
+    for command in commands:
+        assert weir(command, "--help").out.startswith(f"Usage: weir {command} ".encode())
+
+
+main()

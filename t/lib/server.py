@@ -1,0 +1,120 @@
+"""Makes a cab in the test's folder, runs the real server on it, and reads what it delivered."""
+
+import contextlib
+import pathlib
+import signal
+import subprocess
+
+from simulation import BANK
+from weirtest import TIMEOUT_SECONDS, WEIR, parse_json, wait_for, weir
+
+CAB = "bank.cab"
+
+
+def create(*flags, sources=None, cab=CAB):
+    """`sources` is {member: folder}; by default IMS1 in logs/."""
+    sources = sources or {"IMS1": "logs"}
+    for folder in sources.values():
+        pathlib.Path(folder).mkdir(parents=True, exist_ok=True)
+    weir("create", cab, *(f"--source={name}={path}" for name, path in sources.items()), *flags)
+
+
+def add(engine, *flags, described=BANK, cab=CAB):
+    """Unless the flags say otherwise, it writes a chain in a folder of its own name."""
+    weir("add", cab, f"--engine={engine}", *described, f"--to={engine}/", *flags)
+
+
+def run_until_idle(*flags, status=0, cab=CAB):
+    return weir("run", "--until-idle", *flags, cab, status=status)
+
+
+def display(cab=CAB):
+    return parse_json(weir("display", cab, "--json").out)
+
+
+def named(items, name):
+    return next(item for item in items if item["name"] == name)
+
+
+def engine(name, cab=CAB):
+    return named(display(cab)["engines"], name)
+
+
+def source(name="IMS1", cab=CAB):
+    return named(display(cab)["sources"], name)
+
+
+def receivers(folder):
+    return sorted(pathlib.Path(folder).glob("*"))
+
+
+def delivered(folder):
+    """The files of a chain, concatenated."""
+    return b"".join(path.read_bytes() for path in receivers(folder))
+
+
+def converted(*flags, sources=None, described=BANK):
+    """What `weir convert` makes of the same logs."""
+    named_sources = (sources or {"IMS1": "logs"}).items()
+    return weir("convert", *described, *flags,
+                *(f"--source={name}={path}" for name, path in named_sources)).out
+
+
+class Server:
+    """`weir run` in the background. As a context, it waits until the server answers, and in the
+    end stops it and expects status 0. Its messages gather in server.log."""
+
+    def __init__(self, *flags, cab=CAB, **how):
+        self.cab = cab
+        with open("server.log", "ab") as log:
+            self.process = subprocess.Popen([WEIR, "run", *map(str, flags), cab], stderr=log, **how)
+
+    def __enter__(self):
+        try:
+            self.wait_for(lambda: display(self.cab)["state"] != "down", "the server to answer")
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def __exit__(self, fault, *_):
+        if fault:
+            self.kill()
+        elif self.process.returncode is None:
+            self.stop()
+
+    @property
+    def log(self):
+        return pathlib.Path("server.log").read_text(errors="replace")
+
+    def wait_for(self, condition, what, **how):
+        def alive_and_met():
+            assert self.process.poll() is None, f"the server ended before {what}:\n{self.log}"
+            return condition()
+        return wait_for(alive_and_met, what, **how)
+
+    def wait_for_changes(self, name, count, **how):
+        """Until the engine has made at least so many durable."""
+        self.wait_for(lambda: engine(name, self.cab)["changes"] >= count,
+                      f"{count} changes of {name}", **how)
+
+    def verb(self, *words, status=0):
+        return weir(words[0], self.cab, *words[1:], status=status)
+
+    def peak_bytes(self):
+        status = pathlib.Path(f"/proc/{self.process.pid}/status").read_text()
+        return 1024 * int(status.split("VmHWM:")[1].split()[0])
+
+    def wait(self, status=0):
+        found = self.process.wait(TIMEOUT_SECONDS)
+        assert found == status, f"status {found}, not {status}, from the server:\n{self.log}"
+
+    def stop(self):
+        self.process.terminate()
+        self.wait()
+
+    def kill(self):
+        """kill -9. False if it had ended already."""
+        with contextlib.suppress(ProcessLookupError):
+            self.process.kill()
+        return self.process.wait() == -signal.SIGKILL
