@@ -149,7 +149,7 @@ bool capture_releasable(const struct source_conf *source, enum framing framing,
         catalog_refresh(&catalog, err) && survey_resumption(&catalog, needed, &found, err);
     for (size_t i = 0; ok && i < found.passed.count; i++)
         *LIST_ADD(paths) = memory_text(found.passed.items[i]->path);
-    free(found.passed.items);
+    resumption_free(&found);
     catalog_destroy(&catalog);
     return ok;
 }

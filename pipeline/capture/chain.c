@@ -76,35 +76,41 @@ COLD static bool refuse_resumption(struct chain *c, struct log_mark begin, struc
     return false;
 }
 
+static void arrange_files(struct chain *c, struct log_mark begin, const struct resumption *found)
+{
+    struct log_file *f;
+
+    for (size_t n = 0; (f = catalog_pending(&c->catalog, n)) != NULL; n++)
+        f->predates_restart = log_id_clock(f->first) <= begin.clock;
+    for (size_t i = 0; i < found->passed.count; i++)
+        catalog_set_state(&c->catalog, found->passed.items[i], LOG_READ);
+    for (size_t i = 0; i < found->copies.count; i++) {
+        f = found->copies.items[i].file;
+        f->head = log_mark_id(begin);
+        f->last = found->copies.items[i].before;
+        f->place = found->copies.items[i].place;
+        f->predates_restart = false;
+        catalog_set_state(&c->catalog, f, i == 0 ? LOG_READ : LOG_PENDING);
+    }
+}
+
 bool chain_resume(struct chain *c, const struct member_restart *needed, struct error *err)
 {
     struct resumption found;
-    struct log_file *f;
+    bool ok = survey_resumption(&c->catalog, needed, &found, err);
 
-    if (!survey_resumption(&c->catalog, needed, &found, err)) {
-        free(found.passed.items);
-        return false;
+    if (ok && found.file != NULL) {
+        arrange_files(c, needed->begin, &found);
+        c->run = found.run;
+        c->resumed_floor_clock = found.run.floor_clock;
+        c->history.forgotten_clock = c->mark.clock = needed->begin.clock;
+        c->started = true;
+        c->admission = ADMIT_NEXT;
+        c->file = found.file;
+        ok = catalog_open(&c->catalog, c->file, c->file->place, &c->records, err);
     }
-    if (found.file == NULL)
-        return refuse_resumption(c, needed->begin, err);
-    for (size_t n = 0; (f = catalog_pending(&c->catalog, n)) != NULL; n++)
-        f->predates_restart = log_id_clock(f->first) <= needed->begin.clock;
-    for (size_t i = 0; i < found.passed.count; i++)
-        catalog_set_state(&c->catalog, found.passed.items[i], LOG_READ);
-    free(found.passed.items);
-
-    c->run = found.run;
-    c->history.forgotten_clock = c->mark.clock = needed->begin.clock;
-    c->started = true;
-    c->admission = ADMIT_NEXT;
-    c->file = found.file;
-    c->file->head = log_mark_id(needed->begin);
-    c->file->last = found.before;
-    c->file->place = found.place;
-    catalog_set_state(&c->catalog, c->file, LOG_READ);
-    if (!catalog_open(&c->catalog, c->file, found.place, &c->records, err))
-        return false;
-    return file_is_open(&c->records.file) || refuse_resumption(c, needed->begin, err);
+    resumption_free(&found);
+    return ok && (file_is_open(&c->records.file) || refuse_resumption(c, needed->begin, err));
 }
 
 /* Brings up to date what chain_take() leaves alone. */
@@ -148,7 +154,7 @@ static void accept(struct chain *c, struct span record, bool cold_start)
     const uint64_t least_clock = c->mark.clock + cold_start;
 
     if (cold_start || !c->started) {
-        c->run = (struct run){log_id_clock(id), cold_start || log_id_starts_run(id)};
+        c->run = (struct run){log_id_clock(id), log_id_clock(id)};
         c->closing_lsn = 0;
     }
     c->mark = (struct log_mark){MAX(least_clock, log_id_clock(id)), id.lsn, id.stck};
@@ -204,14 +210,13 @@ static enum verdict judge_stranger(struct chain *c, struct span record, struct e
     if (is_stale(c, id))
         return VERDICT_STALE;
     if (is_anchored(c) && id.lsn <= c->mark.lsn &&
-        (log_id_starts_run(id) ? clock >= c->run.floor_clock || chain_is_closed(c)
+        (log_id_starts_run(id) ? clock >= c->run.known_clock || chain_is_closed(c)
                                : c->source->filtered && clock > c->mark.clock))
         return VERDICT_COLD_START;
     if (is_anchored(c) && (id.lsn > c->mark.lsn || clock > c->mark.clock))
         return VERDICT_AHEAD;
     if (clock <= c->history.forgotten_clock) {
-        if (log_id_is_zero(c->file->last) && !c->file->predates_restart &&
-            (c->source->filtered || c->source->batch))
+        if (log_id_is_zero(c->file->last) && (c->source->filtered || c->source->batch))
             report_warning(where_file(c->file->path),
                            "the log starts before the restart point, and is taken to have been "
                            "read up to there");

@@ -49,6 +49,7 @@ struct chain {
     bool started;
     struct file_identity latest_file; /* Of the last record given. */
     struct run run;
+    uint64_t resumed_floor_clock; /* No file from before this is worth a witness. */
 
     struct log_point closing; /* The X'06' that may have ended the run. */
     uint64_t closing_lsn;     /* Of that record, or of the padding after it. */

@@ -35,7 +35,7 @@ static bool starts_new_run(const struct chain *c, const struct log_file *f)
 
     if (f->head.lsn > c->mark.lsn)
         return false;
-    return log_id_starts_run(f->head) ? clock > c->run.floor_clock
+    return log_id_starts_run(f->head) ? clock > c->run.known_clock
                                       : c->source->filtered && clock > c->mark.clock;
 }
 
@@ -48,7 +48,7 @@ static void offer_ahead(const struct chain *c, struct log_file *f, struct choice
     else if (is_next)
         found->next = f;
     else if (found->new_run == NULL &&
-             !(f->predates_restart && is_older_than(c, f, c->run.floor_clock)) &&
+             !(f->predates_restart && is_older_than(c, f, c->run.known_clock)) &&
              (found->ahead == NULL || f->head.lsn < found->ahead->head.lsn))
         found->ahead = f;
 }
@@ -65,7 +65,8 @@ static bool gather(struct chain *c, struct choices *found, struct error *err)
         const bool grew = log_id_equal(f->last, log_mark_id(c->mark)) && !f->stalled;
         bool seen = false;
 
-        if (!grew && !history_has(&c->history, &c->catalog, f->head, &seen, err))
+        if (!grew && !(f->predates_restart && log_id_clock(f->head) < c->resumed_floor_clock) &&
+            !history_has(&c->history, &c->catalog, f->head, &seen, err))
             return false;
         if (grew || seen)
             found->overlap = f;
@@ -73,7 +74,7 @@ static bool gather(struct chain *c, struct choices *found, struct error *err)
             found->new_run = found->new_run != NULL ? found->new_run : f;
         else if (f->head.lsn > c->mark.lsn)
             offer_ahead(c, f, found);
-        else if (found->new_run == NULL)
+        else if (found->new_run == NULL && !f->predates_restart)
             *(is_later || f->stalled ? &found->astray : &found->overlap) = f;
 
         if (found->overlap != NULL || found->next != NULL ||

@@ -15,6 +15,7 @@ struct passage {
     uint64_t newest_clock;
     bool ends_run; /* It ends with a closing record, or has a cold start in it. */
     bool has_cold_start;
+    uint64_t run_clock; /* Of the record after the last cold start. */
 };
 
 /* Reads from `start` until the record is found, or to `end_offset`. Damage ends it too: that is
@@ -38,12 +39,16 @@ static bool pass_through(struct catalog *c, struct log_file *f, uint64_t start, 
         p->place = records_place(&r);
         p->place.offset -= record.size;
         p->found = log_id_equal(id, sought);
+        if (id.lsn <= p->last.lsn && !log_id_is_zero(p->last)) {
+            p->has_cold_start = true;
+            p->run_clock = log_id_clock(id);
+        }
         if (p->found || p->place.offset >= end_offset)
             break;
-        p->has_cold_start |= id.lsn < p->last.lsn;
         p->last = id;
         p->newest_clock = MAX(p->newest_clock, log_id_clock(id));
-        p->ends_run = p->has_cold_start || code == LOG_ACCOUNTING || (code == LOG_PADDING && p->ends_run);
+        p->ends_run =
+            p->has_cold_start || code == LOG_ACCOUNTING || (code == LOG_PADDING && p->ends_run);
     }
     records_close(&r);
     if (why.kind == ERROR_SYSTEM)
@@ -150,7 +155,8 @@ static bool locate(struct catalog *c, const struct member_restart *needed, struc
                     : !seek_in(c, f, sought, &p, err))
                 return false;
             if (p.found) {
-                *found = (struct resumption){.file = f, .place = p.place, .before = p.last};
+                found->file = f;
+                *LIST_ADD(&found->copies) = (struct copy){f, p.place, p.last};
                 return true;
             }
         }
@@ -164,6 +170,7 @@ struct extent {
     struct log_file *file;
     struct log_id first;
     struct log_id last;
+    bool has_begin;
     bool leads_in; /* Its records run on, through other files, into the resumption's. */
     bool leads_on; /* And the other way. */
 };
@@ -234,98 +241,146 @@ static bool links(const struct extent *a, const struct extent *b, bool filtered)
            log_id_clock(a->first) <= MAX(log_id_clock(b->first), log_id_clock(b->last));
 }
 
-/* Follows the links both ways, through extents in the order of their first LSNs. */
-static void trace_run(struct extent *all, size_t count, size_t own, bool filtered,
-                      struct log_mark begin, struct run *run)
-{
-    const bool starts_inside = all[own].first.lsn > begin.lsn;
-    const struct extent *earliest = &all[own];
-    const struct extent *latest = &all[own];
+/* The files that start by the restart point's clock, in the order of their first LSNs. */
+struct extents {
+    struct extent *all;
+    size_t count;
+    const struct extent *own; /* The resumption's. */
+    struct log_mark begin;
+};
 
-    for (size_t i = own; i-- > 0 && !starts_inside;) {
-        all[i].leads_in =
-            links(&all[i], earliest, filtered) &&
-            !(all[i].first.lsn == earliest->first.lsn && all[i].first.stck != earliest->first.stck);
-        earliest = all[i].leads_in ? &all[i] : earliest;
+/* Follows the links both ways, and gives the earliest clock that leads in. */
+static uint64_t trace_run(const struct extents *x, bool filtered, bool starts_in_own)
+{
+    const struct extent *earliest = x->own;
+    const struct extent *latest = x->own;
+
+    for (size_t i = (size_t)(x->own - x->all); i-- > 0 && !starts_in_own;) {
+        struct extent *const e = &x->all[i];
+
+        e->leads_in = e->last.lsn >= e->first.lsn && e->first.lsn < earliest->first.lsn &&
+                      links(e, earliest, filtered);
+        earliest = e->leads_in ? e : earliest;
     }
-    for (size_t i = 0; i < count; i++) {
-        all[i].leads_on = all[i].last.lsn > latest->last.lsn && links(latest, &all[i], filtered);
-        latest = all[i].leads_on ? &all[i] : latest;
+    for (size_t i = 0; i < x->count; i++) {
+        struct extent *const e = &x->all[i];
+
+        e->leads_on = (e->last.lsn > latest->last.lsn || e->first.lsn > latest->last.lsn) &&
+                      links(latest, e, filtered);
+        latest = e->leads_on ? e : latest;
     }
-    *run = (struct run){log_id_clock(earliest->first),
-                        starts_inside || log_id_starts_run(earliest->first)};
+    return log_id_clock(earliest->first);
 }
 
-/* The clock of the first later run that starts before `begin` by the clock, because the clock was
- * set back. A file may also start with a cold start that the resumption's own file holds too. */
-static bool find_horizon(struct catalog *c, const struct member_restart *needed,
-                         struct resumption *found, uint64_t *horizon, struct error *err)
+/* The run may have started inside the resumption's file. Finding out takes a reading of it, which
+ * is worth while only if another file starts in its time, or it plainly has a cold start. */
+static bool find_run(struct catalog *c, const struct extents *x, struct resumption *found,
+                     struct error *err)
 {
-    struct log_file *f;
+    const uint64_t own_clock = log_id_clock(x->own->first);
+    bool matters = x->own->first.lsn > x->begin.lsn;
+    struct passage p = {0};
 
-    for (size_t n = 0; (f = catalog_pending(c, n)) != NULL; n++) {
-        struct passage p;
+    for (size_t i = 0; i < x->count; i++)
+        matters |= &x->all[i] != x->own && (log_id_clock(x->all[i].first) >= own_clock ||
+                                            log_id_clock(x->all[i].last) > own_clock);
+    if (matters && !seek_in(c, found->file, log_mark_id(x->begin), &p, err))
+        return false;
 
-        *horizon = log_id_clock(f->first);
-        if (*horizon > needed->begin.clock)
-            break;
-        if (f == found->file || !log_id_starts_run(f->first) || *horizon <= found->run.floor_clock)
-            continue;
-        if (!pass_through(c, found->file, 0, found->place.offset, f->first, &p, err))
-            return false;
-        if (!p.found)
-            return true;
-        found->run = (struct run){*horizon, true};
-    }
-    *horizon = UINT64_MAX;
+    const uint64_t linked_clock = trace_run(x, c->source->filtered, p.has_cold_start);
+    found->run.known_clock = p.has_cold_start ? p.run_clock : own_clock;
+    found->run.floor_clock = p.has_cold_start ? p.run_clock : MIN(linked_clock, own_clock);
     return true;
 }
 
-static bool is_passed(const struct extent *e, const struct resumption *found, struct log_mark begin,
-                      uint64_t horizon)
+/* Other copies of the record, in files that may go on further than the resumption's. */
+static bool find_copies(struct catalog *c, const struct extents *x, struct resumption *found,
+                        struct error *err)
 {
-    const uint64_t last_clock = log_id_clock(e->last);
+    for (size_t i = 0; i < x->count; i++) {
+        struct extent *const e = &x->all[i];
+        const bool spans_lsn = e->last.lsn >= x->begin.lsn &&
+                               (e->first.lsn <= x->begin.lsn || e->last.lsn < e->first.lsn);
+        struct passage p;
 
-    if (e->file == found->file || log_id_is_zero(e->last) || last_clock > begin.clock)
-        return false;
-    if (e->leads_in && e->last.lsn < begin.lsn)
-        return true;
-    if (e->leads_on || log_id_clock(e->first) >= horizon)
-        return false;
-    if (e->last.lsn < begin.lsn)
-        return true;
-    /* Higher LSNs at an earlier time: an earlier run, if it is sure that the clock did not step. */
-    return last_clock < MIN(found->run.floor_clock, stck_to_ordered(begin.stck)) &&
-           (found->run.floor_is_start || e->first.lsn <= begin.lsn ||
-            last_clock + STEP_BACK_MAX < begin.clock);
+        if (e == x->own || (!spans_lsn && log_id_clock(e->last) < stck_to_ordered(x->begin.stck)))
+            continue;
+        if (!seek_in(c, e->file, log_mark_id(x->begin), &p, err))
+            return false;
+        e->has_begin = p.found;
+        if (p.found)
+            *LIST_ADD(&found->copies) = (struct copy){e->file, p.place, p.last};
+    }
+    return true;
+}
+
+/* A file that starts another run, before the restart point by the clock because that was set back,
+ * makes all later ones doubtful. */
+static uint64_t find_horizon(const struct extents *x, const struct run *run, bool *run_has_start)
+{
+    uint64_t horizon = UINT64_MAX;
+
+    for (size_t i = 0; i < x->count && log_id_starts_run(x->all[i].first); i++) {
+        const struct extent *const e = &x->all[i];
+        const uint64_t clock = log_id_clock(e->first);
+
+        if (clock == run->floor_clock)
+            *run_has_start = true;
+        else if (clock > run->floor_clock && e != x->own && !e->leads_in && !e->has_begin)
+            horizon = MIN(horizon, clock);
+    }
+    return horizon;
+}
+
+static void find_passed(const struct extents *x, struct resumption *found)
+{
+    const uint64_t floor_clock = MIN(found->run.floor_clock, stck_to_ordered(x->begin.stck));
+    bool run_has_start = found->run.known_clock != log_id_clock(x->own->first);
+    const uint64_t horizon = find_horizon(x, &found->run, &run_has_start);
+
+    for (size_t i = 0; i < x->count; i++) {
+        const struct extent *const e = &x->all[i];
+        const uint64_t last_clock = log_id_clock(e->last);
+        const bool is_lower = e->last.lsn < x->begin.lsn;
+        /* Higher LSNs at an earlier time: an earlier run, if it is sure that there was one. */
+        const bool is_earlier_run =
+            last_clock < floor_clock && (run_has_start || e->first.lsn <= x->begin.lsn ||
+                                         last_clock + STEP_BACK_MAX < x->begin.clock);
+
+        if (e == x->own || e->has_begin || log_id_is_zero(e->last) || last_clock > x->begin.clock)
+            continue;
+        if ((e->leads_in && is_lower) ||
+            (!e->leads_on && log_id_clock(e->first) < horizon && (is_lower || is_earlier_run)))
+            *LIST_ADD(&found->passed) = e->file;
+    }
 }
 
 bool survey_resumption(struct catalog *c, const struct member_restart *needed,
                        struct resumption *found, struct error *err)
 {
-    struct extent *const all = NEW_ARRAY(struct extent, c->pending.count);
+    struct extents x = {NEW_ARRAY(struct extent, c->pending.count), .begin = needed->begin};
     struct log_file *f;
-    uint64_t horizon;
-    size_t count = 0;
-    size_t own = 0;
 
     *found = (struct resumption){0};
     bool ok = locate(c, needed, found, err);
-    while (ok && found->file != NULL && (f = catalog_pending(c, count)) != NULL &&
+    while (ok && found->file != NULL && (f = catalog_pending(c, x.count)) != NULL &&
            log_id_clock(f->first) <= needed->begin.clock) {
-        all[count].file = f;
-        ok = measure(c, &all[count++], err);
+        x.all[x.count].file = f;
+        ok = measure(c, &x.all[x.count++], err);
     }
     if (ok && found->file != NULL) {
-        qsort(all, count, sizeof *all, compare_first_lsns);
-        while (all[own].file != found->file)
-            own++;
-        trace_run(all, count, own, c->source->filtered, needed->begin, &found->run);
-        ok = find_horizon(c, needed, found, &horizon, err);
-        for (size_t i = 0; ok && i < count; i++)
-            if (is_passed(&all[i], found, needed->begin, horizon))
-                *LIST_ADD(&found->passed) = all[i].file;
+        qsort(x.all, x.count, sizeof *x.all, compare_first_lsns);
+        for (x.own = x.all; x.own->file != found->file;)
+            x.own++;
+        ok = find_run(c, &x, found, err) && find_copies(c, &x, found, err);
+        find_passed(&x, found);
     }
-    free(all);
+    free(x.all);
     return ok;
+}
+
+void resumption_free(struct resumption *r)
+{
+    free(r->copies.items);
+    free(r->passed.items);
 }

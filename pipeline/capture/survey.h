@@ -37,18 +37,26 @@ MUST_USE bool survey_may_be_of_run(struct catalog *c, struct log_file *f, uint64
 
 /* What is known of the run that is being read. */
 struct run {
-    uint64_t floor_clock; /* Of its earliest known record. */
-    bool floor_is_start;
+    uint64_t
+        known_clock; /* Of a record that is surely of it. A run that starts later is another. */
+    uint64_t floor_clock; /* Of the earliest record that seems to be of it. */
+};
+
+/* Where a file has the record that is sought. */
+struct copy {
+    struct log_file *file;
+    struct record_place place;
+    struct log_id before; /* The record before it, if that was met. */
 };
 
 struct resumption {
-    struct log_file *file; /* NULL if none has the record. */
-    struct record_place place;
-    struct log_id before; /* The record before it, if that was met. */
+    struct log_file *file;    /* NULL if none has the record. */
+    LIST(struct copy) copies; /* That file's first. */
     struct run run;
-    log_file_list passed; /* The files that lie wholly before it. The caller frees the list. */
+    log_file_list passed; /* The files that lie wholly before it. */
 };
 
-/* Finds `needed->begin` among files of which none has been read. */
+/* Finds `needed->begin` among files of which none has been read. Free the result either way. */
 MUST_USE bool survey_resumption(struct catalog *c, const struct member_restart *needed,
                                 struct resumption *found, struct error *err);
+void resumption_free(struct resumption *r);
