@@ -109,6 +109,30 @@ def carddemo_export():
 
 
 @test
+def carddemo_unload():
+    """CardDemo's IMS unload has its known values, and its last root's blank numbers are invalid."""
+    folder = corpus("carddemo/ims")
+    changes = weir("convert", "--ccsid=37", "--dbd", folder / "DBPAUTP0.dbd",
+                   f"--copybook=PAUTSUM0={folder}/CIPAUSMY.cpy",
+                   f"--copybook=PAUTDTL1={folder}/CIPAUDTY.cpy",
+                   folder / "AWS.M2.CARDDEMO.IMSDATA.DBPAUTP0.dat").changes
+    roots, details = ([c["after_image"] for c in changes if c["object_name"] == name]
+                      for name in ("PAUTSUM0", "PAUTDTL1"))
+    parents = [c["parent_key"]["pautsum0"]["pa_acct_id"] for c in changes if "parent_key" in c]
+    equal((len(roots), len(details)), (22, 202))
+    equal({r["pa_acct_id"]: r["pa_approved_auth_cnt"] for r in roots[:-1]},
+          {account: parents.count(account) for account in parents})
+    equal([roots[0][f"pa_{name}"] for name in ("credit_limit", "credit_balance", "account_status")],
+          [2022, Decimal("9.44"), ["", "", "", "", "00"]])
+    equal([details[0][f"pa_{name}"] for name in ("card_num", "merchant_name", "authorization_key")],
+          ["9680294154603697", "Amazon.com",
+           {"pa_auth_date_9c": 76699, "pa_auth_time_9c": 998747444}])
+    for name in ("pa_transaction_amt", "pa_approved_amt"):
+        equal(sum(detail[name] for detail in details), Decimal("1838.30"))
+    equal([len(c.get("invalid", ())) for c in changes], [0] * 223 + [7])
+
+
+@test
 def clients():
     """Each client record, in the view that its type picks, equals its line of text."""
     folder = corpus("mainframe-data-utilities")
