@@ -11,6 +11,8 @@
 #define DECIMAL_DIGITS_MAX 32
 /* A sign, the digits, a point, and the zeros of any scale that a field can have. */
 #define DECIMAL_TEXT_MAX (2 + DECIMAL_DIGITS_MAX + 1 + 128)
+#define WORD_LIMIT 100000000 /* The numbers whose digits fit a 64-bit word. */
+#define EIGHT_ZEROS (UINT64_MAX / 0xFF * '0')
 #define EBCDIC_PLUS 0x4E
 #define EBCDIC_MINUS 0x60
 /* The room that decoding needs for each byte of text, and once more for the whole. */
@@ -76,6 +78,26 @@ static inline void put_digit_pair(uint8_t *to, size_t number)
     extern const char digit_pairs[];
 
     memcpy(to, &digit_pairs[2 * number], 2);
+}
+
+/* A number below 10^8 as a byte for each digit, the highest at the top. Each division is by a
+ * reciprocal, on all the parts at once. */
+static inline uint64_t spread_digits(uint32_t number)
+{
+    const uint64_t fours = number + (uint64_t)(number / 10000) * ((UINT64_C(1) << 32) - 10000);
+    const uint64_t twos = fours + (fours * 5243 >> 19 & 0x7F0000007F) * ((1 << 16) - 100);
+
+    return twos + (twos * 103 >> 10 & 0xF000F000F000F) * ((1 << 8) - 10);
+}
+
+/* A number from 1 to 10^8 - 1, without leading zeros. Writes 8 bytes, and returns its end. */
+static inline uint8_t *put_leading_digits(uint8_t *to, uint32_t number)
+{
+    const uint64_t digits = spread_digits(number);
+    const unsigned zeros = (unsigned)__builtin_clzll(digits) / 8;
+
+    store_be64(to, digits << 8 * zeros | EIGHT_ZEROS);
+    return to + sizeof digits - zeros;
 }
 
 /* Writes all 8 bytes of the glyph, which is faster than writing only its own. */

@@ -11,14 +11,15 @@
 /* Stored exponents run from 0 to 127, and normalising lowers them by up to 13. */
 #define EXPONENT_COUNT (128 + FRACTION_DIGITS)
 #define EXPONENT_OF_ONE (64 + 2 * FRACTION_DIGITS) /* Where the fraction's last bit is worth 1. */
-#define STEP_POINT 57                              /* Leaves 7 whole bits, for a step below 100. */
-#define WORKING_POINT 116
+#define STEP_POINT 116 /* Bits after the point, which leaves room for a step times 16. */
+#define PART_BITS 5    /* Bounds are found in 32nds of a step. */
+#define PRODUCT_POINT (STEP_POINT + PART_BITS - 64)
 
 typedef unsigned __int128 wide;
 
 /* The worth of a fraction's last bit at one exponent: from 10 to 100, times 10^-scale. */
 struct step_size {
-    uint64_t fixed_point;
+    wide fixed_point;
     int16_t scale;
 };
 
@@ -27,12 +28,12 @@ static pthread_once_t step_sizes_once = PTHREAD_ONCE_INIT;
 
 static void fill_step_sizes_toward(int direction)
 {
-    const wide ten = (wide)10 << WORKING_POINT;
+    const wide ten = (wide)10 << STEP_POINT;
     wide step = ten;
     int16_t scale = 1;
 
     for (int e = EXPONENT_OF_ONE; e >= 0 && e < EXPONENT_COUNT; e += direction) {
-        step_sizes[e] = (struct step_size){(uint64_t)(step >> (WORKING_POINT - STEP_POINT)), scale};
+        step_sizes[e] = (struct step_size){step, scale};
         step = direction > 0 ? step * 16 : step / 16;
         for (; step >= 10 * ten; scale--)
             step /= 10;
@@ -45,6 +46,11 @@ static void fill_step_sizes(void)
 {
     fill_step_sizes_toward(1);
     fill_step_sizes_toward(-1);
+}
+
+static wide times(uint64_t parts, const struct step_size *step)
+{
+    return parts * (step->fixed_point >> 64) + ((wide)parts * (uint64_t)step->fixed_point >> 64);
 }
 
 /* The number from `low` to `high` with the fewest digits, and of those the nearest to `near`. */
@@ -76,16 +82,19 @@ void decode_hex_float(struct span bytes, struct decimal *number)
         fraction <<= 4;
     pthread_once(&step_sizes_once, fill_step_sizes);
 
-    /* The product is short by less than a half, so `near` is within 1 of the truth. Just below a
-     * power of 16 the floats lie 16 times closer, which leaves no room on that side. */
+    /* The bounds lie halfway to the neighbours, which just below a power of 16 are 16 times closer.
+     * The margin outweighs the error of the step, and keeps ties out. */
     const struct step_size *const step = &step_sizes[exponent];
-    const wide nearly_one = ((wide)15 << STEP_POINT) / 16;
-    const uint64_t near =
-        (uint64_t)(((wide)fraction * step->fixed_point + nearly_one) >> STEP_POINT);
-    const uint64_t room = (step->fixed_point >> STEP_POINT) / 2 - 1;
-    const uint64_t low = fraction == LEAST_NORMAL ? near : near - room;
+    const wide one = (wide)1 << PRODUCT_POINT;
+    const wide margin = one >> 20;
+    const uint64_t parts = fraction << PART_BITS;
+    const uint64_t half = 1 << (PART_BITS - 1);
+    const wide low = times(parts - (fraction == LEAST_NORMAL ? 1 : half), step) + margin + one;
+    const wide near = times(parts, step) + one / 2;
+    const wide high = times(parts + half, step) - margin;
     int16_t scale = step->scale;
-    const uint64_t digits = shortest_between(low, near, near + room, &scale);
+    const uint64_t digits = shortest_between((uint64_t)(low / one), (uint64_t)(near / one),
+                                             (uint64_t)(high / one), &scale);
 
     decimal_set(number, digits, bits >> 63, scale);
 }

@@ -127,21 +127,20 @@ static bool decode_national(const struct field *f, const uint8_t *bytes, struct 
     return decode_zoned(f, span_of(zoned, size), number);
 }
 
+static uint8_t *put_integer(uint8_t *to, uint64_t number)
+{
+    if (number < WORD_LIMIT)
+        return number > 0 ? put_leading_digits(to, (uint32_t)number) : to;
+    to = put_integer(to, number / WORD_LIMIT);
+    store_be64(to, spread_digits((uint32_t)(number % WORD_LIMIT)) | EIGHT_ZEROS);
+    return to + sizeof(uint64_t);
+}
+
 void decimal_set(struct decimal *number, uint64_t magnitude, bool is_negative, int16_t scale)
 {
-    uint8_t room[2 * DECIMAL_DIGITS_MAX] = {0};
-    uint8_t *const end = room + DECIMAL_DIGITS_MAX;
-    uint8_t *first = end;
-
     number->is_negative = is_negative && magnitude > 0;
     number->scale = scale;
-    for (; magnitude > 0; magnitude /= 100) {
-        first -= 2;
-        put_digit_pair(first, magnitude % 100);
-    }
-    first += *first == '0';
-    number->count = (uint8_t)(end - first);
-    memcpy(number->digits, first, DECIMAL_DIGITS_MAX);
+    number->count = (uint8_t)(put_integer(number->digits, magnitude) - number->digits);
 }
 
 static void decode_binary(const struct field *f, const uint8_t *bytes, struct decimal *number)
@@ -193,9 +192,8 @@ uint8_t *decimal_put(uint8_t *to, const struct decimal *number)
         return put_zeros(to + count, (size_t)-number->scale);
     to += count - decimals;
     *to++ = '.';
-    for (size_t i = count - decimals; i < count; i++)
-        *to++ = number->digits[i];
-    return to;
+    memcpy(to, number->digits + count - decimals, decimals);
+    return to + decimals;
 }
 
 bool decimal_parse(const char *text, int16_t scale, struct decimal *number)

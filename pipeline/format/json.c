@@ -28,6 +28,17 @@ static bool is_line_break(UChar32 c)
     return c == 0x85 || c == 0x2028 || c == 0x2029;
 }
 
+/* Whether all eight bytes are printable ASCII other than a quote or a backslash. Each term sets a
+ * byte's top bit if it is not; a borrow can only make another byte seem so too. */
+static bool are_plain(uint64_t bytes)
+{
+    const uint64_t ones = UINT64_MAX / 0xFF;
+
+    return ((bytes | (bytes - ones * ' ') | ((bytes ^ ones * '"') - ones) |
+             ((bytes ^ ones * '\\') - ones)) &
+            ones * 0x80) == 0;
+}
+
 static uint8_t *put_escaped(uint8_t *to, struct span utf8, UChar32 raw_max)
 {
     static const uint8_t letters[] = {['\b'] = 'b', ['\t'] = 't', ['\n'] = 'n', ['\f'] = 'f',
@@ -37,6 +48,11 @@ static uint8_t *put_escaped(uint8_t *to, struct span utf8, UChar32 raw_max)
         size_t size = 0;
         UChar32 c;
 
+        if (utf8.size - i >= sizeof(uint64_t) && are_plain(load_be64(utf8.data + i))) {
+            to = mempcpy(to, utf8.data + i, sizeof(uint64_t));
+            i += sizeof(uint64_t);
+            continue;
+        }
         U8_NEXT_OR_FFFD(utf8.data, i, utf8.size, c);
         if (c < (UChar32)sizeof letters && letters[c] != 0) {
             *to++ = '\\';
@@ -49,6 +65,18 @@ static uint8_t *put_escaped(uint8_t *to, struct span utf8, UChar32 raw_max)
         }
     }
     return to;
+}
+
+bool json_utf16_is_plain(struct span bytes)
+{
+    bool is_plain = true;
+
+    for (size_t i = 0; i + 1 < bytes.size; i += 2) {
+        const uint16_t c = load_be16(bytes.data + i);
+
+        is_plain &= (c >= ' ') & (c != '"') & (c != '\\') & !is_line_break(c);
+    }
+    return is_plain;
 }
 
 uint8_t *json_put_escaped(uint8_t *to, struct span utf8)
@@ -70,7 +98,7 @@ void json_add_string(struct buffer *b, struct span utf8)
 
 void json_add_name(struct buffer *b, struct span utf8)
 {
-    add_quoted(b, utf8, '~');
+    add_quoted(b, utf8, INT8_MAX);
     buffer_add_byte(b, ':');
 }
 

@@ -13,6 +13,8 @@
 
 /* Without quotes. Bytes that are not UTF-8 become U+FFFD. */
 uint8_t *json_put_escaped(uint8_t *to, struct span utf8);
+/* Whether big-endian UTF-16 has no character that needs an escape. */
+bool json_utf16_is_plain(struct span bytes);
 /* \uXXXX, or two of them. */
 uint8_t *json_put_code_point(uint8_t *to, uint32_t code_point);
 void json_add_string(struct buffer *b, struct span utf8);

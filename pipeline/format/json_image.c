@@ -17,7 +17,7 @@ uint8_t *json_put_slot(uint8_t *to, const struct json_plan *p, struct walk *w, s
     struct decimal number;
 
     *to = '"';
-    if (j->shortcut == SHORTCUT_TEXT) {
+    if (j->shortcut == SHORTCUT_TEXT && (f->type != FIELD_NATIONAL || json_utf16_is_plain(bytes))) {
         if (p->plan->options->strip_trailing_blanks)
             bytes = text_without_trailing_blanks(f->type, j->escaped, bytes);
 

@@ -18,7 +18,7 @@ struct json_node {
     struct span tail; /* And the brackets after its last. */
     enum shortcut shortcut;
     bool quotes_number;
-    const struct alphabet *escaped; /* Of text: its glyphs, as they stand in a string. */
+    const struct alphabet *escaped; /* Of a value: its glyphs, as they stand in a string. */
 };
 
 struct json_plan;

@@ -114,10 +114,9 @@ static enum shortcut shortcut_of(const struct node *n, const struct output_optio
         return SHORTCUT_NONE;
     if (field_is_decimal(n->field))
         return SHORTCUT_DECIMAL;
-    /* No double byte stands for a character that needs an escape. */
-    if (type == FIELD_TEXT || type == FIELD_DBCS || (type == FIELD_BYTES && !options->pseudo_null))
-        return SHORTCUT_TEXT;
-    return SHORTCUT_NONE;
+    /* No double byte of a mixed page stands for a character that needs an escape. */
+    return type == FIELD_HEX_FLOAT || (type == FIELD_BYTES && options->pseudo_null) ? SHORTCUT_NONE
+                                                                                    : SHORTCUT_TEXT;
 }
 
 static const struct json_node *describe_nodes(struct arena *arena, const struct json_plan *p,
@@ -136,7 +135,7 @@ static const struct json_node *describe_nodes(struct arena *arena, const struct 
         all[i].name = span_of(p->skeleton + e.start, e.name_end - e.start);
         all[i].shortcut = shortcut_of(n, options);
         all[i].quotes_number = json_quotes_number(n->field, options);
-        if (all[i].shortcut == SHORTCUT_TEXT)
+        if (n->kind == NODE_VALUE)
             all[i].escaped = escape_alphabet(arena, &alphabets, n->alphabet, options->pseudo_null);
         if (n->slot_count > 0) {
             const size_t last = p->slot_at[n->first_slot + n->slot_count - 1];

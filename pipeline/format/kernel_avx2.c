@@ -17,7 +17,6 @@
 #define WINDOW_BYTES 64
 #define FIRST_ROW 4 /* Of 16 codes each. Those below hold control characters. */
 #define ROW_COUNT 12
-#define WORD_LIMIT 100000000
 #define WORD_DIGITS 8
 #define SIGNS_NEGATIVE (1U << 0xB | 1U << 0xD)
 #define SIGNS_ANY 0xFC00U

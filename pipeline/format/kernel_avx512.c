@@ -3,25 +3,12 @@
 
 #ifdef __x86_64__
 
-#include "pipeline/format/template.h"
+#include "pipeline/format/avx512.h"
 
-#include <immintrin.h>
-
-#define KERNEL                                                                                     \
-    __attribute__((target(                                                                         \
-        "avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,avx512vbmi2,bmi,bmi2,lzcnt,popcnt")))
-#define STEP KERNEL ALWAYS_INLINE
-#define WORD_LIMIT 100000000 /* 10^DIGITS_PER_WORD */
 #define A_AND_B_OR_C 0xEA
 /* Spelling a panel is one long chain of dependent instructions. Several are spelt before any is
  * written, so that the processor overlaps those chains. */
 #define BATCH_PANELS 8
-
-/* The part of a panel that a run takes. */
-struct cut {
-    const struct seat *first; /* NULL for the whole panel, with the gap before it. */
-    const struct seat *last;
-};
 
 /* A panel's lanes, ready for its stencil. */
 struct spelling {
@@ -42,29 +29,10 @@ struct run {
     uint32_t shift;
 };
 
-STEP __m512i load(const void *from)
-{
-    return _mm512_loadu_si512(from);
-}
-
-STEP __m512i splat(uint8_t byte)
-{
-    return _mm512_set1_epi8((char)byte);
-}
-
 /* A window may start before the record, when its first slots belong to missing elements. */
 STEP __m512i load_window(const struct run *r, uint32_t offset)
 {
     return load(r->record + ((ptrdiff_t)offset - r->shift));
-}
-
-STEP __m512i look_up(const struct table *t, __m512i codes)
-{
-    const __m512i lower = _mm512_permutex2var_epi8(load(t->bytes), codes, load(t->bytes + LANES));
-    const __m512i upper =
-        _mm512_permutex2var_epi8(load(t->bytes + 2 * LANES), codes, load(t->bytes + 3 * LANES));
-
-    return _mm512_mask_blend_epi8(_mm512_movepi8_mask(codes), lower, upper);
 }
 
 /* In each field, the lanes from its start up to the first that is not marked, or to its end. */
@@ -90,11 +58,11 @@ STEP __m512i digits_of_words(__m512i words)
     return _mm512_add_epi16(twos, _mm512_mullo_epi16(by_10, _mm512_set1_epi16((1 << 8) - 10)));
 }
 
-/* Each word's quotient by 10^8 if it is in `upper`, else its remainder; for words of 32 bits. */
+/* Each word's quotient by 10^8 if it is in `upper`, else its remainder; for words of 40 bits. */
 STEP __m512i split_short(__m512i words, __mmask8 upper)
 {
-    const __m512i quotient =
-        _mm512_srli_epi64(_mm512_mul_epu32(words, _mm512_set1_epi64(1441151881)), 57);
+    const __m512i quotient = _mm512_srli_epi64(
+        _mm512_mul_epu32(_mm512_srli_epi64(words, 8), _mm512_set1_epi64(1441151881)), 49);
 
     return _mm512_mask_sub_epi64(quotient, (__mmask8)~upper, words,
                                  _mm512_mul_epu32(quotient, _mm512_set1_epi64(WORD_LIMIT)));
@@ -124,7 +92,7 @@ STEP __m512i binary_digits(const struct panel *p, __m512i window)
         _mm512_srlv_epi64(magnitudes, _mm512_cvtepu8_epi64(_mm_loadu_si64(p->words.spare_bits)));
 
     return digits_of_words(
-        p->words.has_long ? split_long(split_long(words, p->words.is_upper), p->words.is_topmost)
+        p->words.has_long ? split_short(split_long(words, p->words.is_upper), p->words.is_topmost)
                           : split_short(words, p->words.is_upper));
 }
 
@@ -196,6 +164,9 @@ STEP void spell_text(const struct run *r, const struct panel *p, uint64_t live, 
     const uint64_t kept = live & ~(reach(blanks, p->text.starts, p->text.ends) & blanks);
 
     s->text = _mm512_maskz_mov_epi8(kept, narrow);
+    if (UNLIKELY(p->text.masked != 0))
+        s->text = _mm512_mask_mov_epi8(
+            s->text, (kept & p->text.masked) << p->text.mask_keeps & p->text.masked, splat('*'));
     s->codes = codes;
     s->kept = kept;
     s->wide = _mm512_movepi8_mask(narrow) & live;
@@ -219,65 +190,6 @@ STEP void spell(const struct run *r, const struct panel *p, uint64_t live_text,
     }
 }
 
-STEP uint8_t *put_chunk(uint8_t *to, const struct stencil *s, size_t i, enum width width,
-                        const __m512i *planes, __m512i numbers, uint64_t wanted)
-{
-    const size_t more_planes = width_bytes(width) - 1;
-    const __m512i chunk = load(&s->chunks[i]);
-    __m512i bytes =
-        _mm512_mask2_permutex2var_epi8(planes[0], chunk, _mm512_movepi8_mask(chunk), numbers);
-
-#pragma GCC unroll 5
-    for (size_t k = 0; k < more_planes; k++)
-        bytes = _mm512_mask_permutexvar_epi8(bytes, s->plane_masks[i * more_planes + k], chunk,
-                                             planes[k + 1]);
-
-    /* Compressing into the register itself avoids a false dependency, and the form that stores is
-     * very slow, on some processors. */
-    const uint64_t kept = _mm512_mask_test_epi8_mask(wanted, bytes, bytes);
-    _mm512_storeu_si512(to, _mm512_mask_compress_epi8(bytes, kept, bytes));
-    return to + _mm_popcnt_u64(kept);
-}
-
-STEP uint8_t *put_stencil(uint8_t *to, const struct stencil *stencils, enum width width,
-                          const struct cut *cut, const __m512i *planes, __m512i numbers)
-{
-    const struct stencil s = stencils[width];
-
-    if (cut->first == NULL) {
-        for (size_t i = 0; i < s.chunk_count; i++)
-            to = put_chunk(to, &s, i, width, planes, numbers, UINT64_MAX);
-        return to;
-    }
-
-    const size_t start = cut->first->start + (width_bytes(width) - 1) * cut->first->text_start;
-    const size_t last = cut->last->end + (width_bytes(width) - 1) * cut->last->text_end - 1;
-    uint64_t wanted = UINT64_MAX << start % LANES;
-    for (size_t i = start / LANES; i < last / LANES; i++, wanted = UINT64_MAX)
-        to = put_chunk(to, &s, i, width, planes, numbers, wanted);
-    return put_chunk(to, &s, last / LANES, width, planes, numbers,
-                     wanted & lane_range(0, last % LANES + 1));
-}
-
-/* For text in which some glyph has more than one byte. NULL if some byte has no glyph. */
-STEP uint8_t *put_wide(uint8_t *to, const struct stencil *stencils, const struct cut *cut,
-                       const struct planes *tables, __m512i codes, uint64_t kept, __m512i numbers)
-{
-    __m512i planes[JSON_ESCAPE_MAX];
-
-    planes[0] = _mm512_maskz_mov_epi8(kept, look_up(&tables->of[0], codes));
-    planes[1] = look_up(&tables->of[1], codes);
-    planes[2] = look_up(&tables->of[2], codes);
-    if (UNLIKELY(_mm512_cmpeq_epi8_mask(planes[0], splat(BAD_LANE)) != 0))
-        return NULL;
-    if (_mm512_mask_test_epi8_mask(kept, planes[2], planes[2]) == 0)
-        return put_stencil(to, stencils, WIDTH_DOUBLE, cut, planes, numbers);
-#pragma GCC unroll 3
-    for (size_t k = 3; k < JSON_ESCAPE_MAX; k++)
-        planes[k] = look_up(&tables->of[k], codes);
-    return put_stencil(to, stencils, WIDTH_ESCAPED, cut, planes, numbers);
-}
-
 /* NULL if the panel must be left to the portable kernel. */
 STEP uint8_t *put_spelling(uint8_t *to, const struct run *r, const struct panel *p,
                            const struct cut *cut, const struct spelling *s)
@@ -292,53 +204,19 @@ STEP uint8_t *put_spelling(uint8_t *to, const struct run *r, const struct panel 
             return NULL;
         numbers = _mm512_mask_mov_epi8(numbers, nulls, load(&p->faults.nulls));
     }
+    if (UNLIKELY(s->wide != 0 && p->text.masked != 0))
+        return NULL;
     if (UNLIKELY(s->wide != 0))
         return put_wide(to, p->stencils, cut, p->text.planes, s->codes, s->kept, numbers);
     return put_stencil(to, p->stencils, WIDTH_NARROW, cut, &text, numbers);
 }
 
-STEP size_t size_without_blanks(const uint8_t *bytes, size_t size, bool nulls_are_blanks)
+KERNEL static uint8_t *put_lone_text(uint8_t *to, const struct run *r, const struct panel *p)
 {
-    const __m512i ignored = splat(nulls_are_blanks ? EBCDIC_BLANK : 0);
-
-    for (; size > 0; size -= MIN(size, LANES)) {
-        const size_t start = size - MIN(size, LANES);
-        const uint64_t others = _mm512_mask_cmpneq_epi8_mask(
-            lane_range(0, size - start), _mm512_or_si512(load(bytes + start), ignored),
-            splat(EBCDIC_BLANK));
-
-        if (others != 0)
-            return start + LANES - _lzcnt_u64(others);
-    }
-    return 0;
-}
-
-KERNEL static uint8_t *put_long_text(uint8_t *to, const struct run *r, const struct panel *p)
-{
-    const struct template *const t = r->json->kernel_plan;
     const struct slot *const s = &r->json->plan->slots[p->first_slot];
-    const uint8_t *const bytes = r->record + (s->offset - r->shift);
-    size_t size = s->node->size_bytes;
 
-    if (r->json->plan->options->strip_trailing_blanks)
-        size = size_without_blanks(bytes, size,
-                                   r->json->nodes[s->node->index].escaped->nulls_are_blanks);
-    *to++ = '"';
-    for (size_t done = 0; done < size; done += LANES) {
-        const size_t count = MIN(size - done, LANES);
-        const uint64_t kept = lane_range(0, count);
-        const __m512i codes = _mm512_mask_loadu_epi8(splat(EBCDIC_BLANK), kept, bytes + done);
-        const __m512i narrow = look_up(&p->text.planes->narrow, codes);
-
-        _mm512_storeu_si512(to, narrow);
-        to = _mm512_movepi8_mask(narrow) == 0 ? to + count
-                                              : put_wide(to, t->bare_text, &(struct cut){0},
-                                                         p->text.planes, codes, kept, narrow);
-        if (to == NULL)
-            return NULL;
-    }
-    *to++ = '"';
-    return to;
+    return avx512_put_text(to, r->json, s->node, p->text.planes,
+                           r->record + (s->offset - r->shift));
 }
 
 /* The slots of a panel from `first` up to `end`, without the gap before them. */
@@ -357,8 +235,8 @@ put_part(uint8_t *to, const struct run *r, const struct panel *p, uint32_t first
         spell(r, p, lane_range(a->text_start, z->text_end),
               lane_range(a->number_start, z->number_end), &s);
         written = put_spelling(to, r, p, &(struct cut){a, z}, &s);
-    } else if (p->kind == PANEL_LONG_TEXT) {
-        written = put_long_text(to, r, p);
+    } else if (p->kind == PANEL_LONE_TEXT) {
+        written = put_lone_text(to, r, p);
     }
     if (written != NULL)
         return written;
@@ -371,15 +249,14 @@ KERNEL static __attribute__((noinline)) uint8_t *
 put_unusual(uint8_t *to, const struct run *r, const struct panel *p, const struct spelling *s)
 {
     const size_t fault_count = r->walk->faults.count;
-    uint8_t *const written =
-        p->kind == PANEL_LANES ? put_spelling(to, r, p, &(struct cut){0}, s) : NULL;
+    uint8_t *written = p->kind == PANEL_LANES ? put_spelling(to, r, p, &(struct cut){0}, s) : NULL;
 
     if (written != NULL)
         return written;
     r->walk->faults.count = fault_count;
     to = literal_put(to, json_gap_before(r->json, p->first_slot));
-    if (p->kind == PANEL_LONG_TEXT)
-        return put_part(to, r, p, p->first_slot, p->end_slot);
+    if (p->kind == PANEL_LONE_TEXT && (written = put_lone_text(to, r, p)) != NULL)
+        return written;
     return json_put_slots(to, r->json, r->walk, p->first_slot, p->end_slot, r->shift);
 }
 

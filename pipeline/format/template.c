@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #define WORD_COUNT (LANES / DIGITS_PER_WORD)
+#define MIXED_BYTES_MIN 8 /* Shorter fields seldom hold shifts. */
 #define NULL_TEXT "null"
 #define NULL_BYTES (sizeof NULL_TEXT - 1)
 
@@ -13,6 +14,7 @@
 struct demand {
     enum panel_kind kind;
     bool is_text;
+    bool is_masked;
     size_t lanes;
     size_t words;
     struct numeral numeral;
@@ -65,16 +67,30 @@ static const struct planes *planes_of(struct builder *b, const struct alphabet *
     return planes;
 }
 
+static enum panel_kind kind_of_text(const struct node *n)
+{
+    const bool fits = n->field->type == FIELD_TEXT && n->size_bytes <= LANES;
+
+    if (n->rule.conceal != CONCEAL_NONE)
+        return fits && n->rule.conceal == CONCEAL_MASK && n->rule.mask_keeps < LANES
+                   ? PANEL_LANES
+                   : PANEL_PORTABLE;
+    return fits && (n->alphabet->pairs == NULL || n->size_bytes < MIXED_BYTES_MIN)
+               ? PANEL_LANES
+               : PANEL_LONE_TEXT;
+}
+
 static void demand_of(const struct json_plan *p, const struct node *n, struct demand *d)
 {
     const struct json_node *const j = &p->nodes[n->index];
     const struct field *const f = n->field;
 
     d->kind = PANEL_PORTABLE;
-    d->is_text = f->type == FIELD_TEXT;
+    d->is_text = f->type == FIELD_TEXT || f->type == FIELD_DBCS || f->type == FIELD_NATIONAL;
+    d->is_masked = n->rule.conceal == CONCEAL_MASK;
     d->lanes = d->words = 0;
-    if (j->shortcut == SHORTCUT_TEXT && f->type == FIELD_TEXT) {
-        d->kind = f->size_bytes <= LANES ? PANEL_LANES : PANEL_LONG_TEXT;
+    if (d->is_text) {
+        d->kind = kind_of_text(n);
         d->lanes = f->size_bytes;
     } else if (j->shortcut == SHORTCUT_TEXT && f->type == FIELD_BYTES &&
                f->size_bytes <= LANES / 2) {
@@ -103,39 +119,51 @@ static bool take_room(struct usage *u, const struct slot *s, size_t lanes)
     return true;
 }
 
+/* What the slots of a panel take so far. */
+struct load {
+    struct usage text;
+    struct usage numbers;
+    size_t words;
+    bool has_mask;
+};
+
+static bool admit(struct builder *b, struct panel *panel, struct load *load)
+{
+    const struct slot *const s = &b->json->plan->slots[panel->end_slot];
+    const bool is_first = panel->end_slot == panel->first_slot;
+    struct demand d;
+
+    demand_of(b->json, s->node, &d);
+    if (is_first)
+        panel->kind = d.kind;
+    if (d.kind != panel->kind || d.kind == PANEL_PORTABLE)
+        return d.kind == panel->kind;
+
+    const struct planes *const planes =
+        d.is_text ? planes_of(b, b->json->nodes[s->node->index].escaped) : panel->text.planes;
+    if (!is_first && (d.kind == PANEL_LONE_TEXT || load->words + d.words > WORD_COUNT ||
+                      (d.is_masked && load->has_mask) ||
+                      (panel->text.planes != NULL && planes != panel->text.planes)))
+        return false;
+    if (d.kind == PANEL_LANES && !take_room(d.is_text ? &load->text : &load->numbers, s, d.lanes))
+        return false;
+    panel->text.planes = planes;
+    load->words += d.words;
+    load->has_mask |= d.is_masked;
+    return true;
+}
+
 /* Finds how many slots fit the panel, and where its windows lie. */
 static void measure_panel(struct builder *b, struct panel *panel)
 {
-    const struct plan *const plan = b->json->plan;
-    struct usage text = {0};
-    struct usage numbers = {0};
-    size_t words = 0;
-    struct demand d;
+    struct load load = {0};
 
-    demand_of(b->json, plan->slots[panel->first_slot].node, &d);
-    panel->kind = d.kind;
-    for (panel->end_slot = panel->first_slot; panel->end_slot < plan->slot_count;
-         panel->end_slot++) {
-        const struct slot *const s = &plan->slots[panel->end_slot];
-
-        demand_of(b->json, s->node, &d);
-        words += d.words;
-        if (d.kind != panel->kind || words > WORD_COUNT ||
-            (d.kind == PANEL_LONG_TEXT && panel->end_slot > panel->first_slot))
-            break;
-
-        const struct planes *const planes =
-            d.is_text && d.kind != PANEL_PORTABLE
-                ? planes_of(b, b->json->nodes[s->node->index].escaped)
-                : panel->text.planes;
-        if (panel->text.planes != NULL && planes != panel->text.planes)
-            break;
-        if (d.kind == PANEL_LANES && !take_room(d.is_text ? &text : &numbers, s, d.lanes))
-            break;
-        panel->text.planes = planes;
-    }
-    panel->text.offset = text.start;
-    panel->numbers.offset = numbers.start;
+    panel->end_slot = panel->first_slot;
+    while (panel->end_slot < b->json->plan->slot_count && admit(b, panel, &load))
+        panel->end_slot++;
+    ASSERT(panel->end_slot > panel->first_slot);
+    panel->text.offset = load.text.start;
+    panel->numbers.offset = load.numbers.start;
 }
 
 static uint64_t bit_if(bool condition, size_t lane)
@@ -148,6 +176,7 @@ static void add_text(struct builder *b, const struct slot *s)
     struct text_window *const window = &b->panel->text;
     const size_t first = b->text_lanes;
     const size_t last = first + s->node->size_bytes - 1;
+    const bool is_masked = s->node->rule.conceal == CONCEAL_MASK;
 
     buffer_add_byte(&b->stencil, '"');
     for (size_t i = 0; i < s->node->size_bytes; i++) {
@@ -155,7 +184,11 @@ static void add_text(struct builder *b, const struct slot *s)
         buffer_add_byte(&b->stencil, (uint8_t)(FROM_TEXT + last - i));
     }
     buffer_add_byte(&b->stencil, '"');
-    window->starts |= bit_if(b->json->plan->options->strip_trailing_blanks, first);
+    if (is_masked) {
+        window->masked = lane_range(first, last + 1);
+        window->mask_keeps = s->node->rule.mask_keeps;
+    }
+    window->starts |= bit_if(b->json->plan->options->strip_trailing_blanks || is_masked, first);
     window->ends |= bit_if(true, last);
     b->text_lanes = last + 1;
 }

@@ -72,9 +72,11 @@ struct stencil {
 struct text_window {
     const struct planes *planes;
     uint32_t offset;
+    uint32_t mask_keeps;
     uint64_t used;
     uint64_t starts; /* Each field's last character, if it is to lose its trailing blanks. */
     uint64_t ends;   /* Its first. */
+    uint64_t masked; /* One field that a script masks. */
 };
 
 struct number_window {
@@ -112,7 +114,7 @@ struct number_faults {
 
 enum panel_kind {
     PANEL_LANES,
-    PANEL_LONG_TEXT, /* One field of more characters than there are lanes. */
+    PANEL_LONE_TEXT, /* One field that is too long for the lanes, or may have double bytes. */
     PANEL_PORTABLE,
 };
 
