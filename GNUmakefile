@@ -6,7 +6,7 @@ CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 JOBS := $(shell nproc)
 
-LIBRARIES := liburing ck libzstd icu-uc libxxhash libconfuse jansson libsystemd libsodium \
+LIBRARIES := liburing ck libzstd zlib icu-uc libxxhash libconfuse jansson libsystemd libsodium \
 	rdkafka libcurl
 TEST_LIBRARIES := cmocka
 

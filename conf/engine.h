@@ -126,6 +126,7 @@ struct datastore {
     enum output_format format;
     enum avro_framing avro_framing;
     bool tombstones;    /* A delete is, or for Debezium is followed by, a key with a null value. */
+    bool has_schema;    /* Debezium's WITH SCHEMA: each message carries Kafka Connect's. */
     bool is_keyed;      /* By SETURLKEY. */
     bool holds_rejects; /* It is another's EXCEPTION store. */
     const struct datastore *rejects; /* Its own EXCEPTION store, else the source's, else NULL. */

@@ -235,6 +235,8 @@ static void add_processing(const struct shorthand *flags, struct buffer *script)
     buffer_add_text(script, " OF ");
     for (const char *c = flags->format != NULL ? flags->format : "json"; *c != '\0'; c++)
         buffer_add_byte(script, (uint8_t)toupper((unsigned char)*c));
+    if (flags->with_schema)
+        buffer_add_text(script, " WITH SCHEMA");
     buffer_printf(script,
                   " AS TARGET DESCRIBED BY GROUP LAYOUTS;\n\n"
                   "INVALID SOURCE.ALLNUM %s;\nINVALID SOURCE.ALLCHAR %s;\n\n"
@@ -264,6 +266,9 @@ static bool check_flags(const struct shorthand *flags, struct error *err)
                       "it names no target");
     if (flags->format != NULL && !check_format(flags->format, err))
         return false;
+    if (flags->with_schema && (flags->format == NULL || strcasecmp(flags->format, "debezium") != 0))
+        return refuse(err, "--with-schema", "Add --format debezium, or leave it out.",
+                      "only Debezium's messages carry a schema");
     if (flags->ccsid != 0 && codepage_get((uint16_t)flags->ccsid, err) == NULL)
         return refuse(err, "--ccsid", err->hint, err->cause);
     for (size_t i = 0; i < flags->parameters.count; i++)

@@ -19,6 +19,7 @@ struct shorthand {
     int64_t clock_offset_micros;
     bool strict;
     bool strip_nulls;
+    bool with_schema;
 };
 
 /* Appends the script that the flags stand for. */

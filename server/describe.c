@@ -25,6 +25,8 @@ const struct option output_options[] = {
      .help = "A file, a folder of receivers, or kafka://HOST/TOPIC. Default: standard output."},
     {"format", "json|avro|debezium", OPTION_TEXT, AT(format),
      .help = "Default: json, one change a line."},
+    {"with-schema", NULL, OPTION_FLAG, AT(with_schema),
+     .help = "For debezium: put Kafka Connect's schema in each message, as some sinks need."},
     {"strict", NULL, OPTION_FLAG, AT(strict),
      .help = "Stop at the first invalid field, instead of delivering it as null."},
     {"strip-nulls", NULL, OPTION_FLAG, AT(strip_nulls),

@@ -8,6 +8,9 @@
 const struct option engine_options[] = {
     {"threads", "N", OPTION_NUMBER, offsetof(struct engine_flags, thread_count), .min = "1",
      .max = "256", .help = "Formatter threads. Default: one for each CPU, up to 4."},
+    {"avro-codec", "null|deflate|zstandard", OPTION_CHOICE,
+     offsetof(struct engine_flags, targets.avro_codec),
+     .help = "How the blocks of Avro files are compressed. Default: null, not at all."},
     {"kafka-config", "FILE", OPTION_TEXT, offsetof(struct engine_flags, targets.kafka_config),
      .help = "Settings of the Kafka and schema registry clients, a NAME=VALUE a line. Default: "
              "sqdata_kafka_producer.conf, if there is one."},

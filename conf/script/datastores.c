@@ -194,6 +194,22 @@ static void parse_avro_format(struct parser *p, struct datastore *target)
     }
 }
 
+static void parse_debezium_format(struct parser *p, struct datastore *target,
+                                  struct target_notes *notes)
+{
+    for (;;) {
+        if (parser_accept(p, "WITH")) {
+            parser_expect(p, "SCHEMA");
+            target->has_schema = true;
+        } else if (parser_accept(p, "WITHOUT")) {
+            parser_expect(p, "TOMBSTONES");
+            notes->declines_tombstones = true;
+        } else {
+            return;
+        }
+    }
+}
+
 static bool has_room(struct parser *p, struct where at)
 {
     if (p->conf->target_count == DATASTORES_MAX)
@@ -221,6 +237,8 @@ static void parse_target(struct parser *p, struct token url, struct token type)
     notes->has_avro_format = format == FORMAT_AVRO && parser_accept(p, "FORMAT");
     if (notes->has_avro_format)
         parse_avro_format(p, target);
+    if (format == FORMAT_DEBEZIUM)
+        parse_debezium_format(p, target, notes);
     set_location(p, target, url);
     target->alias = parse_alias(p);
     p->conf->target_count++;
@@ -320,6 +338,9 @@ static void settle_target(struct parser *p, size_t index)
     const bool is_kafka = target->kind == TARGET_KAFKA;
 
     target->receives = p->notes[index].receives = ARENA_ARRAY(p->arena, bool, p->declared.count);
+    if (target->format == FORMAT_DEBEZIUM)
+        target->tombstones = is_kafka && !p->notes[index].declines_tombstones;
+    target->has_schema |= p->flags->with_schema;
     if (!p->notes[index].has_avro_format)
         target->avro_framing = !is_kafka      ? AVRO_CONTAINER
                                : has_registry ? AVRO_CONFLUENT

@@ -84,6 +84,7 @@ struct target_notes {
     struct token exception; /* Its text is NULL without one. */
     bool takes_all;         /* Whatever it is DESCRIBED BY. */
     bool has_avro_format;
+    bool declines_tombstones;
     bool is_processed; /* PROCESS INTO names it. */
     bool is_routed;    /* By a SETURL anywhere. */
     bool is_keyed;     /* By a SETURLKEY anywhere. */

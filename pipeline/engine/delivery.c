@@ -1,5 +1,7 @@
 #include "pipeline/engine/delivery.h"
 
+#include "pipeline/format/avro_schema.h"
+
 #define EACH_OUTLET(d, o)                                                                          \
     for (struct outlet * (o) = (d)->outlets; (o) < (d)->outlets + (d)->setup->conf->target_count;  \
          (o)++)
@@ -14,11 +16,26 @@ static const struct output *output_for(const struct delivery *d, const struct ou
     return &d->job->work.outputs[o - d->outlets];
 }
 
+static bool make_schemas(struct delivery *d, struct error *err)
+{
+    const struct engine_conf *const conf = d->setup->conf;
+
+    for (size_t i = 0; i < conf->target_count; i++) {
+        if (conf->targets[i].format == FORMAT_AVRO) {
+            d->schemas = avro_schemas(&d->arena, conf, err);
+            return d->schemas != NULL;
+        }
+    }
+    return true;
+}
+
 bool delivery_open(struct delivery *d, const struct engine_setup *setup,
                    const atomic_bool *stopping, struct error *err)
 {
     d->setup = setup;
     d->outlets = NEW_ARRAY(struct outlet, setup->conf->target_count);
+    if (!make_schemas(d, err))
+        return false;
     if (is_stored(d) &&
         !checkpoint_store_open(&d->store, setup->state_folder, setup->identity, &d->progress, err))
         return false;
@@ -27,6 +44,7 @@ bool delivery_open(struct delivery *d, const struct engine_setup *setup,
         const struct target_conf conf = {.engine = setup->conf,
                                          .store = &setup->conf->targets[o - d->outlets],
                                          .settings = &setup->targets,
+                                         .schemas = d->schemas,
                                          .engine_name = setup->name,
                                          .folder = setup->folder,
                                          .identity = setup->identity,
@@ -44,6 +62,7 @@ void delivery_close(struct delivery *d)
     EACH_OUTLET (d, o)
         outlet_close(o);
     free(d->outlets);
+    arena_free(&d->arena);
     ledger_free(&d->ledger);
     checkpoint_free(&d->progress);
     checkpoint_store_close(&d->store);

@@ -17,8 +17,10 @@ struct delivery {
     struct checkpoint progress; /* What the next checkpoint will say. */
     struct ledger ledger;
     struct outlet *outlets;
-    const struct job *job; /* The one at hand, or NULL. */
-    bool loading;          /* Blocks of an initial load say nothing of the logs. */
+    struct arena arena;
+    const char *const *schemas; /* By description, if any target takes Avro. */
+    const struct job *job;      /* The one at hand, or NULL. */
+    bool loading;               /* Blocks of an initial load say nothing of the logs. */
     bool has_unsaved_output;
     bool has_unsaved_progress;
 };

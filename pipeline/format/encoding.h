@@ -37,6 +37,11 @@ struct formatter {
 };
 
 extern const struct encoding encoding_json;
+extern const struct encoding encoding_avro;
+extern const struct encoding encoding_debezium;
+
+/* The member "invalid", and a comma. */
+COLD void json_add_invalid(const struct verdict *v, struct buffer *b);
 
 /* formatter_write() for Kafka. */
 enum format_result formatter_write_keyed(struct formatter *f, const struct record *r,

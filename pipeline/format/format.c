@@ -5,15 +5,14 @@
 /* By enum output_format. */
 static const struct encoding *const encodings[] = {
     [FORMAT_JSON] = &encoding_json,
+    [FORMAT_AVRO] = &encoding_avro,
+    [FORMAT_DEBEZIUM] = &encoding_debezium,
 };
 
 static bool compile(struct format *f, struct error *err)
 {
     const bool labels = f->conf->options.avro_names || f->target->format == FORMAT_AVRO;
 
-    if (f->target->format >= COUNT_OF(encodings))
-        return error_set(err, ERROR_INPUT, f->target->where, "Use JSON.",
-                         "this build cannot write the format of %s", f->target->alias);
     if (f->conf->options.hash_key.size > 0 && sodium_init() < 0)
         return error_set(err, ERROR_SYSTEM, NOWHERE, "Check that /dev/urandom can be read.",
                          "could not start libsodium, which hashes fields");

@@ -1,5 +1,7 @@
 #include "pipeline/format/json_envelope.h"
 
+#include "conf/layout_builder.h"
+
 static void add_constant(struct buffer *b, const char *text)
 {
     if (text != NULL)
@@ -32,7 +34,9 @@ struct envelope envelope_compile(struct arena *arena, const struct output_option
         const char *const quote = tag == TAG_SEQ ? "" : "\"";
         const char *constant;
 
-        json_add_name(&text, span_of_text(options->tags[i].name));
+        json_add_name(&text,
+                      span_of_text(options->avro_names ? layout_label(arena, options->tags[i].name)
+                                                       : options->tags[i].name));
         if (tag_is_constant(tag, options, d, operation, is_row, &constant)) {
             add_constant(&text, constant);
             continue;

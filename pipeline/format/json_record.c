@@ -91,7 +91,7 @@ static void add_part(struct formatter *f, const struct parts *parts, size_t i, s
     buffer_end_at(b, to);
 }
 
-static COLD void add_invalid(const struct verdict *v, struct buffer *b)
+void json_add_invalid(const struct verdict *v, struct buffer *b)
 {
     buffer_add_text(b, "\"invalid\":{");
     for (size_t i = 0; i < v->listed.count; i++) {
@@ -125,7 +125,7 @@ static void write_record(struct formatter *f, const struct record *r, struct buf
             verdict_add(&f->verdict, &f->format->court, r, &parts.items[i], &f->walk, err);
     }
     if (UNLIKELY(f->verdict.listed.count > 0))
-        add_invalid(&f->verdict, b);
+        json_add_invalid(&f->verdict, b);
 
     b->size -= b->size > start + 1; /* The last comma, unless there is only the brace. */
     memcpy(buffer_reserve(b, 2), "}\n", 2);

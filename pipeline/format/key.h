@@ -40,8 +40,8 @@ struct key_plan {
 
 struct keys {
     struct key_plan concatenated;
-    const struct key_plan *own;  /* That, or the one of KEY IS. */
-    const struct key_plan *root; /* The concatenated key of its root. */
+    struct key_plan *own;  /* That, or the one of KEY IS. */
+    struct key_plan *root; /* The concatenated key of its root. */
 };
 
 /* It belongs to one thread. The first two start as zero. */

@@ -50,3 +50,12 @@ static inline bool section_is_of_ancestors(enum section s)
 {
     return s == SECTION_PARENT_KEY || s == SECTION_PATH;
 }
+
+/* When no fields of a copybook make up the key, a change without data shows the DBD's key field.
+ * Returns the object that holds that, or NULL. */
+static inline const struct node *plans_stand_in(const struct plans *plans)
+{
+    const struct node *const root = plans->by_role[ROLE_KEY_IMAGE]->root;
+
+    return root->field != plans->by_role[ROLE_IMAGE]->root->field ? root : NULL;
+}

@@ -41,7 +41,7 @@ struct builder {
     size_t words;
 };
 
-static void *aligned_array(struct arena *arena, size_t count, size_t size)
+void *lanes_array(struct arena *arena, size_t count, size_t size)
 {
     uint8_t *const room = arena_zeroed(arena, count * size + LANES, 1);
 
@@ -55,7 +55,7 @@ static const struct planes *planes_of(struct builder *b, const struct alphabet *
     if (*known != NULL)
         return *known;
 
-    struct planes *const planes = *known = aligned_array(b->arena, 1, sizeof *planes);
+    struct planes *const planes = *known = lanes_array(b->arena, 1, sizeof *planes);
     for (size_t code = 0; code < COUNT_OF(a->single); code++) {
         const struct glyph *const g = &a->single[code];
 
@@ -327,7 +327,7 @@ static struct stencil cut_stencil(const struct builder *b, enum width width)
 {
     const size_t more_planes = width_bytes(width) - 1;
     const size_t count = ROUND_UP(b->stencil.size + more_planes * b->text_lanes, LANES) / LANES;
-    struct lanes *const chunks = aligned_array(b->arena, count, sizeof *chunks);
+    struct lanes *const chunks = lanes_array(b->arena, count, sizeof *chunks);
     uint64_t *const masks = ARENA_ARRAY(b->arena, uint64_t, count * more_planes);
     size_t at = 0;
 
@@ -381,7 +381,7 @@ const struct template *template_compile(struct arena *arena, const struct json_p
 {
     struct template *const t = ARENA_NEW(arena, struct template);
     struct builder b = {arena, p, .seats = ARENA_ARRAY(arena, struct seat, p->plan->slot_count)};
-    struct panel *const panels = aligned_array(arena, build_panels(&b, NULL), sizeof *panels);
+    struct panel *const panels = lanes_array(arena, build_panels(&b, NULL), sizeof *panels);
 
     t->end = panels + build_panels(&b, panels);
     t->slot_count = p->plan->slot_count;

@@ -154,6 +154,8 @@ struct template
     struct stencil bare_text[WIDTH_COUNT]; /* All the text lanes in order, and nothing else. */
 };
 
+/* Zeroed, and aligned for vectors. */
+void *lanes_array(struct arena *arena, size_t count, size_t size);
 const struct template *template_compile(struct arena *arena, const struct json_plan *p);
 
 /* The lanes from `start` up to `end`. */

@@ -16,9 +16,12 @@
 
 #include <stdatomic.h>
 
+enum avro_codec { AVRO_CODEC_DEFAULT, AVRO_CODEC_NULL, AVRO_CODEC_DEFLATE, AVRO_CODEC_ZSTANDARD };
+
 /* What the command line or the cab says of an engine's targets. */
 struct target_settings {
     struct chain_rules chain;
+    enum avro_codec avro_codec;
     const char *kafka_config; /* The path of the Kafka client's settings, or NULL. */
 };
 
@@ -27,7 +30,7 @@ struct target_conf {
     const struct engine_conf *engine;
     const struct datastore *store;
     const struct target_settings *settings;
-    /* By description, for Avro: the schema's JSON wherever `store->receives`. Otherwise NULL. */
+    /* By description, for Avro: each schema's JSON. */
     const char *const *schemas;
     const char *engine_name;
     const char *name; /* Tells it from the engine's other targets, and is the same in every run. */

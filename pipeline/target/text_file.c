@@ -36,8 +36,7 @@ static const struct target_operations operations = {
     .close = file_target_close,
 };
 
-static struct writer *open_writer(const struct target_conf *conf, const char *path,
-                                  struct error *err)
+static struct writer *open_at(const struct target_conf *conf, const char *path, struct error *err)
 {
     struct cursor saved = cursor_over(conf->state);
     struct stat status;
@@ -54,12 +53,19 @@ static struct writer *open_writer(const struct target_conf *conf, const char *pa
     return writer_create(path, FILE_OVERWRITE, err);
 }
 
-struct target *text_file_open(const struct target_conf *conf, struct error *err)
+struct writer *text_file_writer(const struct target_conf *conf, struct error *err)
 {
     char *const path = path_join(conf->folder, conf->store->location);
-    struct writer *const writer = open_writer(conf, path, err);
+    struct writer *const writer = open_at(conf, path, err);
 
     free(path);
+    return writer;
+}
+
+struct target *text_file_open(const struct target_conf *conf, struct error *err)
+{
+    struct writer *const writer = text_file_writer(conf, err);
+
     if (writer == NULL)
         return NULL;
 

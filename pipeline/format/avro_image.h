@@ -1,0 +1,132 @@
+/* avro_image.h - a record, written as one Avro record.
+ *
+ * As in JSON, the skeleton is the output with every table full and every value left out. Here it
+ * holds only branch bytes and the counts and ends of arrays, so most gaps between slots are empty.
+ * Each slot has a step, which writes its value straight from valid bytes; anything else is left
+ * to the walk and its decoders.
+ *
+ * Ownership: an Avro plan lives in the arena that it was compiled in, and never changes.
+ */
+#pragma once
+
+#include "pipeline/format/avro.h"
+#include "pipeline/format/parts.h"
+#include "pipeline/format/template.h"
+
+#define NOT_NARROW 0x80
+#define WORD_BYTES 8
+
+enum shape {
+    SHAPE_OTHER,
+    SHAPE_TEXT,
+    SHAPE_PANEL, /* Text, in a panel. */
+    SHAPE_PACKED,
+    SHAPE_LONG_PACKED,
+    SHAPE_ZONED,
+    SHAPE_LONG_ZONED,
+    SHAPE_BINARY,
+};
+
+/* The characters of a code page that are one byte of UTF-8. The rest are NOT_NARROW. */
+struct narrow_alphabet {
+    struct table bytes;
+    struct alphabet trimming;
+};
+
+/* Consecutive text fields whose output fits one vector, a byte a lane. The lanes run backwards, so
+ * that the carry of one addition passes through the trailing blanks of every field. It stops at
+ * the last character that is kept, whose lane knows the length of the field if it ends there. */
+struct text_panel {
+    struct lanes index;     /* Of a character: its byte of the window. */
+    struct lanes constants; /* Branches and gaps. */
+    struct lanes lengths;   /* As Avro spells them. */
+    uint64_t characters;
+    uint64_t strippable;
+    uint64_t starts;       /* The last character of each field. */
+    uint64_t length_lanes; /* Each follows its field's first character. */
+    uint32_t offset;       /* Of the window. */
+    uint8_t blank_bits;    /* Those in which X'00' differs from a blank, if it counts as one. */
+    const struct avro_step *end;
+};
+
+/* Digits are read a word at a time, by loads that end where they do. */
+struct digits {
+    uint64_t mask;       /* Of the field's bytes, in its first word. */
+    uint64_t zones;      /* Those of the first word that must be F, */
+    uint64_t last_zones; /* and of a second. */
+    const int8_t *signs; /* By the byte that holds the sign: 1, -1, or 0 if that is invalid. */
+};
+
+struct avro_step {
+    enum shape shape;
+    bool is_decimal;    /* Not an int or a long. */
+    bool is_signed;     /* Binary. */
+    uint8_t spare_bits; /* Binary: 64 less its own. */
+    uint32_t offset;    /* Of text; of a number, of the byte with its sign. */
+    uint32_t end;       /* Of the text or the digits. */
+    struct span gap;    /* The skeleton between it and the slot before. */
+    union {
+        struct digits digits;
+        struct {
+            const struct narrow_alphabet *alphabet;
+            const struct text_panel *panel;
+            uint64_t lanes_from; /* In the panel: its own, and those of the steps after it. */
+            uint64_t lanes_to;   /* Its own, and those of the steps before it. */
+        };
+    };
+};
+
+struct avro_node {
+    struct avro_type type;
+    struct span lead; /* Of a fixed node: the skeleton up to its first value. */
+    struct span tail; /* And after its last. */
+};
+
+struct avro_plan;
+
+/* Writes the slots from `first` up to `end`, which lie `shift` bytes before their offsets. */
+typedef uint8_t *avro_run_writer(uint8_t *to, const struct avro_plan *p, struct walk *w,
+                                 uint32_t first, uint32_t end, uint32_t shift);
+
+struct avro_plan {
+    const struct plan *plan;
+    const struct avro_node *nodes; /* By node index. */
+    const struct avro_step *steps; /* By slot. */
+    struct span lead;              /* Of the whole. */
+    struct span tail;
+    struct span nulls;    /* One for each member of its record. */
+    uint32_t added_nulls; /* For members that follow those of its plan. */
+    bool is_key;          /* It has all its fields, or none. */
+    size_t room_bytes;    /* Enough for any record, slack included. */
+    avro_run_writer *put_run;
+};
+
+/* The plans of ROLE_IMAGE and ROLE_KEY_IMAGE write the same type of record. */
+const struct avro_plan *avro_plan_compile(struct arena *arena, const struct plans *plans,
+                                          enum plan_role role, bool has_avx512);
+/* Sets all but the gaps, which must be there. */
+void avro_steps_compile(struct arena *arena, const struct avro_plan *p, struct avro_step *steps,
+                        bool has_panels);
+
+avro_run_writer avro_put_run_portable;
+avro_run_writer avro_put_run_avx512; /* On x86-64 only. */
+/* One value, by the walk. */
+uint8_t *avro_put_slot(uint8_t *to, const struct avro_plan *p, struct walk *w, struct slot at);
+/* For a record that is not one run of all the slots. */
+uint8_t *avro_put_moves(uint8_t *to, const struct avro_plan *p, struct walk *w, struct span record);
+
+/* Walks the record from beginning to end, so that the walk then holds its faults. Bytes up to
+ * BLOCK_SLACK_BYTES from either end of the record must be readable. */
+static inline uint8_t *avro_put_image(uint8_t *to, const struct avro_plan *p, struct walk *w,
+                                      struct span record)
+{
+    if (LIKELY(record.size >= p->plan->whole_bytes)) {
+        walk_begin_whole(w, p->plan, record);
+        to = p->put_run(literal_put(to, p->lead), p, w, 0, p->plan->slot_count, 0);
+        to = literal_put(to, p->tail);
+    } else {
+        to = avro_put_moves(to, p, w, record);
+    }
+    walk_end(w);
+    return to;
+}
