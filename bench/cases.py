@@ -4,6 +4,7 @@ import shapes
 from figures import BYTE_COST, MILLISECONDS, PEAK_MIB, PER_CPU_SECOND, PER_SECOND, Case
 from inputs import CardDemoUnload, Extract, Log, Unload
 from jobs import Convert, Floor, Peer, Simulate
+from kafka_jobs import BareProducer, ToKafka
 from measure import kernel_name
 from shapes import MEDIUM, PAUTDTL1
 
@@ -63,6 +64,8 @@ CASES = [
     Case("floor: unload to a file", PER_SECOND, Convert(ROWS, to="file"), Floor(ROWS), 0.8),
     Case("floor: 95% other records", PER_SECOND, Convert(MOSTLY_OTHER),
          Floor(MOSTLY_OTHER, writes=False), 0.5),
+
+    Case("kafka: to a bare producer", PER_SECOND, ToKafka(PLAIN), BareProducer(PLAIN), 0.7),
 
     # The portable kernel makes formatting the limit.
     Case("cores: two to one", PER_SECOND, Convert(PLAIN, kernel="portable", cores=2),
