@@ -12,6 +12,7 @@ const struct option engine_options[] = {
      offsetof(struct engine_flags, targets.avro_codec),
      .help = "How the blocks of Avro files are compressed. Default: null, not at all."},
     {"kafka-config", "FILE", OPTION_TEXT, offsetof(struct engine_flags, targets.kafka_config),
+     .is_path = true,
      .help = "Settings of the Kafka and schema registry clients, a NAME=VALUE a line. Default: "
              "sqdata_kafka_producer.conf, if there is one."},
     {0},

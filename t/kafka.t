@@ -252,6 +252,34 @@ def small_queue():
 
 
 @test
+def many_transactions():
+    """a long run is several transactions, and one that fails after others doubles nothing"""
+    simulate("--to=bank.log", "--changes=50000", "--other=0")
+    lines = convert("-").out.splitlines()
+    with Cluster(faults=True) as cluster:
+        cluster.topic(partitions=32)
+        for code in (0, kafka.INVALID_ID_MAPPING):
+            cluster.order("error", kafka.END_TRANSACTION, code)
+        convert("kafka:///bank").says("is tried again")
+        equal([m.value for m in sorted(cluster.read("bank"), key=lambda m: m.position)], lines)
+
+
+@test
+def slow_input():
+    """a run whose input pauses commits what it has, so that consumers need not wait"""
+    simulate("--to=bank.log", "--changes=3000")
+    with Cluster(faults=True) as cluster, open("errors", "wb") as errors:
+        cluster.configure("debug=eos")
+        with subprocess.Popen([WEIR, "convert", *BANK, f"--to=kafka:///{cluster.topic()}", "-"],
+                              stdin=subprocess.PIPE, stderr=errors) as process:
+            process.stdin.write(pathlib.Path("bank.log").read_bytes())
+            process.stdin.flush()
+            wait_for(lambda: b"successfully committed" in pathlib.Path("errors").read_bytes(),
+                     "a commit")
+        equal(process.returncode, 0)
+
+
+@test
 def outage_outlasts_transaction():
     """a run waits out an outage that begins inside a transaction and lasts beyond its timeout"""
     expected = make_log()

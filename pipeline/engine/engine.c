@@ -298,6 +298,10 @@ static bool wind_down(struct engine *e, struct error *err)
     release_blocks(e);
     if (!is_at_fault(e))
         return true;
+    /* A target that is waiting to note that it has fallen quiet must do so now. */
+    e->stopping = true;
+    if (delivery_checkpoint_by_micros(d) != NO_DEADLINE && !delivery_checkpoint(d, err))
+        return false;
     /* Not before the checkpoint: the block will be run, and counted, again. */
     ledger_add(&d->ledger, &d->job->work);
     *err = d->job->error;

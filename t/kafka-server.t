@@ -1,0 +1,311 @@
+#!/usr/bin/python3
+"""Delivery to Kafka by the server: restarts, kills, outages and expired evidence."""
+
+import os
+import pathlib
+import random
+import shutil
+import sys
+import time
+
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
+import kafka
+import model
+from kafka import CONFIG, Cluster, once_in_order
+from server import CAB, Server, add, create, delivered, engine, run_until_idle
+from simulation import BANK, simulate
+from weirtest import SEED, equal, main, parse_lines, test, weir, write
+
+STATE = f"{CAB}.state"
+SECRET = "s3cret-Tr0ub4dor"
+
+
+def prepare(*flags, changes=600, logstream="256M"):
+    """A cab, and a log in several files that have not arrived yet."""
+    simulate("--to=aside/", "--file-size=100K", "--other=0", f"--changes={changes}", *flags)
+    create(f"--size={logstream}")
+    return model.files("aside"), model.expected({"IMS1": "aside"})
+
+
+def arrive(*paths):
+    for path in paths:
+        shutil.copy(path, "logs")
+    return model.expected({"IMS1": "logs"})
+
+
+def copy_state(source, to):
+    shutil.copytree(source, to, dirs_exist_ok=True, ignore=shutil.ignore_patterns("control"))
+
+
+def by_sender(messages):
+    return [[m for m in messages if m.sender == sender] for sender in {m.sender for m in messages}]
+
+
+def flood(cluster, topic):
+    """The mock keeps 5 MB a partition, so this expires all that was in partition 0."""
+    cluster.kcat("-P", "-t", topic, "-p", 0, stdin=(b"x" * 100_000 + b"\n") * 60)
+
+
+@test
+def restarts():
+    """runs that follow one another deliver each change once, also from a state that is older"""
+    files, expected = prepare()
+    with Cluster() as cluster:
+        topic = cluster.topic()
+        add("bus", f"--to=kafka:///{topic}")
+        so_far = arrive(files[0])
+        run_until_idle()
+        once_in_order(cluster.read(topic), so_far)
+        copy_state(STATE, "backup")
+        arrive(files[1])
+        run_until_idle()
+        copy_state("backup", STATE)
+        run_until_idle()  # It finds more than it has to send, and must remember that.
+        arrive(*files[2:])
+        run_until_idle()
+        once_in_order(cluster.read(topic), expected)
+        equal(engine("bus")["changes"], len(expected))
+
+
+@test
+def two_targets_with_one_url():
+    """two targets of one engine may have the same URL"""
+    files, expected = prepare()
+    with Cluster() as cluster:
+        topic = cluster.topic()
+        script = weir("convert", *BANK, f"--to=kafka:///{topic}", "--print-script").out.decode()
+        write("two.sqd", script[:script.index("PROCESS")] + f"""
+            DATASTORE 'kafka:///{topic}' OF JSON AS OTHER DESCRIBED BY GROUP LAYOUTS;
+            PROCESS INTO TARGET, OTHER SELECT {{
+                IF CDCOP(SOURCE) = 'I' {{ REPLICATE(TARGET) }} ELSE {{ REPLICATE(OTHER) }}
+            }} FROM SOURCE;""")
+        weir("add", CAB, "--engine=bus", "--script=two.sqd")
+        run_until_idle()
+        copy_state(STATE, "backup")
+        arrive(*files)
+        run_until_idle()
+        copy_state("backup", STATE)
+        run_until_idle()
+        senders = by_sender(cluster.read(topic))
+        equal(len(senders), 2)
+        for messages in senders:
+            inserts = messages[0].change["change_op"] == "I"
+            once_in_order(messages, [c for c in expected if (c["change_op"] == "I") == inserts])
+
+
+def cause_trouble(cluster, chance):
+    broker = chance.randint(1, 2)
+    match chance.randrange(6):
+        case 0:
+            cluster.order("down", chance.choice([broker, -1]))
+            time.sleep(chance.uniform(0, 0.2))
+            cluster.order("up", -1)
+        case 1:
+            cluster.order("delay", broker, kafka.PRODUCE, 400)
+        case 2:
+            cluster.order("delay", broker, kafka.END_TRANSACTION, 400)
+        case 3:
+            cluster.order("error", kafka.END_TRANSACTION, kafka.INVALID_ID_MAPPING)
+        case 4:
+            cluster.order("error", kafka.PRODUCE, kafka.CUT_CONNECTION)
+
+
+@test
+def fifty_kills():
+    """across 50 kills, outages, aborts and lost replies, two engines on one topic each put every
+    change in its partition once, in order"""
+    files, expected = prepare(changes=6000)
+    arrive(*files)
+    chance = random.Random(SEED)
+    with Cluster(faults=True, broker_count=2) as cluster:
+        cluster.configure("socket.timeout.ms=300", "batch.num.messages=7", "retry.backoff.ms=10",
+                          "reconnect.backoff.ms=10", "reconnect.backoff.max.ms=50")
+        cluster.topic(partitions=4)
+        for name in ("one", "two"):
+            add(name, "--to=kafka:///bank", "--max-rate=200", "--threads=1")
+        for _ in range(50):
+            before = sum(engine(name)["changes"] for name in ("one", "two"))
+            with Server() as server:
+                if chance.random() < 0.8:  # Otherwise it dies while it recovers.
+                    server.wait_for(lambda: engine("one")["changes"] + engine("two")["changes"] >
+                                    before, "progress")
+                cause_trouble(cluster, chance)
+                time.sleep(chance.uniform(0, 0.2))
+                assert server.kill(), server.log
+        assert all(0 < engine(name)["changes"] < len(expected) for name in ("one", "two"))
+        for name in ("one", "two"):
+            weir("modify", CAB, f"--engine={name}", "--max-rate=1000000")
+        run_until_idle()
+        senders = by_sender(cluster.read("bank"))
+        equal(len(senders), 2)
+        for messages in senders:
+            once_in_order(messages, expected)
+
+
+@test
+def outage_stalls_one_engine():
+    """brokers that are down stall their engine alone, which goes on by itself, or stops if told"""
+    files, expected = prepare(changes=10000, logstream="1M")
+    with Cluster(faults=True) as cluster:
+        cluster.topic(partitions=8)
+        add("bus", "--to=kafka:///bank")
+        add("files")
+        cluster.order("down", -1)
+        with Server() as server:
+            count = len(arrive(files[0]))
+            server.wait_for_changes("files", count)
+            server.wait_for(lambda: "kafka:///bank: waiting: " in server.log, "a warning")
+            cluster.order("up", -1)
+            server.wait_for_changes("bus", count)
+            cluster.order("down", -1)
+            arrive(*files[1:])
+            server.wait_for_changes("files", len(expected))
+            equal(engine("bus")["changes"], count)
+            server.process.terminate()
+            server.process.wait(30)
+            assert "stopped while waiting" in server.log, server.log
+        cluster.order("up", -1)
+        run_until_idle()
+        once_in_order(cluster.read("bank"), expected)
+        equal(parse_lines(delivered("files")), expected)
+
+
+@test
+def expiry_after_a_crash():
+    """after a crash, an engine stops if what it may have sent has expired"""
+    files, _ = prepare()
+    with Cluster(faults=True) as cluster:
+        cluster.topic(partitions=1)
+        add("bus", "--to=kafka:///bank")
+        with Server() as server:
+            server.wait_for_changes("bus", len(arrive(files[0])))
+            server.kill()
+        flood(cluster, "bank")
+        arrive(*files[1:])
+        run_until_idle(status=1).says("topic bank, partition 0, may have expired", "--from")
+        assert not any(m.headers for m in cluster.read("bank"))
+
+
+@test
+def expiry_after_a_stop():
+    """after a clean stop there is no doubt, and an engine may outlast its topic's retention"""
+    files, expected = prepare()
+    with Cluster(faults=True) as cluster:
+        cluster.topic(partitions=1)
+        add("bus", "--to=kafka:///bank")
+        count = len(arrive(files[0]))
+        run_until_idle()
+        flood(cluster, "bank")
+        arrive(*files[1:])
+        run_until_idle()
+        once_in_order([m for m in cluster.read("bank") if m.headers], expected[count:])
+
+
+@test
+def expiry_after_a_bad_value():
+    """nor is there any after a stop at an invalid value, however long the mending takes"""
+    files, expected = prepare("--invalid=1")
+    arrive(*files)
+    with Cluster(faults=True) as cluster:
+        cluster.topic(partitions=1)
+        add("bus", "--to=kafka:///bank", "--strict")
+        run_until_idle(status=1).says("invalid field")
+        assert 0 < engine("bus")["changes"] < len(expected)
+        flood(cluster, "bank")
+        run_until_idle(status=1).says("invalid field")
+
+
+@test
+def whole_units():
+    """under a rate limit too, what is committed ends with a unit"""
+    files, expected = prepare("--unit-size=97", changes=97 * 12)
+    arrive(*files)
+    counts = set()
+    with Cluster() as cluster:
+        add("bus", f"--to=kafka:///{cluster.topic()}", "--max-rate=600")
+        with Server() as server:
+            server.wait_for(lambda: counts.add(engine("bus")["changes"]) or len(expected) in counts,
+                            "all the changes")
+    assert len(counts) > 3 and all(count % 97 == 0 for count in counts), counts
+
+
+@test
+def idle_engine():
+    """an engine that has been idle leaves no doubt when it is killed, until it sends again"""
+    files, expected = prepare(changes=1000)
+    with Cluster(faults=True) as cluster:
+        for name in ("idle", "woken"):
+            cluster.topic(name, partitions=1)
+            add(name, f"--to=kafka:///{name}")
+        with Server() as server:
+            count = len(arrive(files[0]))
+            server.wait_for_changes("idle", count)
+            server.wait_for_changes("woken", count)
+            server.verb("pause", "--engine=idle")
+            time.sleep(12)  # The promised 10 seconds; nothing shows that they are over.
+            server.wait_for_changes("woken", len(arrive(*files[1:])))
+            server.kill()
+        for name in ("idle", "woken"):
+            flood(cluster, name)
+        result = run_until_idle(status=1).says("topic woken, partition 0, may have expired")
+        assert "topic idle" not in result.err, result.err
+        once_in_order([m for m in cluster.read("idle") if m.headers], expected[count:])
+
+
+@test
+def another_cluster():
+    """a topic that has lost what the engine put there stops it; one that has grown does not"""
+    files, expected = prepare()
+    with Cluster(faults=True) as cluster:
+        cluster.topic(partitions=2)
+        add("bus", "--to=kafka:///bank")
+        count = len(arrive(files[0]))
+        run_until_idle()
+    arrive(*files[1:])
+    for partitions, cause in [(1, "had 2 partitions, and now has 1"), (2, "but had reached")]:
+        with Cluster() as cluster:
+            cluster.topic(partitions=partitions)
+            run_until_idle(status=1).says(cause)
+    with Cluster() as cluster:
+        cluster.topic(partitions=5)
+        for partition in (0, 1):
+            cluster.kcat("-P", "-t", "bank", "-p", partition, stdin=b"x\n" * count)
+        run_until_idle().says("has grown to 5 partitions")
+        messages = [m for m in cluster.read("bank") if m.headers]
+        once_in_order(messages, expected[count:])
+        equal({m.partition for m in messages}, {0, 1})
+
+
+@test
+def mended_setting():
+    """an engine that a large message stopped goes on from there once the setting is raised"""
+    files, expected = prepare()
+    arrive(*files)
+    with Cluster() as cluster:
+        topic = cluster.topic()
+        add("bus", f"--to=kafka:///{topic}")
+        cluster.configure("message.max.bytes=1000")
+        run_until_idle(status=1).says("Raise message.max.bytes")
+        cluster.configure()
+        run_until_idle()
+        once_in_order(cluster.read(topic), expected)
+
+
+@test
+def secrets_are_not_stored():
+    """the cab, the state, display and the log hold the settings' path at most"""
+    files, expected = prepare()
+    arrive(*files)
+    with Cluster(faults=True) as cluster:
+        cluster.configure(f"sasl.password={SECRET}", f"basic.auth.user.info=me:{SECRET}")
+        pathlib.Path(CONFIG).rename("client.properties")
+        add("bus", f"--to=kafka:///{cluster.topic()}", "--kafka-config=client.properties")
+        with Server() as server:
+            server.wait_for_changes("bus", len(expected))
+            write("shown", server.verb("display").out + server.verb("display", "--json").out)
+        weir("add", CAB, "--engine=other", *BANK, f"--to=kafka://me:{SECRET}@localhost/t", status=2)
+    equal([path.name for path in pathlib.Path().rglob("*")
+           if path.is_file() and SECRET.encode() in path.read_bytes()], ["client.properties"])
+
+
+main()
