@@ -65,6 +65,10 @@ $(OUT)/%.o: %.c $(OUT)/flags
 	@echo "CC $<"
 	@$(COMPILE) -MMD -MP -c -o $@ $<
 
+# Capture reads fields that it has just written one by one. A vector load of several would have to
+# wait until those stores have reached the cache.
+$(OUT)/pipeline/capture/%.o $(OUT)/pipeline/ims/%.o: private COMPILE += -fno-tree-slp-vectorize
+
 # Rewritten only when the flags change, so that everything is then rebuilt.
 $(OUT)/flags: always
 	@mkdir -p $(@D)

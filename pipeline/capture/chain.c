@@ -38,7 +38,7 @@ void chain_note_closing(struct chain *c)
 {
     /* The same code marks the start of a run. */
     if (!log_id_starts_run(log_mark_id(c->mark))) {
-        c->closing = chain_point(c);
+        chain_point(c, &c->closing);
         c->closing_lsn = c->mark.lsn;
     }
 }
@@ -102,7 +102,6 @@ bool chain_resume(struct chain *c, const struct member_restart *needed, struct e
     if (ok && found.file != NULL) {
         arrange_files(c, needed->begin, &found);
         c->run = found.run;
-        c->resumed_floor_clock = found.run.floor_clock;
         c->history.forgotten_clock = c->mark.clock = needed->begin.clock;
         c->started = true;
         c->admission = ADMIT_NEXT;
@@ -118,7 +117,7 @@ static void catch_up(struct chain *c)
 {
     if (c->fresh == NULL)
         return;
-    c->mark_offset = chain_point(c).offset;
+    c->mark_offset = chain_offset(c);
     c->fresh = NULL;
     c->file->last = log_mark_id(c->mark);
     c->file->place = records_place(&c->records);

@@ -49,7 +49,6 @@ struct chain {
     bool started;
     struct file_identity latest_file; /* Of the last record given. */
     struct run run;
-    uint64_t resumed_floor_clock; /* No file from before this is worth a witness. */
 
     struct log_point closing; /* The X'06' that may have ended the run. */
     uint64_t closing_lsn;     /* Of that record, or of the padding after it. */
@@ -86,13 +85,21 @@ ALWAYS_INLINE bool chain_take(struct chain *c, struct span *record)
 enum chain_step chain_advance(struct chain *c, struct span *record, struct error *err);
 
 /* Of the last record given. Reading can start only at a block, where there are blocks. */
-static inline struct log_point chain_point(const struct chain *c)
+static inline uint64_t chain_offset(const struct chain *c)
 {
     if (c->fresh == NULL)
-        return (struct log_point){c->mark, c->mark_offset};
-    return (struct log_point){c->mark, c->records.framing == FRAMING_BDW
-                                           ? c->records.block_offset
-                                           : records_offset(&c->records, c->fresh)};
+        return c->mark_offset;
+    return c->records.framing == FRAMING_BDW ? c->records.block_offset
+                                             : records_offset(&c->records, c->fresh);
+}
+
+/* Field by field, as the mark was written a moment ago. */
+static inline void chain_point(const struct chain *c, struct log_point *point)
+{
+    point->mark.clock = c->mark.clock;
+    point->mark.lsn = c->mark.lsn;
+    point->mark.stck = c->mark.stck;
+    point->offset = chain_offset(c);
 }
 
 /* Say so when the last record given is one that ends a run, or is padding. */

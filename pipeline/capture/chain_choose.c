@@ -65,8 +65,7 @@ static bool gather(struct chain *c, struct choices *found, struct error *err)
         const bool grew = log_id_equal(f->last, log_mark_id(c->mark)) && !f->stalled;
         bool seen = false;
 
-        if (!grew && !(f->predates_restart && log_id_clock(f->head) < c->resumed_floor_clock) &&
-            !history_has(&c->history, &c->catalog, f->head, &seen, err))
+        if (!grew && !history_has(&c->history, &c->catalog, f->head, &seen, err))
             return false;
         if (grew || seen)
             found->overlap = f;
@@ -74,7 +73,9 @@ static bool gather(struct chain *c, struct choices *found, struct error *err)
             found->new_run = found->new_run != NULL ? found->new_run : f;
         else if (f->head.lsn > c->mark.lsn)
             offer_ahead(c, f, found);
-        else if (found->new_run == NULL && !f->predates_restart)
+        else if (found->new_run == NULL && f->predates_restart)
+            catalog_set_state(&c->catalog, catalog_pending(&c->catalog, n--), LOG_READ);
+        else if (found->new_run == NULL)
             *(is_later || f->stalled ? &found->astray : &found->overlap) = f;
 
         if (found->overlap != NULL || found->next != NULL ||

@@ -36,11 +36,11 @@ struct open_unit {
     uint8_t token[TOKEN_BYTES];
     struct open_unit *next; /* In its bucket, or among the spares. */
     TAILQ_ENTRY(open_unit) by_age;
+    bool is_partial; /* Its first call was not seen. */
     struct log_point begin;
     struct unit_state state;
     bool has_calls;
     bool inside_call;
-    bool is_partial; /* Its first call was not seen. */
     bool is_prepared;
     bool outlived_run;
     struct holding changes;
@@ -87,9 +87,8 @@ static inline struct open_unit *open_units_oldest(const struct open_units *all)
     return TAILQ_FIRST(&all->by_age);
 }
 
-/* No unit with this token is open. */
-static inline struct open_unit *open_units_add(struct open_units *all, const uint8_t *token,
-                                               struct log_point begin)
+/* No unit with this token is open. The caller sets `begin`. */
+static inline struct open_unit *open_units_add(struct open_units *all, const uint8_t *token)
 {
     if (UNLIKELY(all->spares == NULL))
         open_units_add_spare(all);
@@ -103,9 +102,9 @@ static inline struct open_unit *open_units_add(struct open_units *all, const uin
     TAILQ_INSERT_TAIL(&all->by_age, u, by_age);
     all->count++;
 
-    u->begin = begin;
     u->state = (struct unit_state){0};
-    u->has_calls = u->inside_call = u->is_partial = u->is_prepared = u->outlived_run = false;
+    u->has_calls = u->inside_call = u->is_partial = false;
+    u->is_prepared = u->outlived_run = false;
     u->savepoints.count = 0;
     return u;
 }

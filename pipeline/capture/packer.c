@@ -67,7 +67,7 @@ static bool add_whole(struct packer *p, const struct unit *header, uint64_t stck
             return false;
         to = mempcpy(to, chunk.data, chunk.size);
     }
-    packer_place(p, header, stck, bytes);
+    packer_place_as(p, bytes, header, stck);
     return true;
 }
 
@@ -88,14 +88,15 @@ static bool start_part(struct packer *p, struct split *s, size_t first_change_by
     p->parcel.is_indivisible = true;
     p->parcel.block->ends_inside_unit = true;
     if (preview_bytes > 0) {
-        struct unit header = s->next;
+        struct unit *const preview = packer_place_as(p, s->preview.size, &s->next, 0);
 
-        header.flags |= UNIT_PREVIEW;
-        header.change_count = s->preview_count;
-        memcpy(packer_place(p, &header, 0, s->preview.size), s->preview.data, s->preview.size);
+        preview->flags |= UNIT_PREVIEW;
+        preview->change_count = s->preview_count;
+        memcpy(preview + 1, s->preview.data, s->preview.size);
         s->preview.size = 0;
     }
-    s->part = (struct unit *)(void *)packer_place(p, &s->next, 0, 0) - 1;
+    s->part = packer_place_as(p, 0, &s->next, 0);
+    p->parcel.unit_count = 0;
     return true;
 }
 

@@ -37,24 +37,36 @@ static inline bool packer_has_room(const struct packer *p, uint64_t bytes)
 /* Sends what there is, and starts a block with that room. */
 MUST_USE bool packer_make_room(struct packer *p, size_t bytes);
 
-/* Adds a unit for which there is room, and gives the place for its changes. */
-ALWAYS_INLINE uint8_t *packer_place(struct packer *p, const struct unit *header, uint64_t stck,
-                                    size_t bytes)
+/* Adds a unit for which there is room. The caller writes its position, token, flags and changes. */
+ALWAYS_INLINE struct unit *packer_place(struct packer *p, size_t bytes, uint32_t change_count,
+                                        uint64_t stck)
 {
     struct block *const b = p->parcel.block;
     struct unit *const u = (void *)(b->entries + b->size_bytes);
     const uint32_t size_bytes = (uint32_t)(sizeof *u + bytes);
 
-    *u = *header;
     u->size_bytes = size_bytes;
+    u->change_count = change_count;
     b->size_bytes += size_bytes;
-    b->change_count += header->flags & UNIT_PREVIEW ? 0 : header->change_count;
+    b->change_count += change_count;
     p->room_bytes -= size_bytes;
     p->parcel.last_unit = u;
-    p->parcel.unit_count += !(header->flags & UNIT_CONTINUES);
+    p->parcel.unit_count++;
     if (p->keeps_stcks)
         *LIST_ADD(&p->parcel.stcks) = stck;
-    return (uint8_t *)(u + 1);
+    return u;
+}
+
+/* The same, with all but the changes taken from a header. */
+ALWAYS_INLINE struct unit *packer_place_as(struct packer *p, size_t bytes,
+                                           const struct unit *header, uint64_t stck)
+{
+    struct unit *const u = packer_place(p, bytes, header->change_count, stck);
+
+    u->first = header->first;
+    memcpy(u->token, header->token, sizeof u->token);
+    u->flags = header->flags;
+    return u;
 }
 
 /* Adds a unit of any size. The last of it stays unsent, until the restart point is past it. */

@@ -19,12 +19,22 @@ struct kinds {
     struct kind **end;
 };
 
+/* memcmp() would read far enough ahead to miss the cache. */
+static bool is_same_version(struct span a, struct span b)
+{
+    size_t same = 0;
+
+    while (same < MIN(a.size, b.size) && a.data[same] == b.data[same])
+        same++;
+    return same == a.size && same == b.size;
+}
+
 static bool is_of_kind(const struct change *c, const struct kind *k)
 {
     return ims_name_equal(c->segment, k->least.segment) &&
            ims_name_equal(c->database, k->least.database) && c->operation == k->least.operation &&
            c->flags == k->least.flags && c->key_bytes == k->least.key_bytes &&
-           c->path_count == k->least.path_count && span_equal(change_version(c), k->version);
+           c->path_count == k->least.path_count && is_same_version(change_version(c), k->version);
 }
 
 static struct kind *kind_of(struct kinds *kinds, const struct change *c)
@@ -57,6 +67,7 @@ static void note_changes(struct kinds *kinds, struct span changes)
     for (size_t at = 0; at < changes.size;) {
         const struct change *const c = (const void *)(changes.data + at);
 
+        __builtin_prefetch(changes.data + MIN(at + 8 * (size_t)c->size_bytes, changes.size));
         if (k == NULL || !is_of_kind(c, k))
             k = kind_of(kinds, c);
         k->least.after_bytes = MIN(k->least.after_bytes, c->after_bytes);

@@ -87,15 +87,20 @@ static bool read_extract(struct row_reader *r, struct error *err)
     while ((result = row_next(r, &record, err)) == RECORD_READY && !r->finished) {
         const struct span data = span_from(record, word_bytes);
         const size_t bytes = row_bytes(0, data.size);
+        const uint64_t lsn = row_lsn(r->file_number, ++r->row_count);
 
-        r->header.first.lsn = row_lsn(r->file_number, ++r->row_count);
         status->records++;
-        if (!wants_all && !row_unit_is_wanted(r))
-            continue;
+        if (!wants_all) {
+            r->header.first.lsn = lsn;
+            if (!row_unit_is_wanted(r))
+                continue;
+        }
         if (UNLIKELY(!packer_has_room(packer, bytes)) && !packer_make_room(packer, bytes))
             return false;
-        row_store(packer_place(packer, &r->header, 0, bytes), (struct change){0}, (struct span){0},
-                  data);
+
+        struct unit *const u = packer_place_as(packer, bytes, &r->header, 0);
+        u->first.lsn = lsn;
+        row_store(u + 1, (struct span){0}, data);
         status->committed_units++;
         status->committed_changes++;
     }

@@ -67,16 +67,20 @@ static inline size_t row_bytes(size_t key_bytes, size_t data_bytes)
     return ROUND_UP(sizeof(struct change) + key_bytes + data_bytes, ENTRY_ALIGNMENT);
 }
 
-/* Lays out an insert, in row_bytes(). */
-ALWAYS_INLINE void row_store(uint8_t *to, struct change header, struct span key, struct span data)
+/* Lays out an insert with no names, in row_bytes(). */
+ALWAYS_INLINE struct change *row_store(void *to, struct span key, struct span data)
 {
-    header.size_bytes = (uint32_t)row_bytes(key.size, data.size);
-    header.flags |= CHANGE_HAS_AFTER;
-    header.key_bytes = (uint32_t)key.size;
-    header.after_bytes = (uint32_t)data.size;
-    memset(to + header.size_bytes - ENTRY_ALIGNMENT, 0, ENTRY_ALIGNMENT);
-    memcpy(to, &header, sizeof header);
+    const size_t size_bytes = row_bytes(key.size, data.size);
+    struct change *const c = to;
+
+    memset((uint8_t *)to + size_bytes - ENTRY_ALIGNMENT, 0, ENTRY_ALIGNMENT);
+    *c = (struct change){.size_bytes = (uint32_t)size_bytes,
+                         .operation = OPERATION_INSERT,
+                         .flags = CHANGE_HAS_AFTER,
+                         .key_bytes = (uint32_t)key.size,
+                         .after_bytes = (uint32_t)data.size};
     if (key.size > 0)
-        memmove(to + sizeof header, key.data, key.size);
-    memcpy(to + sizeof header + key.size, data.data, data.size);
+        memcpy(c + 1, key.data, key.size);
+    memmove((uint8_t *)(c + 1) + key.size, data.data, data.size);
+    return c;
 }

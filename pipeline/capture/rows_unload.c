@@ -143,10 +143,12 @@ static bool read_row(struct unload *u, struct span record, struct error *err)
     if (!enter(u, record, s, row.data, err))
         return false;
 
-    const struct change header = {
-        .flags = CHANGE_HAS_KEY, .database = u->dbd->ims_name, .segment = s->ims_name};
-    row_store(buffer_extend(&u->changes.tail, row_bytes(u->key.size, row.data.size)), header,
-              buffer_span(&u->key), row.data);
+    struct change *const c =
+        row_store(buffer_extend(&u->changes.tail, row_bytes(u->key.size, row.data.size)),
+                  buffer_span(&u->key), row.data);
+    c->flags |= CHANGE_HAS_KEY;
+    c->database = u->dbd->ims_name;
+    c->segment = s->ims_name;
     r->header.change_count++;
     return holding_grew(r->rows->store, &u->changes, err);
 }

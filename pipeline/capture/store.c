@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #define SPARES_MAX 512
-#define CHUNK_ROOM_BYTES (CHUNK_BYTES + 8 * KIB) /* The change that fills it usually fits. */
+#define CHUNK_ROOM_BYTES (CHUNK_BYTES + 24 * KIB) /* The change that fills it usually fits. */
 
 void store_init(struct store *s, struct budget *budget, const char *spill_folder, struct pool *pool)
 {

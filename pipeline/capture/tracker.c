@@ -30,6 +30,7 @@ void tracker_init(struct tracker *t, struct chain *chain, struct packer *packer,
         .status = status,
         .replay_end = packer->restart.settled,
         .last = position_is_zero(&conf->until) ? position_after_clock(UINT64_MAX) : conf->until,
+        .early_clock = MAX(packer->restart.settled.clock, conf->from.clock),
         .watched_lsn = UINT64_MAX,
     };
     open_units_init(&t->open, store);
@@ -104,12 +105,13 @@ static void remember(struct tracker *t, const uint8_t *token, enum outcome outco
 }
 
 /* A batch log holds one job, whose tokens need not match. */
-static struct open_unit *unit_of(const struct tracker *t, const uint8_t *token)
+ALWAYS_INLINE struct open_unit *unit_of(const struct tracker *t, const uint8_t *token)
 {
-    return t->source->batch ? open_units_oldest(&t->open) : *open_units_link(&t->open, token);
+    return UNLIKELY(t->source->batch) ? open_units_oldest(&t->open)
+                                      : *open_units_link(&t->open, token);
 }
 
-static struct open_unit *open_unit(struct tracker *t, struct span record, struct error *err)
+ALWAYS_INLINE struct open_unit *open_unit(struct tracker *t, struct span record, struct error *err)
 {
     const uint8_t *const token = record.data + CAPTURE_TOKEN_AT;
 
@@ -120,7 +122,10 @@ static struct open_unit *open_unit(struct tracker *t, struct span record, struct
         return NULL;
     }
     token_finder_expect(&t->finder, token);
-    return open_units_add(&t->open, token, chain_point(t->chain));
+
+    struct open_unit *const u = open_units_add(&t->open, token);
+    chain_point(t->chain, &u->begin);
+    return u;
 }
 
 ALWAYS_INLINE void close_unit(struct tracker *t, struct open_unit *u, enum outcome outcome)
@@ -162,22 +167,55 @@ static void set_flaw(const struct tracker *t, struct open_unit *u, enum flaw fla
     }
 }
 
-ALWAYS_INLINE bool pack(struct tracker *t, const struct open_unit *u, struct position first,
-                        struct error *err)
+ALWAYS_INLINE void describe(const struct tracker *t, const struct open_unit *u, struct unit *header)
 {
-    struct unit header = {.first = first, .change_count = (uint32_t)u->state.change_count};
-    const struct buffer *const tail = &u->changes.tail;
+    header->first.clock = t->chain->mark.clock;
+    header->first.member = t->source->name;
+    header->first.lsn = t->chain->mark.lsn;
+    header->first.index = 1;
+    memcpy(header->token, u->token, TOKEN_BYTES);
+    header->flags = 0;
+}
 
-    memcpy(header.token, u->token, TOKEN_BYTES);
-    t->status->committed_units++;
-    t->status->committed_changes += u->state.change_count;
-    if (LIKELY(u->changes.chunks.count == 0 && packer_has_room(t->packer, tail->size))) {
-        memcpy(packer_place(t->packer, &header, t->chain->mark.stck, tail->size), tail->data,
-               tail->size);
-        return true;
-    }
+static bool pack_slowly(struct tracker *t, const struct open_unit *u, struct error *err)
+{
+    struct unit header = {.change_count = (uint32_t)u->state.change_count};
+
+    describe(t, u, &header);
     draw_restart(t);
     return packer_add(t->packer, &header, t->chain->mark.stck, t->open.store, &u->changes, err);
+}
+
+ALWAYS_INLINE bool pack(struct tracker *t, const struct open_unit *u, struct error *err)
+{
+    const struct buffer *const tail = &u->changes.tail;
+
+    t->status->committed_units++;
+    t->status->committed_changes += u->state.change_count;
+    if (UNLIKELY(u->changes.chunks.count > 0 || !packer_has_room(t->packer, tail->size)))
+        return pack_slowly(t, u, err);
+
+    struct unit *const placed =
+        packer_place(t->packer, tail->size, (uint32_t)u->state.change_count, t->chain->mark.stck);
+    describe(t, u, placed);
+    memcpy(placed + 1, tail->data, tail->size);
+    return true;
+}
+
+enum timing { TIMING_EARLY, TIMING_WANTED, TIMING_LATE };
+
+/* Of a unit that commits at the last record read. */
+ALWAYS_INLINE enum timing timing_of(const struct tracker *t)
+{
+    const uint64_t clock = t->chain->mark.clock;
+
+    if (LIKELY(clock > t->early_clock && clock < t->last.clock))
+        return TIMING_WANTED;
+
+    const struct position position = {clock, t->source->name, t->chain->mark.lsn};
+    if (tracker_is_replaying(t) || position_compare_units(&position, &t->conf->from) <= 0)
+        return TIMING_EARLY;
+    return position_compare_units(&position, &t->last) > 0 ? TIMING_LATE : TIMING_WANTED;
 }
 
 /* For a unit that is wanted, but is not known in full. */
@@ -202,29 +240,24 @@ COLD static bool meet_hole(struct tracker *t, struct span record, struct open_un
 
 static bool commit(struct tracker *t, struct span record, struct open_unit *u, struct error *err)
 {
-    const struct log_mark mark = t->chain->mark;
-    const struct position first = {mark.clock, t->source->name, mark.lsn, 1};
+    const enum timing timing = timing_of(t);
     const bool is_whole = !u->is_partial && !u->inside_call && u->state.flaw == FLAW_NONE &&
                           u->state.change_count <= UINT32_MAX;
-    const bool is_wanted =
-        position_compare_units(&first, &t->conf->from) > 0 || (t->conf->follow && is_whole);
 
-    if (LIKELY(!tracker_is_replaying(t) && is_wanted)) {
-        if (UNLIKELY(position_compare_units(&first, &t->last) > 0)) {
-            /* One that would give nothing need not keep a capture from reaching its end. */
-            t->finished =
-                is_whole ? u->state.change_count > 0 : !u->is_partial || !t->source->skip_partial;
-            if (t->finished)
-                return false;
-        } else if (UNLIKELY(!is_whole)) {
-            if (!meet_hole(t, record, u, err))
-                return false;
-        } else if (u->state.change_count > 0 && !tracker_has_hole(t) && !pack(t, u, first, err)) {
+    if (UNLIKELY(timing == TIMING_LATE)) {
+        /* One that would give nothing need not keep a capture from reaching its end. */
+        t->finished =
+            is_whole ? u->state.change_count > 0 : !u->is_partial || !t->source->skip_partial;
+        if (t->finished)
             return false;
-        }
+    } else if (LIKELY(timing == TIMING_WANTED)) {
+        if (UNLIKELY(!is_whole)
+                ? !meet_hole(t, record, u, err)
+                : u->state.change_count > 0 && !tracker_has_hole(t) && !pack(t, u, err))
+            return false;
     }
     close_unit(t, u, OUTCOME_COMMITTED);
-    t->settled = chain_point(t->chain);
+    chain_point(t->chain, &t->settled);
     return true;
 }
 
@@ -429,7 +462,7 @@ static bool read_job_end(struct tracker *t, struct span record, struct error *er
     return true;
 }
 
-static void *find_open(void *context, const uint8_t *token)
+static inline void *find_open(void *context, const uint8_t *token)
 {
     return *open_units_link(&((struct tracker *)context)->open, token);
 }
@@ -558,7 +591,7 @@ COLD static bool read_watched(struct tracker *t, struct span record, struct erro
                   (t->end != NULL && !is_end && log_mark_compare(mark, t->end->settled) > 0);
     if (t->finished || !read_record(t, record, err))
         return false;
-    t->settled = chain_point(t->chain);
+    chain_point(t->chain, &t->settled);
     t->finished = is_end;
     return !is_end;
 }
@@ -571,7 +604,7 @@ COLD static bool meet_first_record(struct tracker *t, struct span record, struct
     if (!tracker_check_reach(t, record, err))
         return false;
     t->packer->restart.begin = t->chain->mark;
-    t->packer->restart.begin_offset = chain_point(t->chain).offset;
+    t->packer->restart.begin_offset = chain_offset(t->chain);
     return packer_flush(t->packer);
 }
 
@@ -584,7 +617,7 @@ static enum chain_step read_records(struct tracker *t, struct error *err)
 
         if (UNLIKELY(!chain_take(c, &record))) {
             if (c->record_count > 0)
-                t->settled = chain_point(c);
+                chain_point(c, &t->settled);
 
             const enum chain_step step = chain_advance(c, &record, err);
             if (step > CHAIN_COLD_START)

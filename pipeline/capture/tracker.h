@@ -29,7 +29,8 @@ struct tracker {
     struct log_point settled;
     struct log_mark replay_end; /* Units that end by this were dealt with before the restart. */
     struct position last;       /* No unit after this one's is wanted. */
-    bool finished;              /* It has met a record that is past what is wanted. */
+    uint64_t early_clock; /* Every unit that commits after it is past the replay and --from. */
+    bool finished;        /* It has met a record that is past what is wanted. */
     /* A record with this clock or later, or with this LSN, may be that one. */
     uint64_t watched_clock;
     uint64_t watched_lsn;

@@ -14,6 +14,8 @@
 
 #define CALL_RECORD_BYTES_MIN (CALL_KNOWN_BYTES + LOG_SUFFIX_BYTES)
 #define CALL_BYTES_MAX (256 * MIB)
+/* Readable after a call's elements: a record's suffix, or what call_join() leaves. */
+#define CALL_SLACK_BYTES LOG_SUFFIX_BYTES
 #define OFFSET_FIELDS_MAX 16
 #define KNOWN_NAMES 64
 

@@ -3,54 +3,74 @@
 
 static const char bad_runs[] = "the compressed data of an element is not valid";
 
-/* Appends the contents of an element, which may be absent, and gives their size. */
-ALWAYS_INLINE bool add_contents(struct call_reader *r, struct element e, struct buffer *to,
-                                uint32_t *size)
+/* The most that an element can come to. */
+static inline size_t room_for(struct element e)
 {
-    struct span contents;
+    return e.compressed ? MIN((size_t)e.size * (RUN_COUNT_MAX / 2 + 1), ELEMENT_EXPANDED_MAX)
+                        : e.size;
+}
 
-    if (!element_contents(e, e.compressed ? call_room(r) : NULL, &contents))
-        return false;
-    buffer_add(to, contents);
-    *size = (uint32_t)contents.size;
+/* Writes the contents of an element, which may be absent, and moves past them. It may write
+ * EXPAND_SLACK_BYTES more. */
+ALWAYS_INLINE bool put_contents(const struct element *e, uint8_t **to, uint32_t *size)
+{
+    size_t bytes = e->size;
+
+    if (UNLIKELY(e->compressed)) {
+        if (!expand_runs(span_of(e->data, bytes), *to, &bytes))
+            return false;
+    } else if (bytes > CALL_SLACK_BYTES) {
+        memmove(*to, e->data, bytes); /* Not memcpy, which gcc would inline as a slow `rep`. */
+    } else if (bytes > 0) {
+        memcpy(*to, e->data, CALL_SLACK_BYTES);
+    }
+    *to += bytes;
+    *size = (uint32_t)bytes;
     return true;
 }
 
-/* The logged bytes of a before image, and where in the segment they go. */
-static const char *read_before(struct call_reader *r, struct element e, size_t *offset,
-                               struct span *part)
+/* Bytes outside the logged part did not change: they come from the after image, just written. */
+static const char *put_before(struct call_reader *r, struct element e, uint8_t **to,
+                              struct change *c)
 {
-    *offset = 0;
+    size_t kept_bytes = 0;
+    size_t offset = 0;
+    struct span part;
+
     if (e.kind == ELEMENT_BEFORE) {
         if (e.size < BEFORE_OFFSET_BYTES)
             return "a before image has no offset";
-        *offset = load_be16(e.data);
+        kept_bytes = c->after_bytes;
+        offset = load_be16(e.data);
         e.data += BEFORE_OFFSET_BYTES;
         e.size -= BEFORE_OFFSET_BYTES;
     }
-    return element_contents(e, call_room(r), part) ? NULL : bad_runs;
+    if (!element_contents(e, call_room(r), &part))
+        return bad_runs;
+    if (offset > kept_bytes)
+        return "a before image starts beyond the end of its segment";
+    memcpy(*to, *to - kept_bytes, kept_bytes);
+    memmove(*to + offset, part.data, part.size);
+    c->before_bytes = (uint32_t)MAX(kept_bytes, offset + part.size);
+    c->flags |= CHANGE_HAS_BEFORE;
+    *to += c->before_bytes;
+    return NULL;
 }
 
-/* Bytes outside the logged part did not change: they come from the after image, just stored. */
-static const char *add_before(struct call_reader *r, struct element e, struct buffer *to,
-                              struct change *c)
+ALWAYS_INLINE const char *put_images(struct call_reader *r, const struct logged_change *from,
+                                     uint8_t **to, struct change *c)
 {
-    const size_t after_bytes = e.kind == ELEMENT_BEFORE ? c->after_bytes : 0;
-    struct span part;
-    size_t offset;
-    const char *const fault = read_before(r, e, &offset, &part);
+    const bool is_delete = from->operation == OPERATION_DELETE;
 
-    if (fault != NULL)
-        return fault;
-    if (offset > after_bytes)
-        return "a before image starts beyond the end of its segment";
-    c->before_bytes = (uint32_t)MAX(after_bytes, offset + part.size);
-
-    uint8_t *const before = buffer_extend(to, c->before_bytes);
-    memcpy(before, before - after_bytes, after_bytes);
-    memcpy(before + offset, part.data, part.size);
-    c->flags |= CHANGE_HAS_BEFORE;
-    return NULL;
+    if (from->image.data == NULL)
+        return is_delete && from->before.data != NULL ? put_before(r, from->before, to, c) : NULL;
+    if (!put_contents(&from->image, to, is_delete ? &c->before_bytes : &c->after_bytes))
+        return bad_runs;
+    c->flags |= is_delete ? CHANGE_HAS_BEFORE : CHANGE_HAS_AFTER;
+    if (from->before.data == NULL || is_delete)
+        return NULL;
+    c->operation = OPERATION_UPDATE; /* Whatever the call was, a segment was there before. */
+    return put_before(r, from->before, to, c);
 }
 
 /* call_decode() has checked these elements. */
@@ -78,61 +98,56 @@ static const char *add_path(struct call_reader *r, struct span elements, struct 
     return NULL;
 }
 
-ALWAYS_INLINE const char *add_images(struct call_reader *r, const struct logged_change *from,
-                                     struct buffer *to, struct change *c)
+/* Everything but the path, in place: a header that was built aside and copied would stall. */
+ALWAYS_INLINE const char *put_change(struct call_reader *r, const struct logged_change *from,
+                                     struct change *c, uint8_t **end)
 {
-    const bool is_delete = from->operation == OPERATION_DELETE;
-    uint32_t size;
+    const bool cascade = from->cascade && from->operation == OPERATION_DELETE;
+    uint32_t version_bytes;
 
-    if (from->image.data == NULL)
-        return is_delete && from->before.data != NULL ? add_before(r, from->before, to, c) : NULL;
-    if (!add_contents(r, from->image, to, &size))
+    c->operation = from->operation;
+    c->flags = (uint8_t)((from->key.data != NULL ? CHANGE_HAS_KEY : 0) |
+                         (from->version.data != NULL ? CHANGE_HAS_VERSION : 0) |
+                         (cascade ? CHANGE_CASCADE : 0));
+    c->path_count = from->path_count;
+    c->database = from->database;
+    c->segment = from->segment;
+    c->path_bytes = c->after_bytes = c->before_bytes = 0;
+
+    *end = (uint8_t *)(c + 1);
+    if (!put_contents(&from->version, end, &version_bytes) ||
+        !put_contents(&from->key, end, &c->key_bytes))
         return bad_runs;
-    c->flags |= is_delete ? CHANGE_HAS_BEFORE : CHANGE_HAS_AFTER;
-    c->before_bytes = is_delete ? size : 0;
-    c->after_bytes = is_delete ? 0 : size;
-    if (from->before.data == NULL || is_delete)
-        return NULL;
-    c->operation = OPERATION_UPDATE; /* Whatever the call was, a segment was there before. */
-    return add_before(r, from->before, to, c);
+    if (version_bytes > VERSION_BYTES_MAX || c->key_bytes > CONCATENATED_KEY_BYTES_MAX)
+        return "a DBD version or a concatenated key is longer than IMS allows";
+    c->version_bytes = (uint8_t)version_bytes;
+    return put_images(r, from, end, c);
 }
 
 const char *call_store_change(struct call_reader *r, const struct logged_change *change,
                               uint64_t stck, struct buffer *to)
 {
     const size_t start = to->size;
-    const bool cascade = change->cascade && change->operation == OPERATION_DELETE;
-    struct change c = {
-        .operation = change->operation,
-        .flags = (uint8_t)((change->key.data != NULL ? CHANGE_HAS_KEY : 0) |
-                           (change->version.data != NULL ? CHANGE_HAS_VERSION : 0) |
-                           (cascade ? CHANGE_CASCADE : 0)),
-        .path_count = change->path_count,
-        .database = change->database,
-        .segment = change->segment,
-        .stck = stck,
-    };
-    uint32_t version_bytes = 0;
-    const char *fault;
+    const size_t image_room = room_for(change->image);
+    const size_t before_room =
+        change->before.data != NULL ? image_room + room_for(change->before) : 0;
+    struct change *c =
+        (void *)buffer_reserve(to, sizeof *c + room_for(change->version) + room_for(change->key) +
+                                       image_room + before_room + EXPAND_SLACK_BYTES);
+    uint8_t *end;
+    const char *fault = put_change(r, change, c, &end);
 
-    buffer_extend(to, sizeof c);
-    if (!add_contents(r, change->version, to, &version_bytes) ||
-        !add_contents(r, change->key, to, &c.key_bytes))
-        fault = bad_runs;
-    else if (version_bytes > VERSION_BYTES_MAX || c.key_bytes > CONCATENATED_KEY_BYTES_MAX)
-        fault = "a DBD version or a concatenated key is longer than IMS allows";
-    else
-        fault = add_images(r, change, to, &c);
+    if (UNLIKELY(fault == NULL && change->path_count > 0)) {
+        const size_t path_start = to->size = (size_t)(end - to->data);
 
-    const size_t path_start = to->size;
-    if (fault == NULL && change->path_count > 0)
         fault = add_path(r, change->path, to);
-    c.path_bytes = (uint32_t)(to->size - path_start);
-    c.version_bytes = (uint8_t)version_bytes;
-    c.size_bytes = (uint32_t)ROUND_UP(to->size - start, ENTRY_ALIGNMENT);
-
-    memset(buffer_reserve(to, ENTRY_ALIGNMENT), 0, ENTRY_ALIGNMENT);
-    memcpy(to->data + start, &c, sizeof c);
-    to->size = start + (fault == NULL ? c.size_bytes : 0);
+        end = buffer_reserve(to, ENTRY_ALIGNMENT);
+        c = (void *)(to->data + start);
+        c->path_bytes = (uint32_t)(to->size - path_start);
+    }
+    memset(end, 0, ENTRY_ALIGNMENT);
+    c->stck = stck;
+    c->size_bytes = (uint32_t)ROUND_UP((size_t)(end - (uint8_t *)c), ENTRY_ALIGNMENT);
+    to->size = start + (fault == NULL ? c->size_bytes : 0);
     return fault;
 }
