@@ -10,6 +10,9 @@
 #include "pipeline/capture/history.h"
 #include "pipeline/capture/survey.h"
 
+#define PREFETCH_AHEAD_BYTES 1536
+#define PREFETCH_LINES 6
+
 enum chain_step {
     CHAIN_RECORD,
     CHAIN_COLD_START, /* The same, and it is the first of a new run. */
@@ -71,6 +74,10 @@ ALWAYS_INLINE bool chain_take(struct chain *c, struct span *record)
 {
     if (!records_peek_quickly(&c->records, record))
         return false;
+
+    /* Each record's place depends on the one before, so without this the loads would queue. */
+    for (size_t line = 0; line < PREFETCH_LINES; line++)
+        __builtin_prefetch(record->data + PREFETCH_AHEAD_BYTES + 64 * line);
 
     const struct log_id id = log_record_id(*record);
     if (UNLIKELY(id.lsn - c->mark.lsn - 1 >= c->lsn_reach))

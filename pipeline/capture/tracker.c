@@ -95,7 +95,7 @@ static enum outcome recent_outcome(struct tracker *t, const uint8_t *token)
     return memcmp(closed->token, token, TOKEN_BYTES) == 0 ? closed->outcome : OUTCOME_NONE;
 }
 
-static void remember(struct tracker *t, const uint8_t *token, enum outcome outcome)
+ALWAYS_INLINE void remember(struct tracker *t, const uint8_t *token, enum outcome outcome)
 {
     struct closed_unit *const closed = closed_slot(t, token);
 
@@ -566,7 +566,7 @@ static bool read_rare_record(struct tracker *t, struct span record, struct error
     return true;
 }
 
-static bool read_record(struct tracker *t, struct span record, struct error *err)
+ALWAYS_INLINE bool read_record(struct tracker *t, struct span record, struct error *err)
 {
     if (record.data[LOG_CODE_AT] == LOG_CAPTURE && record.data[LOG_SUBCODE_AT] == CAPTURE_CHANGE) {
         t->saw_capture = true;

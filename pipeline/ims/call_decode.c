@@ -96,7 +96,7 @@ static const char *read_capd(struct call_reader *r, struct element e, struct log
 {
     struct span capd;
 
-    if (!element_contents(e, call_room(r), &capd))
+    if (!element_contents(e, e.compressed ? call_room(r) : NULL, &capd))
         return bad_runs;
     if (capd.size < CAPD_KNOWN_BYTES)
         return "a CAPD element is too short";
@@ -123,7 +123,7 @@ static const char *read_capd_data(struct call_reader *r, struct element e,
 {
     struct span data;
 
-    if (!element_contents(e, call_room(r), &data))
+    if (!element_contents(e, e.compressed ? call_room(r) : NULL, &data))
         return bad_runs;
     if (data.size < CAPD_DATA_KNOWN_BYTES)
         return "a CAPD_DATA element is too short";
@@ -136,15 +136,19 @@ static const char *read_capd_data(struct call_reader *r, struct element e,
     return NULL;
 }
 
-static const char *set_once(struct element *slot, struct element e)
+/* Field by field: a wider load of what was just stored would stall. */
+ALWAYS_INLINE const char *set_once(struct element *slot, struct element e)
 {
     if (slot->data != NULL)
         return out_of_order;
-    *slot = e;
+    slot->data = e.data;
+    slot->size = e.size;
+    slot->kind = e.kind;
+    slot->compressed = e.compressed;
     return NULL;
 }
 
-static const char *read_image(struct element e, uint8_t type, struct logged_change *c)
+ALWAYS_INLINE const char *read_image(struct element e, uint8_t type, struct logged_change *c)
 {
     if (type == DATA_BEFORE)
         return set_once(&c->before, e);
@@ -165,7 +169,7 @@ static const char *read_change(struct call_reader *r, struct span *rest, struct 
     const char *fault = NULL;
     struct element e;
 
-    c->path = *rest;
+    c->path.data = rest->data;
     while (fault == NULL && rest->size > 0 && rest->data[0] != ELEMENT_CAPD) {
         if (!element_next(rest, &e))
             return "an element is longer than what is left of its call";
@@ -182,7 +186,7 @@ static const char *read_change(struct call_reader *r, struct span *rest, struct 
             r->unknown_elements++;
         }
     }
-    c->path.size -= rest->size;
+    c->path.size = (size_t)(rest->data - c->path.data);
     return fault;
 }
 
