@@ -13,6 +13,10 @@
 #define DECIMAL_TEXT_MAX (2 + DECIMAL_DIGITS_MAX + 1 + 128)
 #define WORD_LIMIT 100000000 /* The numbers whose digits fit a 64-bit word. */
 #define EIGHT_ZEROS (UINT64_MAX / 0xFF * '0')
+/* A bit for each nibble that can be such a sign. */
+#define SIGNS_ANY 0xFC00U
+#define SIGNS_NEGATIVE (1U << 0xB | 1U << 0xD)
+#define SIGNS_NONE (1U << 0xC | 1U << 0xF)
 #define EBCDIC_PLUS 0x4E
 #define EBCDIC_MINUS 0x60
 /* The room that decoding needs for each byte of text, and once more for the whole. */

@@ -2,8 +2,7 @@
 
 #define ZONE_UNSIGNED 0xF
 #define SIGN_PLUS 0xC
-#define SIGN_FIRST 0xA
-#define SIGNS_NEGATIVE (1U << 0xB | 1U << 0xD)
+#define SIGN_MINUS 0xD
 
 #define TEN(tens)                                                                                  \
     tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens "8" tens "9"
@@ -48,7 +47,7 @@ static inline bool finish(const struct gathering *g, unsigned sign, struct decim
 {
     number->count = (uint8_t)g->count;
     number->is_negative = (SIGNS_NEGATIVE >> sign & 1) & (g->count > 0);
-    return sign >= SIGN_FIRST && (g->carries & 0x10) == 0;
+    return (SIGNS_ANY >> sign & 1) && (g->carries & 0x10) == 0;
 }
 
 static bool decode_packed(const struct field *f, const uint8_t *bytes, struct decimal *number)
@@ -62,8 +61,7 @@ static bool decode_packed(const struct field *f, const uint8_t *bytes, struct de
         gather(&g, bytes[i] & 0xF);
     }
     gather(&g, bytes[last] >> 4);
-    return finish(&g, sign, number) &&
-           (f->sign != SIGN_NONE || sign == SIGN_PLUS || sign == ZONE_UNSIGNED);
+    return finish(&g, sign, number) && (f->sign != SIGN_NONE || (SIGNS_NONE >> sign & 1));
 }
 
 static size_t count_leading_blanks(struct span bytes)
@@ -82,7 +80,7 @@ static unsigned take_separate_sign(const struct field *f, struct span *digits)
     const uint8_t sign = digits->data[leads ? 0 : digits->size - 1];
 
     *digits = span_slice(*digits, leads, digits->size - 1);
-    return sign == EBCDIC_PLUS ? SIGN_PLUS : sign == EBCDIC_MINUS ? 0xD : 0;
+    return sign == EBCDIC_PLUS ? SIGN_PLUS : sign == EBCDIC_MINUS ? SIGN_MINUS : 0;
 }
 
 static bool decode_zoned(const struct field *f, struct span bytes, struct decimal *number)
@@ -216,6 +214,6 @@ bool decimal_parse(const char *text, int16_t scale, struct decimal *number)
             return false;
     }
     number->scale = scale;
-    return finish(&g, is_negative ? 0xD : SIGN_PLUS, number) && length > 0 &&
+    return finish(&g, is_negative ? SIGN_MINUS : SIGN_PLUS, number) && length > 0 &&
            fraction[length - whole] == '\0';
 }

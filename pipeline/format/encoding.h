@@ -1,6 +1,7 @@
 /* encoding.h - what format.c and each output format share. */
 #pragma once
 
+#include "pipeline/format/json_line.h"
 #include "pipeline/format/key.h"
 #include "pipeline/format/tag.h"
 #include "pipeline/format/verdict.h"
@@ -32,6 +33,7 @@ struct formatter {
     struct walk walk;
     struct verdict verdict;
     struct calendar calendar;
+    struct lines lines;
     struct key_writer key_writer;
     enum half half;
 };
@@ -41,7 +43,7 @@ extern const struct encoding encoding_avro;
 extern const struct encoding encoding_debezium;
 
 /* The member "invalid", and a comma. */
-COLD void json_add_invalid(const struct verdict *v, struct buffer *b);
+void json_add_invalid(const struct verdict *v, struct buffer *b);
 
 /* formatter_write() for Kafka. */
 enum format_result formatter_write_keyed(struct formatter *f, const struct record *r,

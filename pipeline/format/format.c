@@ -66,6 +66,7 @@ void formatter_free(struct formatter *f)
         return;
     walk_free(&f->walk);
     verdict_free(&f->verdict);
+    lines_free(&f->lines);
     key_writer_free(&f->key_writer);
     free(f);
 }

@@ -24,8 +24,11 @@ struct envelope envelope_compile(struct arena *arena, const struct output_option
                                  const struct description *d, enum operation operation,
                                  bool is_row);
 
-static inline uint8_t *envelope_put(uint8_t *to, const struct envelope *e, const struct record *r,
-                                    const struct output_options *options, struct calendar *calendar)
+/* All but its ending. */
+static inline uint8_t *envelope_put_pieces(uint8_t *to, const struct envelope *e,
+                                           const struct record *r,
+                                           const struct output_options *options,
+                                           struct calendar *calendar)
 {
     const struct envelope_piece *const end = e->pieces + e->piece_count;
 
@@ -44,5 +47,5 @@ static inline uint8_t *envelope_put(uint8_t *to, const struct envelope *e, const
         else
             to = json_put_escaped(to, r->user_data);
     }
-    return literal_put(to, e->ending);
+    return to;
 }

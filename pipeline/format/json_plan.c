@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-#define HASH_TEXT_BYTES 64
-
 /* Places in the skeleton, for a node's first occurrence. */
 struct extent {
     size_t start;
@@ -30,7 +28,7 @@ static size_t most_value_bytes(const struct node *n)
         n->field->type == FIELD_HEX_FLOAT ? DECIMAL_TEXT_MAX : (size_t)abs(n->field->scale);
 
     return JSON_ESCAPE_MAX * (n->size_bytes + replacement) + padding + sizeof "\"-0.\"" +
-           (n->rule.conceal == CONCEAL_HASH ? HASH_TEXT_BYTES : 0) +
+           (n->rule.conceal == CONCEAL_HASH ? VALUE_HASH_BYTES : 0) +
            (rule_replaces(&n->rule) ? DECIMAL_DIGITS_MAX : 0);
 }
 

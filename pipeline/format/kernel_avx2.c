@@ -18,9 +18,6 @@
 #define FIRST_ROW 4 /* Of 16 codes each. Those below hold control characters. */
 #define ROW_COUNT 12
 #define WORD_DIGITS 8
-#define SIGNS_NEGATIVE (1U << 0xB | 1U << 0xD)
-#define SIGNS_ANY 0xFC00U
-#define SIGNS_NONE (1U << 0xC | 1U << 0xF)
 
 enum method { BY_PORTABLE, BY_TEXT, BY_LONG_TEXT, BY_PACKED, BY_ZONED, BY_BINARY };
 

@@ -1,4 +1,4 @@
-/* numeral.h - a field's JSON text, character by character, as vector kernels build it. */
+/* numeral.h - a field's JSON text, character by character, as a template builds it. */
 #pragma once
 
 #include "pipeline/format/template.h"

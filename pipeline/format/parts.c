@@ -24,8 +24,9 @@ static bool find_key_fields(const struct description *d, bool *marked)
 
         if (f->depending_on != NULL)
             return false;
-        marked[i] = f->type != FIELD_GROUP && f->label != NULL && f->offset == reached &&
-                    f->size_bytes <= end - reached && is_always_in_place(d, f);
+        marked[i] = f->type != FIELD_GROUP && f->label != NULL && !f->is_renaming &&
+                    f->offset == reached && f->size_bytes <= end - reached &&
+                    is_always_in_place(d, f);
         reached += marked[i] ? f->size_bytes : 0;
     }
     return reached == end;

@@ -108,6 +108,12 @@ static inline uint8_t *tag_put_seq(uint8_t *to, const struct record *r)
 {
     struct decimal number;
 
+    if (LIKELY(r->index < 100)) {
+        const bool is_one_digit = r->index < 10;
+
+        put_digit_pair(to, is_one_digit ? 10 * r->index : r->index);
+        return to + 2 - is_one_digit;
+    }
     if (LIKELY(r->index < WORD_LIMIT))
         return put_leading_digits(to, r->index);
     decimal_set(&number, r->index, false, 0);
@@ -126,7 +132,9 @@ static inline uint8_t *tag_put_timestamp(uint8_t *to, const struct record *r,
     const uint32_t fraction = (uint32_t)(micros - c->start_micros);
     memcpy(to, c->text.text, DATE_AND_TIME_BYTES);
     to += DATE_AND_TIME_BYTES;
-    store_be64(to, spread_digits(fraction) << 16 | EIGHT_ZEROS);
+    put_digit_pair(to, fraction / 10000);
+    put_digit_pair(to + 2, fraction / 100 % 100);
+    put_digit_pair(to + 4, fraction % 100);
     to += options->time_digits - (options->time_digits == 0);
     *to = 'Z';
     return to + 1;

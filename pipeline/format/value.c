@@ -104,7 +104,7 @@ static void replace(struct walk *w, const struct node *n, struct span bytes, str
         *v = (struct value){VALUE_TEXT, .text = span_of_text(text)};
 }
 
-static struct fault *add_fault(struct walk *w, struct slot at, bool is_lost)
+static inline struct fault *add_fault(struct walk *w, struct slot at, bool is_lost)
 {
     struct fault *const fault = LIST_ADD(&w->faults);
 

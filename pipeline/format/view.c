@@ -9,7 +9,7 @@ struct sighting {
 };
 
 /* False if it is already excused, or lies in no view of that depth. */
-static bool sight(const struct fault *f, uint32_t depth, struct sighting *s)
+static inline bool sight(const struct fault *f, uint32_t depth, struct sighting *s)
 {
     const struct node *const node = f->at.node;
     const struct view *v = node->view;
