@@ -92,6 +92,14 @@ static bool lines_up(const struct layout *layout, uint32_t offset, uint32_t size
     return has_boundary(layout, offset) && has_boundary(layout, offset + size);
 }
 
+static bool is_named_like_size(const struct field *f)
+{
+    const char *const dash = strrchr(f->name, '-');
+
+    return strcasestr(f->name, "LEN") != NULL || strcasestr(f->name, "SIZE") != NULL ||
+           strcasecmp(dash != NULL ? dash + 1 : f->name, "LL") == 0;
+}
+
 /* A copybook without the size field would decode every field two bytes off, so it is believed to
  * have one only on evidence. */
 static bool starts_with_size_field(const struct layout *layout, const struct segment *segment)
@@ -115,12 +123,13 @@ static bool starts_with_size_field(const struct layout *layout, const struct seg
         if (in_place != shifted)
             return in_place;
     }
+    /* Being just two bytes short is evidence against it. */
+    if (layout->size_bytes + SIZE_FIELD_BYTES == segment->max_bytes)
+        return is_halfword && (is_named_like_size(first) ||
+                               (first->type == FIELD_BINARY && field_is_filler(first)));
     if (first->type == FIELD_BINARY)
         return is_halfword;
-    if (layout->size_bytes + SIZE_FIELD_BYTES == segment->max_bytes)
-        return false;
-    return field_is_filler(first) || (is_halfword && (strcasestr(first->name, "LEN") != NULL ||
-                                                      text_ends_with(first->name, "LL")));
+    return field_is_filler(first) || (is_halfword && is_named_like_size(first));
 }
 
 bool binding_check(const struct layout *layout, const struct segment *segment, struct error *err)

@@ -10,10 +10,13 @@ sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 
 import operator
 import random
+import shutil
 
+import server
+from kafka import Cluster, java_partition
 from scripting import (DBD, DESCRIPTIONS, SOURCE, STCK, TARGET, account, change, copybook, customer,
-                       images, packed, run, run_flat, script, text)
-from weirtest import SEED, equal, main, parse_lines, test, write
+                       images, packed, run, run_flat, script, text, write_bank, write_log)
+from weirtest import SEED, equal, main, parse_lines, test, weir, write
 
 CHANGES = [customer(), account(12550), account(-500, 12550), account(None, -500),
            customer("Bob", "C00043")]
@@ -59,6 +62,31 @@ def conditions():
             "ACCT-BAL < 0 AND CDCOP() = 'D' OR CUST-NAME = 'Bob'": [4, 5],
             "ABS(ACCT-BAL) = 5 AND RECNAME(FEED) != 'CUSTOMER'": [3, 4]}.items():
         equal(passed(condition), expected, condition)
+
+
+@test
+def logic():
+    """Random mixtures of AND, OR and NOT, over fields and constants, agree with Python's."""
+    rng = random.Random(SEED)
+
+    def condition(depth):
+        if depth == 0 or rng.random() < 0.2:
+            return f"{rng.choice('ABC01')} = 1"
+        left, right = condition(depth - 1), condition(depth - 1)
+        return rng.choice([f"NOT {left}", f"({left})", f"{left} AND {right}", f"{left} OR {right}"])
+
+    def holds(source, row):
+        return eval(source.lower().replace("=", "=="), dict(zip("abc", map(int, row))))
+
+    pairs = [(condition(5), condition(3)) for _ in range(100)]
+    body = "".join(f"IF {first} user_data = 'x' ELSE IF {second} user_data = 'y' "
+                   "ELSE user_data = 'z' REPLICATE(OUT)\n" for first, second in pairs)
+    rows = [f"{n:03b}" for n in range(8)]
+    result = run_flat(["05 A PIC 9", "05 B PIC 9", "05 C PIC X"], map(text, rows), body,
+                      options="METADATA (user_data)")
+    equal([c["user_data"] for c in result.changes],
+          ["x" if holds(first, row) else "y" if holds(second, row) else "z"
+           for row in rows for first, second in pairs])
 
 
 @test
@@ -168,6 +196,22 @@ def targets():
 
 
 @test
+def topics_and_keys():
+    """SETURL chooses a topic, and SETURLKEY the key, which then chooses the partition."""
+    with Cluster() as cluster:
+        black, red = cluster.topic("black"), cluster.topic("red")
+        body = f"""IF ACCT-BAL < 0 {{ SETURL(OUT, 'kafka:///{red}') }}
+                   ELSE {{ SETURL(OUT, 'kafka:///{black}') }}
+                   SETURLKEY(OUT, STRING(CDCOP(), '-', CUST-ID)) REPLICATE(OUT)"""
+        run(script(body, stores=SOURCE + TARGET.replace("'-'", f"kafka:///{black}")), CHANGES)
+        for topic, keys in (black, "I-C00042 I-C00042 I-C00043"), (red, "R-C00042 D-C00042"):
+            messages = sorted(cluster.read(topic), key=lambda m: m.position)
+            equal([m.key for m in messages], keys.encode().split())
+            if cluster.mock:
+                equal([m.partition for m in messages], [java_partition(m.key, 3) for m in messages])
+
+
+@test
 def undescribed():
     """Segments and databases with no description are skipped, unless ACCEPT ALL takes them."""
     note = change("NOTE", text("C0004201"), b"\0\6" + text("01hi"))
@@ -221,6 +265,7 @@ def hiding():
         equal(hide(command), {"A": "a", "PAN": value, "PARTS": parts, "SAME": value, "Z": "z"})
     equal({k: v for k, v in hide("DROP PAN;").items() if v != {}}, {"A": "a", "Z": "z"})
     equal(hide("DROP PARTS, A;"), {"Z": "z"})
+    equal(hide("MASK A;")["PAN"], CARD)
     equal(hide("MASK BIN;")["PARTS"], {"BIN": "******", "DIGIT": list(CARD[6:])})
 
 
@@ -276,6 +321,27 @@ def hiding_in_keys():
         if command.startswith("HASH"):
             equal([images(result)[0]["CUST-ID"], result.changes[2]["parent_key"]["CUST"]["CUST-ID"],
                    images(result)[5]["OWNER"]], [hashed("C00042")] * 3)
+
+
+@test
+def stored_script():
+    """A server runs a script as it was added, from any folder, and never stores its hash key."""
+    write_bank("job")
+    write("job/parts.sqd", DESCRIPTIONS)
+    write("job/engine.sqd", script(descriptions="#INCLUDE parts.sqd\n", fields="HASH %(FIELD);",
+                                   options=f"HASH KEY FILE '{write('key', KEY).resolve()}'",
+                                   stores=SOURCE + TARGET.replace("'-'", "out")))
+    os.mkdir("out")
+    server.create()
+    weir("add", server.CAB, "--engine=e", "--script=job/engine.sqd", "FIELD=CUST-NAME")
+    write_log([[customer()]], "logs/1.slds")
+    shutil.rmtree("job")
+    os.chdir("logs")
+    server.run_until_idle(cab=f"../{server.CAB}")
+    os.chdir("..")
+    equal(parse_lines(server.delivered("out"))[0]["after_image"]["CUST-NAME"], hashed("Ada"))
+    equal([str(path) for path in pathlib.Path().rglob("*")
+           if path.is_file() and KEY.encode() in path.read_bytes()], ["key"])
 
 
 @test

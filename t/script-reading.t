@@ -3,13 +3,15 @@
 
 import os
 import pathlib
+import random
+import re
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 
 from scripting import (ACCT, CUST, DBD, DESCRIPTIONS, SOURCE, TARGET, account, change, copybook,
                        customer, images, run, script, text, write_bank, write_log)
-from weirtest import equal, main, test, weir, write
+from weirtest import SEED, equal, main, test, weir, write
 
 FLAGS = ["--dbd", "bank.dbd", "--copybook", "CUST=cust.cpy", "--copybook", "ACCT=acct.cpy"]
 CHANGES = [customer(), account(12550), account(text("", 5), 12550)]
@@ -116,6 +118,8 @@ def copybook_sizes():
     for items in (NOTE_FIELDS, [NOTE_FIELDS[0], "   05 T PIC XX"], ["   05 T PIC X(9)"],
                   ["   05 NOTE-NO PIC 9(4) COMP", NOTE_FIELDS[1]]):
         bind("NOTE", *items, status=1).says("does not start with its 2-byte size field")
+    bind("NOTE", "   05 KIND PIC S9(4) COMP", "   05 A PIC XX", "   05 B PIC X(18)", status=1) \
+        .says("size field")
 
 
 @test
@@ -178,6 +182,7 @@ def as_saved():
         equal(run(saved, CHANGES).out, expected.out)
     cards = b"".join(text(line, 80) for line in lines)
     equal(run(cards, CHANGES, flags=["--source-ccsid", 37]).out, expected.out)
+    run(script("IF CUST-NAME = 'Zoë' { }").encode("latin-1"), status=1).says(":11:16", "UTF-8")
     run("Nightly feed\n" + source, status=1).says("engine.sqd:1:1", "needs -- in front")
 
 
@@ -243,6 +248,8 @@ def refusals():
             ("fields", "/* open", ":9:1", "never ends"),
             ("descriptions", DESCRIPTIONS.replace(" FOR SEGMENT ACCT IN DATABASE BANKDB", ""),
              ":5:1", "which records ACCOUNT describes"),
+            ("stores", SOURCE + "DESCRIPTION COBOL cust.cpy AS X;" + TARGET.replace("GROUP BANK", "X"),
+             "OUT is described by none of the segments"),
             ("options", "CDCOP('I','U')", ":1:22", "expected ,"),
             ("options", "ISO8601 PRECISION 7", ":1:27", "0 to 6"),
             ("options", "METADATA (seq, user_id)", ":1:24", "user_id"),
@@ -299,6 +306,50 @@ def limits():
         run(script(body, fields=fields), status=1).says(cause)
     anyone = " OR ".join(f"CUST-ID = 'C{n:05}'" for n in range(3000))
     equal(len(run(script(f"IF {anyone} {{ REPLICATE(OUT) }}")).changes), 1)
+
+
+@test
+def damaged():
+    """A script with tokens lost, doubled or swapped is run or refused, and never crashes Weir."""
+    tokens = re.findall(r"X?'[^']*'|[\w.:/@-]+|>=|\S", script(
+        """CASE RECNAME(FEED) WHEN 'ACCOUNT', 'X' DO CALLPROC(P) END OTHERWISE { V = CUST-ID }
+           IF NOT ISNULL(@BEFORE(ACCT-BAL)) OR ACCT-NO = X'40' AND ABS(ACCT-BAL) >= -1.5
+               OUTMSG(0, SUBSTR(STRING(V, CDCTSTMP(FEED), C2X(ACCT-NO)), 2, 9))
+           SETURL(OUT, 'routed') REPLICATE(OUT)""",
+        options="CDCOP('I','U','D'), METADATA (seq AS n, user_data = V), IMAGE (AFTER)",
+        fields="""DECLARE V 9 'v'; INVALID FEED.ALLNUM SET '1'; MASK CUST-NAME KEEP 1;
+            DESCRIPTION COBOL acct.cpy AS B KEY IS ACCT-NO TOPIC t;
+            CREATE PROC P AS SELECT { REMAP(FEED, B, GET_RAW_RECORD(FEED, AFTER)) V = B.ACCT-NO }
+            FROM FEED;"""))
+    equal(run(" ".join(tokens), CHANGES).changes, [])
+    rng = random.Random(SEED)
+    for _ in range(int(os.environ.get("WEIR_ROUNDS", 150))):
+        broken = list(tokens)
+        at = rng.randrange(len(broken))
+        broken[at:at + rng.choice([0, 1, 1, 1, 3, 999])] = \
+            rng.choices(tokens + ["X'40'", "''", "CDCRAW ( )", "/+", "%(A)"], k=rng.randrange(2))
+        result = run(" ".join(broken), CHANGES, status=None)
+        assert result.status == 0 or (result.status == 1 and "weir: error: " in result.err), \
+            f"{' '.join(broken)}\n{result.err}"
+
+
+@test
+def many_databases():
+    """An engine may describe thousands of segments, each with a rule and an arm of a CASE."""
+    names = [(f"DB{d}", f"S{d}X{s}") for d in range(100) for s in range(20)]
+    descriptions = "BEGIN GROUP BANK;"
+    for d in range(100):
+        write(f"{d}.dbd", f" DBD NAME=DB{d},ACCESS=HDAM\n" + "".join(
+            f" SEGM NAME=S{d}X{s},BYTES=16,PARENT={f'S{d}X0' if s else 0}\n" for s in range(20))
+            + " DBDGEN\n")
+        descriptions += f"DESCRIPTION IMSDBD {d}.dbd AS DB{d};"
+    descriptions += "".join(f"DESCRIPTION COBOL cust.cpy AS {s} FOR SEGMENT {s} IN DATABASE {d};\n"
+                            for d, s in names)
+    source = script("CASE RECNAME(FEED)" + "".join(f" WHEN '{s}' REPLICATE(OUT)" for _, s in names),
+                    descriptions=descriptions + "END GROUP;",
+                    fields="".join(f"DROP {s}.CUST-NAME;" for _, s in names))
+    last = {**customer(), "database": "DB99", "segment": "S99X0", "key": b""}
+    equal(images(run(source, [last])), [{"CUST-ID": "C00042"}])
 
 
 main()

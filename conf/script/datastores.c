@@ -96,7 +96,7 @@ static void parse_listed(struct parser *p, uint64_t bit)
     struct nearest nearest = {.word = name.text};
     bool found = false;
 
-    for (size_t i = 0; i < p->declared.count && parser_spend(p, name.where, 10); i++) {
+    for (size_t i = 0; i < p->declared.count && parser_spend(p, name.where, 1); i++) {
         struct declared *const d = p->declared.items[i];
         const char *const candidate = is_group ? d->group : d->alias;
 

@@ -69,27 +69,36 @@ static void refuse_unknown(struct parser *p, struct token name)
                    "weir check lists the fields. A variable needs DECLARE, and a literal quotes.");
 }
 
+typedef LIST(struct field_match) match_list;
+
+static void search(struct parser *p, struct token name, bool is_qualified, bool is_from_dbd,
+                   match_list *found)
+{
+    const char *const whole = without(name.text, p->source.alias);
+
+    for (size_t i = 0; i < p->declared.count; i++) {
+        struct declared *const d = p->declared.items[i];
+        const struct layout *const layout = d->described.layout;
+        const char *const inner = is_qualified ? within_description(d, whole) : whole;
+
+        if (layout == NULL || d->is_from_dbd != is_from_dbd || (is_qualified && inner == whole) ||
+            !parser_spend(p, name.where, layout->field_count) || !may_have(layout, inner))
+            continue;
+
+        const struct field *const f = layout_find(layout, inner, name.where, NULL, p->lexer.err);
+        if (lexer_check(&p->lexer, f != NULL))
+            *LIST_ADD(found) = (struct field_match){d, f};
+    }
+}
+
+/* A name that starts with a description's alias means that one, not a group of the same name. */
 struct field_matches fields_named(struct parser *p, struct token name)
 {
-    const char *const unsourced = without(name.text, p->source.alias);
-    LIST(struct field_match) found = {0};
+    match_list found = {0};
 
-    for (int from_dbd = 0; from_dbd <= 1 && found.count == 0; from_dbd++) {
-        for (size_t i = 0; i < p->declared.count; i++) {
-            struct declared *const d = p->declared.items[i];
-            const struct layout *const layout = d->described.layout;
-            const char *const inner = within_description(d, unsourced);
-
-            if (layout == NULL || d->is_from_dbd != from_dbd ||
-                !parser_spend(p, name.where, layout->field_count) || !may_have(layout, inner))
-                continue;
-
-            const struct field *const f =
-                layout_find(layout, inner, name.where, NULL, p->lexer.err);
-            if (lexer_check(&p->lexer, f != NULL))
-                *LIST_ADD(&found) = (struct field_match){d, f};
-        }
-    }
+    for (unsigned pass = 0; pass < 4 && found.count == 0; pass++)
+        if (parser_spend(p, name.where, p->declared.count))
+            search(p, name, pass < 2, pass % 2 == 1, &found);
     if (found.count == 0 && !parser_failed(p))
         refuse_unknown(p, name);
 

@@ -123,7 +123,8 @@ static void conceal_overlapping(const struct secret *s, const struct field *f, b
     const bool holds_it = is_in_place && occurs_once(f) && occurs_once(hidden) &&
                           f->offset <= hidden->offset && extent_of(f).end >= extent_of(hidden).end;
     const bool is_equal =
-        holds_it && f->size_bytes == hidden->size_bytes &&
+        holds_it && f->size_bytes == hidden->size_bytes && f->scale == hidden->scale &&
+        f->sign == hidden->sign &&
         (f->type == hidden->type || (f->type == FIELD_TEXT && hidden->type == FIELD_ZONED));
 
     if (f == hidden || s->conceal == CONCEAL_DROP ||
@@ -185,6 +186,8 @@ static void follow(struct parser *p, secret_list *secrets, struct secret s, stru
     struct field *const copy = ARENA_NEW(p->arena, struct field);
     *copy = (struct field){.where = s.field->where,
                            .type = s.field->type,
+                           .scale = s.field->scale,
+                           .sign = s.field->sign,
                            .offset = part.start - from.start + to_offset,
                            .size_bytes = part.end - part.start};
     if (!is_whole && s.conceal != CONCEAL_DROP)

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <unicode/utf8.h>
 
 /* Marks the column of a byte that a parameter put there. Such a byte neither ends a literal or a
  * path that the script began, nor opens a comment: a value stays the text that it is. */
@@ -298,6 +299,15 @@ static enum token_kind read_token(struct lexer *l, bool is_location)
     return TOKEN_WORD;
 }
 
+static bool is_utf8(struct span text)
+{
+    UChar32 character = 0;
+
+    for (int32_t at = 0; at < (int32_t)text.size && character >= 0;)
+        U8_NEXT(text.data, at, (int32_t)text.size, character);
+    return character >= 0;
+}
+
 static void scan(struct lexer *l, bool is_location)
 {
     const bool found = find_token(l);
@@ -308,6 +318,9 @@ static void scan(struct lexer *l, bool is_location)
     l->text.size = 0;
 
     const enum token_kind kind = read_token(l, is_location);
+    if (kind == TOKEN_STRING && !is_location && !is_utf8(buffer_span(&l->text)))
+        lexer_fail(l, l->token.where, "Save the script as UTF-8.",
+                   "this literal is not valid UTF-8");
     if (l->failed)
         return;
     l->token.kind = kind;

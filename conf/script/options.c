@@ -42,18 +42,6 @@ void script_options_preset(struct parser *p)
     };
 }
 
-/* Text that goes into the output. */
-static const char *parse_text(struct parser *p, const char *wanted)
-{
-    const struct token t = parser_word(p, wanted);
-    struct buffer converted = {0};
-
-    if (!codepage_to_utf8(CCSID_UTF8, span_of_text(t.text), &converted))
-        parser_fail(p, t.where, "Save the script as UTF-8.", "%s is not valid UTF-8", wanted);
-    buffer_free(&converted);
-    return t.text;
-}
-
 static uint64_t parse_setting(struct parser *p, const char *wanted, uint64_t min, uint64_t max)
 {
     parser_accept(p, "=");
@@ -65,7 +53,7 @@ static void parse_cdcop(struct parser *p)
     parser_expect(p, "CDCOP (");
     for (size_t i = 0; i < COUNT_OF(p->conf->options.operation_names); i++) {
         parser_expect(p, i > 0 ? "," : "");
-        p->conf->options.operation_names[i] = parse_text(p, "an operation's letter");
+        p->conf->options.operation_names[i] = parser_word(p, "an operation's letter").text;
     }
     parser_expect(p, ")");
 }
@@ -100,7 +88,7 @@ static void parse_namespace(struct parser *p)
 {
     parser_expect(p, "NAMESPACE");
     parser_accept(p, "=");
-    p->conf->options.namespace_name = parse_text(p, "the namespace");
+    p->conf->options.namespace_name = parser_word(p, "the namespace").text;
 }
 
 /* Whether two names could be one in the output, where Avro's treatment may apply. */
@@ -143,7 +131,8 @@ static struct metadata_tag parse_tag(struct parser *p)
 
     for (enum tag tag = 0; tag < COUNT_OF(tag_names); tag++) {
         if (parser_same_name(word.text, tag_names[tag])) {
-            word.text = parser_accept(p, "AS") ? parse_text(p, "the tag's name") : tag_names[tag];
+            word.text =
+                parser_accept(p, "AS") ? parser_word(p, "the tag's name").text : tag_names[tag];
             if (tag == TAG_USER_DATA)
                 syntax_parse_user_data(p, word);
             return (struct metadata_tag){tag, word.text};

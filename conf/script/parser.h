@@ -88,6 +88,8 @@ struct target_notes {
     bool is_processed; /* PROCESS INTO names it. */
     bool is_routed;    /* By a SETURL anywhere. */
     bool is_keyed;     /* By a SETURLKEY anywhere. */
+    bool has_taken;    /* A REPLICATE has found it described by the change's segment. */
+    bool has_declined; /* One has found it not to be. */
     uint8_t origin;    /* Itself, or the target whose SETURL made it. */
     bool *receives;
 };

@@ -105,19 +105,19 @@ static void encode_constant(struct builder *b, struct step *s)
 static struct step hex_comparison(struct builder *b, const struct node *n)
 {
     struct step s = {STEP_COMPARE, .relations = n->relations, .term = term_stored_hex(b, n->left)};
-    struct span digits = span_of_text(n->right->token.text);
     span_list encoded = {0};
 
-    if (s.term.kind != TERM_CONSTANT && s.term.place.field != NULL)
+    if (s.term.place.field != NULL)
         encode_literal(b->p, s.term.place.description, s.term.place.field, n->right->token,
                        &encoded);
+    else if (s.term.kind != TERM_CONSTANT)
+        parser_fail(b->p, n->token.where, "", "a hex literal can be compared only with a field");
     if (encoded.count > 0) {
         char *const hex = ARENA_ARRAY(b->p->arena, char, 2 * encoded.items[0].size);
 
         s.bytes = encoded.items[0];
-        digits = span_of(hex, (size_t)(text_put_hex(hex, s.bytes) - hex));
+        s.other.constant = span_of(hex, (size_t)(text_put_hex(hex, s.bytes) - hex));
     }
-    s.other = (struct term){TERM_CONSTANT, .constant = digits};
     free(encoded.items);
     return s;
 }
@@ -261,7 +261,8 @@ static const struct description *choose(struct builder *b, const struct node *al
 
     if (!is_named && (primary->listed_by & bit) != 0)
         return primary->in_use;
-    for (size_t i = 0; i < p->declared.count && parser_spend(p, primary->where, 1); i++) {
+    parser_spend(p, primary->where, p->declared.count / 16);
+    for (size_t i = 0; i < p->declared.count; i++) {
         const unsigned score =
             suitability(b, p->declared.items[i], is_named ? alias->token.text : NULL, bit);
 
@@ -293,11 +294,13 @@ static void note_received(struct builder *b, uint8_t target, const struct descri
 static void build_replicate(struct builder *b, const struct node *call)
 {
     const uint8_t target = call->first_child->target;
-    const struct target_notes *const notes = &b->p->notes[target];
+    struct target_notes *const notes = &b->p->notes[target];
     struct step s = {STEP_REPLICATE, .target = target, .is_routed = notes->is_routed,
                      .is_keyed = notes->is_keyed,
                      .description = choose(b, call->first_child->next_sibling, target)};
 
+    notes->has_taken |= s.description != NULL;
+    notes->has_declined |= s.description == NULL;
     if (s.description == NULL)
         return;
     if (++b->replicate_count > REPLICATES_MAX)
@@ -440,4 +443,9 @@ void steps_build(struct parser *p)
         if (d != NULL && d->index < primary_count && d->is_delivered)
             build_graphs(p, p->declared.items[i]);
     }
+    for (size_t i = 0; i < p->conf->target_count; i++)
+        if (p->notes[i].has_declined && !p->notes[i].has_taken)
+            parser_fail(p, p->targets[i].where, "List the source's descriptions or group for it.",
+                        "%s is described by none of the segments that are replicated to it",
+                        p->targets[i].alias);
 }

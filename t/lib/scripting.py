@@ -1,7 +1,7 @@
 """A tiny bank, and scripts over it, for the tests of the script language."""
 
-import struct
-
+import imslog
+from imslog import ebcdic as text
 from weirtest import weir, write
 
 DBD = """\
@@ -36,10 +36,6 @@ TARGET = "DATASTORE '-' OF JSON AS OUT DESCRIBED BY GROUP BANK;\n"
 STCK = ((1_709_647_629 + 2_208_988_800) * 1_000_000 + 123_456) << 12
 
 
-def text(value, size=0):
-    return value.ljust(size).encode("cp037")
-
-
 def packed(number, size):
     return bytes.fromhex(f"{abs(number):0{2 * size - 1}}{'D' if number < 0 else 'C'}")
 
@@ -62,44 +58,20 @@ def account(after=None, before=None, number="A10001"):
     return change("ACCT", text("C00042" + number), image(after), image(before))
 
 
-def element(kind, data):
-    return struct.pack(">BxH", kind, len(data)) + data
-
-
-def segment_elements(name, data_type, kind, data):
-    return element(0x0C, struct.pack("16x8s2xB9x", text(name, 8), data_type)) + element(kind, data)
-
-
 def call(c):
-    """The elements of one X'9904' record."""
     after, before = c["after"], c["before"]
-    function = text("DLET" if after is None else "ISRT" if before is None else "REPL")
-    data = element(0x00, struct.pack("8x8s8s4x8sxB2x4s4s", text("", 8), text(c["database"], 8),
-                                     text(c["segment"], 8), 0x60, function, function))
-    data += element(0x04, text(c["version"])) if "version" in c else b""
-    data += element(0x08, c["key"])
-    for name, image in c.get("path", {}).items():
-        data += segment_elements(name, 3, 0x10, image)
-    if after or before:
-        data += segment_elements(c["segment"], 0, 0x10, after or before)
-    if after and before:
-        data += segment_elements(c["segment"], 1, 0x14, b"\0\0" + before)
-    return data
+    function = "DLET" if after is None else "ISRT" if before is None else "REPL"
+    return imslog.change(c["database"], c["segment"], function, key=c["key"], data=after or before,
+                         before=after and before, path=c.get("path", {}).items(),
+                         version=c.get("version"))
 
 
 def write_log(units, path="bank.log"):
     """Each unit is a list of changes. All the calls are made at STCK."""
-    bodies = []
-    for number, unit in enumerate(units, 1):
-        token = text("IMS1", 8) + struct.pack(">II", number, 0)
-        for index, c in enumerate(unit):
-            flags, start = (0xE3, 76) if index == 0 else (0xC3, 52)
-            header = struct.pack(">HH16sQBBH", 0x9904, 1, token, STCK, flags, 0x80, start)
-            bodies.append(header.ljust(start - 4, b"\0") + call(c))
-        bodies.append(struct.pack(">H10x16s8x", 0x3730, token))
-    return write(path, b"".join(struct.pack(">HH", len(body) + 20, 0) + body +
-                                struct.pack(">QQ", STCK + lsn, lsn)
-                                for lsn, body in enumerate(bodies, 1)))
+    log = imslog.Log(clock=STCK, step=0)
+    for unit in units:
+        log.commit(*map(call, unit))
+    return write(path, log.bytes())
 
 
 def write_bank(folder="."):
