@@ -152,8 +152,8 @@ static bool convert(const struct convert_settings *settings, const word_list *in
         !check_targets(engine, &conf.capture, bundle, err))
         return false;
     conf.capture.events = &events;
-    engine_flags_apply(&settings->engine, &subscriber.engine);
-    return run_pipeline(&conf, err);
+    return engine_flags_apply(&settings->engine, &subscriber.engine, err) &&
+           run_pipeline(&conf, err);
 }
 
 static bool print_script(const struct shorthand *description, struct bundle *bundle,

@@ -16,5 +16,6 @@ extern const struct option chain_options[];  /* Fills a struct chain_rules. */
     OPTION_GROUP(engine_options, at),                                                              \
         OPTION_GROUP(chain_options, (at) + offsetof(struct engine_flags, targets.chain))
 
-/* Sets the parts of the setup that these flags decide. */
-void engine_flags_apply(const struct engine_flags *flags, struct engine_setup *setup);
+/* Sets the parts of the setup that these flags decide. Its description must be set. */
+MUST_USE bool engine_flags_apply(const struct engine_flags *flags, struct engine_setup *setup,
+                                 struct error *err);

@@ -8,6 +8,7 @@
 static const char *const expected[] = {
     [OPTION_FLAG] = "no value, or yes or no",
     [OPTION_NUMBER] = "a whole number",
+    [OPTION_LIMIT] = "a whole number",
     [OPTION_SIZE] = "a size, such as 4096, 64K, 256M or 2G",
     [OPTION_DURATION] = "a duration, such as 10ms, 30s, 15m, 1h or 7d",
     [OPTION_ZONE] = "an offset from UTC, such as +02:00",
@@ -67,6 +68,7 @@ static bool parse_value(const struct option *o, const char *text, void *setting)
     case OPTION_CHOICE:
         return parse_choice(o->value, text, setting);
     case OPTION_NUMBER:
+    case OPTION_LIMIT:
     case OPTION_SIZE:
     case OPTION_DURATION:
         break;
@@ -98,13 +100,20 @@ static void *setting_of(const struct option_group *g, const struct option *o, vo
     return (uint8_t *)settings + g->offset + o->offset;
 }
 
-void options_preset(const struct option_group *groups, void *settings)
+static void preset(const struct option *o, void *setting)
 {
     struct error err;
 
+    if (o->type == OPTION_LIMIT)
+        *(uint64_t *)setting = UINT64_MAX;
+    ASSERT(o->preset == NULL || apply(o, o->preset, setting, &err));
+}
+
+void options_preset(const struct option_group *groups, void *settings)
+{
     for (const struct option_group *g = groups; g->table != NULL; g++)
         for (const struct option *o = g->table; o->name != NULL; o++)
-            ASSERT(o->preset == NULL || apply(o, o->preset, setting_of(g, o, settings), &err));
+            preset(o, setting_of(g, o, settings));
 }
 
 static const struct option *find(const struct option_group *groups, struct span name,

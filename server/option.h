@@ -12,6 +12,7 @@ enum option_type {
     OPTION_TEXT,     /* const char * */
     OPTION_LIST,     /* word_list: it repeats */
     OPTION_NUMBER,   /* uint64_t */
+    OPTION_LIMIT,    /* uint64_t: a number, or UINT64_MAX if it is not given */
     OPTION_SIZE,     /* uint64_t, in bytes */
     OPTION_DURATION, /* uint64_t, in microseconds */
     OPTION_ZONE,     /* int64_t, in microseconds */

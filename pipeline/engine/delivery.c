@@ -110,7 +110,7 @@ static bool write_outlet(struct delivery *d, struct outlet *o, size_t most, stru
         d->has_unsaved_output = true;
         if (position_compare(&o->last, &d->progress.newest) > 0)
             d->progress.newest = o->last;
-        if (o->target->wants_checkpoint && !delivery_checkpoint(d, err))
+        if (o->target->wishes.checkpoint && !delivery_checkpoint(d, err))
             return false;
     }
     return true;
@@ -169,10 +169,25 @@ bool delivery_between_units(struct delivery *d, enum change_reason asked, struct
     return true;
 }
 
+struct chain_wishes delivery_take_wishes(struct delivery *d)
+{
+    struct chain_wishes all = {.review_micros = NO_DEADLINE};
+
+    EACH_OUTLET (d, o) {
+        struct chain_wishes *const its = &o->target->wishes;
+
+        all.vetoed |= its->vetoed;
+        if (its->review_micros != 0)
+            all.review_micros = MIN(all.review_micros, its->review_micros);
+        *its = (struct chain_wishes){.checkpoint = its->checkpoint};
+    }
+    return all;
+}
+
 bool delivery_wants_checkpoint(const struct delivery *d)
 {
     EACH_OUTLET (d, o)
-        if (o->target->wants_checkpoint)
+        if (o->target->wishes.checkpoint)
             return true;
     return false;
 }

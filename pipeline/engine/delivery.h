@@ -43,6 +43,8 @@ bool delivery_is_inside_unit(const struct delivery *d);
 /* Lets targets change their receivers, if that is due or asked for. */
 MUST_USE bool delivery_between_units(struct delivery *d, enum change_reason asked,
                                      struct error *err);
+/* The targets' wishes for their next review and their vetoes, since this was last called. */
+struct chain_wishes delivery_take_wishes(struct delivery *d);
 bool delivery_wants_checkpoint(const struct delivery *d);
 int64_t delivery_checkpoint_by_micros(const struct delivery *d); /* Or NO_DEADLINE. */
 MUST_USE bool delivery_checkpoint(struct delivery *d, struct error *err);

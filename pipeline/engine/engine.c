@@ -41,6 +41,7 @@ struct engine {
     bool feed_ended;
     bool attending;
     bool caught_up;
+    bool change_missed;
     uint64_t next_block;
     int64_t unsaved_since_micros; /* 0 if everything is saved. */
     int64_t next_write_micros;    /* Under a rate limit. */
@@ -96,6 +97,7 @@ static void publish(struct engine *e, enum engine_state state)
 
     status->state = state;
     status->obeyed = obeyed;
+    status->change_missed = e->change_missed;
     if (e->caught_up)
         status->next_block = e->next_block;
     copy_figures(&e->delivery, status);
@@ -247,6 +249,11 @@ static bool checkpoint_if_due(struct engine *e, struct error *err)
         d->progress.loaded = d->has_unsaved_progress = true;
     if (!delivery_between_units(d, e->orders.change, err))
         return false;
+
+    const struct chain_wishes wishes = delivery_take_wishes(d);
+    wake_by(e, wishes.review_micros);
+    if (e->orders.change != REASON_NONE)
+        e->change_missed = wishes.vetoed || delivery_is_inside_unit(d);
     /* A paused engine may stay inside its unit for good, and the order must not hang on that. */
     if (!delivery_is_inside_unit(d) || !e->attending)
         e->orders.change = REASON_NONE;
@@ -292,7 +299,7 @@ static bool wind_down(struct engine *e, struct error *err)
         !delivery_between_units(d, reason, err))
         return false;
     do {
-        if (!delivery_checkpoint(d, err))
+        if (!delivery_checkpoint(d, err) || !delivery_between_units(d, REASON_NONE, err))
             return false;
     } while (delivery_wants_checkpoint(d));
     release_blocks(e);

@@ -47,6 +47,7 @@ enum engine_state {
 struct engine_status {
     enum engine_state state;
     bool obeyed;            /* Every order so far has taken effect. */
+    bool change_missed;     /* The last one ordered was vetoed, or found it paused inside a unit. */
     struct error error;     /* If it failed. */
     uint64_t next_block;    /* Of its feed: all before this one is delivered. */
     uint64_t changes;       /* Durable, over all runs. */

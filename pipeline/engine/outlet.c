@@ -88,7 +88,7 @@ bool outlet_write(struct outlet *o, const struct output *output, size_t most, ui
 
     if (!o->target->operations->write(o->target, &slice, &taken, err))
         return false;
-    ASSERT(taken == slice.count || o->target->wants_checkpoint);
+    ASSERT(taken == slice.count || o->target->wishes.checkpoint);
     if (taken == 0)
         return true;
 
@@ -119,7 +119,7 @@ bool outlet_save(struct outlet *o, struct checkpoint *c, struct error *err)
     position_save(&o->last, section);
     buffer_add_be16(section, o->last_number);
     buffer_add_byte(section, o->inside_unit);
-    o->target->wants_checkpoint = false;
+    o->target->wishes.checkpoint = false;
     return o->target->operations->save(o->target, section, err);
 }
 

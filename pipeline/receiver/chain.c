@@ -1,111 +1,159 @@
 #include "pipeline/receiver/chain.h"
 
-#include "base/text.h"
+#include "base/clock.h"
+#include "pipeline/receiver/prune.h"
+#include "pipeline/receiver/squeezer.h"
+#include "pipeline/receiver/user_exit.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
-#define NUMBER_DIGITS 10
-#define ATTACHED_SUFFIX ".open"
+#define NEVER INT64_MAX
+/* The wall clock may be set meanwhile, so a wait for a time of day is made in steps. */
+#define WALL_CLOCK_STEP_MICROS (30 * MICROS_PER_SECOND)
 
-struct chain {
-    char *folder;
-    char *name;
-    char *extension;
-    const struct chain_rules *rules;
-    uint64_t number;           /* Of the attached receiver. */
-    struct writer *attached;   /* NULL while it has no bytes. */
-    enum change_reason change; /* Decided, and not yet confirmed. */
+/* Of the attached receiver. */
+struct contents {
+    uint64_t bytes;
+    uint64_t entries;
+    int64_t begun_micros; /* Unix time. */
 };
 
-static char *receiver_path(const struct chain *c, uint64_t number, const char *suffix)
-{
-    char *const name = memory_printf("%s.%0*" PRIu64 ".%s%s", c->name, NUMBER_DIGITS, number,
-                                     c->extension, suffix);
-    char *const path = path_join(c->folder, name);
+struct chain {
+    struct shelf shelf;
+    const struct chain_rules *rules;
+    bool compressed;
+    struct squeezer squeezer;
 
-    free(name);
-    return path;
+    uint64_t number;         /* Of the attached receiver. */
+    struct writer *attached; /* NULL while it has no bytes. */
+    char *attached_path;
+    struct contents contents;
+    int64_t due_micros; /* Unix time. */
+
+    enum change_reason change;   /* Decided, and not yet confirmed. */
+    struct user_exit pre_change; /* Still running, if it asked for the change itself. */
+    bool owes_checkpoint;        /* To record that the last change is complete. */
+    int64_t retry_micros;        /* After a veto; else 0. */
+
+    uint64_t needed;
+    int64_t prune_micros;
+};
+
+static void move_to(struct chain *c, uint64_t number)
+{
+    free(c->attached_path);
+    c->number = number;
+    c->attached_path = shelf_path(&c->shelf, number, true);
 }
 
-/* The number of the receiver with this file name, or 0 if it is none of this chain's. */
-static uint64_t receiver_number(const struct chain *c, const char *file, bool *attached)
+static struct exit_call call_for(const struct chain *c, enum exit_point point, const char *receiver,
+                                 enum change_reason reason)
 {
-    const size_t digits_at = strlen(c->name) + 1;
-    uint64_t number;
-
-    if (strlen(file) < digits_at + NUMBER_DIGITS ||
-        !text_to_number(span_of(file + digits_at, NUMBER_DIGITS), 10, &number))
-        return 0;
-    *attached = text_ends_with(file, ATTACHED_SUFFIX);
-
-    char *const path = receiver_path(c, number, *attached ? ATTACHED_SUFFIX : "");
-    const bool is_ours = strcmp(path_base(path), file) == 0;
-    free(path);
-    return is_ours ? number : 0;
+    return (struct exit_call){
+        c->rules->exits[point],     exit_point_name(point),      receiver,
+        change_reason_name(reason), c->rules->exit_limit_micros, point == EXIT_PRE_CHANGE};
 }
 
-static bool refuse_stranger(const char *path, struct error *err)
+/* What follows the rename of the attached receiver, whichever run made that. */
+static bool complete_change(struct chain *c, struct error *err)
 {
-    return error_set(err, ERROR_INPUT, where_file(path),
-                     "Move the receivers away, or name another folder: Weir never overwrites one.",
-                     "the folder holds a receiver that this run has no record of writing");
+    if (!folder_sync(c->shelf.folder, err))
+        return false;
+    if (c->pre_change.pid != 0)
+        user_exit_finish(&c->pre_change);
+
+    char *const detached = shelf_path(&c->shelf, c->number, false);
+    const struct exit_call call = call_for(c, EXIT_POST_CHANGE, detached, c->change);
+    if (call.program != NULL)
+        (void)user_exit_run(&(struct user_exit){0}, &call);
+    free(detached);
+
+    move_to(c, c->number + 1);
+    c->contents = (struct contents){0};
+    c->change = REASON_NONE;
+    c->owes_checkpoint = call.program != NULL;
+    c->retry_micros = c->prune_micros = 0;
+    return true;
 }
 
-/* Files from `first` on hold nothing that a checkpoint vouches for. */
-static bool remove_unconfirmed(const struct chain *c, uint64_t first, struct error *err)
+bool chain_confirm(struct chain *c, struct error *err)
 {
-    path_list names = {0};
-    bool ok = folder_list(c->folder, &names, err);
+    if (c->change == REASON_NONE)
+        return true;
+    writer_close(c->attached);
+    c->attached = NULL;
 
-    for (size_t i = 0; ok && i < names.count; i++) {
-        bool attached = false;
-        const uint64_t number = receiver_number(c, names.items[i], &attached);
-        char *const path = path_join(c->folder, names.items[i]);
+    char *const detached = shelf_path(&c->shelf, c->number, false);
+    const bool ok = path_rename(c->attached_path, detached, err) && complete_change(c, err);
+    free(detached);
+    return ok;
+}
 
-        if (!attached && number >= c->number)
-            ok = refuse_stranger(path, err);
-        else if (attached && number >= first)
+/* Attached files from `first_attached` on hold nothing that a checkpoint vouches for, and
+ * detached ones from `first_detached` on cannot be this chain's. */
+static bool clear_the_way(const struct chain *c, uint64_t first_attached, uint64_t first_detached,
+                          struct error *err)
+{
+    shelf_items items = {0};
+    bool ok = shelf_list(&c->shelf, &items, err);
+
+    for (size_t i = 0; ok && i < items.count; i++) {
+        const struct shelf_item item = items.items[i];
+        char *const path = shelf_path(&c->shelf, item.number, item.attached);
+
+        if (!item.attached && item.number >= first_detached)
+            ok = error_set(err, ERROR_INPUT, where_file(path),
+                           "Move the receivers away, or name another folder: Weir never "
+                           "overwrites one.",
+                           "the folder holds a receiver that this run has no record of writing");
+        else if (item.attached && item.number >= first_attached)
             ok = path_remove(path, err);
         free(path);
     }
-    path_list_free(&names);
+    free(items.items);
     return ok;
 }
 
 static bool recover(struct chain *c, struct span state, struct error *err)
 {
-    struct cursor saved = cursor_over(state);
+    struct cursor saved = cursor_over(state); /* No state reads as zeros. */
     const uint64_t number = cursor_be64(&saved);
-    const enum change_reason change = cursor_u8(&saved);
+
+    move_to(c, MAX(number, (uint64_t)1));
+    c->change = cursor_u8(&saved);
+
+    const bool was_compressed = cursor_u8(&saved);
+    c->contents.bytes = cursor_be64(&saved);
+    c->contents.entries = cursor_be64(&saved);
+    c->contents.begun_micros = (int64_t)cursor_be64(&saved);
+    c->due_micros = rules_change_due_micros(c->rules, c->contents.begun_micros);
+
     const struct file_extent extent = file_extent_load(&saved);
-
-    c->number = MAX(number, (uint64_t)1); /* No state reads as zeros. */
-    char *const path = receiver_path(c, c->number, ATTACHED_SUFFIX);
-    const bool renamed = change != REASON_NONE && path_kind(path) == PATH_MISSING;
-    const bool resumes = extent.size_bytes > 0 && !renamed;
-
-    c->number += renamed;
-    bool ok = remove_unconfirmed(c, c->number + resumes, err);
-    if (ok && resumes) {
-        c->attached = writer_resume(path, extent, err);
-        c->change = change;
-        ok = c->attached != NULL && chain_confirm(c, err);
-    }
-    free(path);
-    /* The run that died may have renamed without syncing. */
-    return ok && (!renamed || folder_sync(c->folder, err));
+    const bool renamed = c->change != REASON_NONE && path_kind(c->attached_path) == PATH_MISSING;
+    if (extent.size_bytes > 0 && c->change == REASON_NONE && was_compressed != c->compressed)
+        return error_set(
+            err, ERROR_INPUT, where_file(c->shelf.folder),
+            "Put --compress back, and change it after a stop that detaches the receiver.",
+            "--compress was changed while a receiver was attached");
+    if (!clear_the_way(c, c->number + (extent.size_bytes > 0), c->number + renamed, err))
+        return false;
+    if (renamed)
+        return complete_change(c, err);
+    return extent.size_bytes == 0 ||
+           ((c->attached = writer_resume(c->attached_path, extent, err)) != NULL &&
+            chain_confirm(c, err));
 }
 
 struct chain *chain_open(const struct chain_conf *conf, struct span state, struct error *err)
 {
     struct chain *const c = NEW(struct chain);
 
-    c->folder = memory_text(conf->folder);
-    c->name = memory_text(conf->name);
-    c->extension = memory_text(conf->extension);
     c->rules = conf->rules;
-    if (folder_create(c->folder, err) && recover(c, state, err))
+    c->compressed = conf->compressed;
+    c->needed = conf->holds_back ? 0 : UINT64_MAX;
+    if (rules_check(c->rules, err) && folder_create(conf->folder, err) &&
+        shelf_open(&c->shelf, conf->folder, conf->name, conf->extension, err) &&
+        recover(c, state, err))
         return c;
     chain_close(c);
     return NULL;
@@ -115,73 +163,161 @@ void chain_close(struct chain *c)
 {
     if (c == NULL)
         return;
+    user_exit_kill(&c->pre_change);
     writer_close(c->attached);
-    free(c->extension);
-    free(c->name);
-    free(c->folder);
+    squeezer_free(&c->squeezer);
+    shelf_close(&c->shelf);
+    free(c->attached_path);
     free(c);
 }
 
-static struct file_extent attached_extent(const struct chain *c)
+uint64_t chain_attached_number(const struct chain *c)
 {
-    return c->attached != NULL ? writer_extent(c->attached) : (struct file_extent){0};
+    return c->number;
 }
 
 uint64_t chain_attached_bytes(const struct chain *c)
 {
-    return attached_extent(c).size_bytes;
+    return c->contents.bytes;
 }
 
-uint64_t chain_room_bytes(const struct chain *c)
+static uint64_t left_of(uint64_t limit, uint64_t used)
 {
-    return c->rules->change_bytes - MIN(chain_attached_bytes(c), c->rules->change_bytes);
+    return limit == 0 ? UINT64_MAX : limit - MIN(used, limit);
 }
 
-bool chain_append(struct chain *c, struct span bytes, struct error *err)
+struct chain_room chain_room(const struct chain *c)
+{
+    if (c->retry_micros != 0)
+        return (struct chain_room){UINT64_MAX, UINT64_MAX};
+    return (struct chain_room){left_of(c->rules->change_bytes, c->contents.bytes),
+                               left_of(c->rules->change_sequence, c->contents.entries)};
+}
+
+bool chain_append(struct chain *c, struct span bytes, uint64_t entries, struct error *err)
 {
     ASSERT(c->change == REASON_NONE);
+    c->contents.bytes += bytes.size;
+    c->contents.entries += entries;
     if (bytes.size == 0)
         return true;
     if (c->attached == NULL) {
-        char *const path = receiver_path(c, c->number, ATTACHED_SUFFIX);
-
-        c->attached = writer_create(path, FILE_CREATE, err);
-        free(path);
+        if ((c->attached = writer_create(c->attached_path, FILE_CREATE, err)) == NULL)
+            return false;
+        c->contents.begun_micros = clock_unix_micros();
+        c->due_micros = rules_change_due_micros(c->rules, c->contents.begun_micros);
     }
-    return c->attached != NULL && writer_append(c->attached, bytes, err);
+    return c->compressed ? squeezer_append(&c->squeezer, c->attached, bytes, err)
+                         : writer_append(c->attached, bytes, err);
 }
 
-bool chain_review(struct chain *c, enum change_reason asked)
+void chain_keep_from(struct chain *c, uint64_t number)
+{
+    if (number > c->needed)
+        c->prune_micros = 0;
+    c->needed = number;
+}
+
+static bool sync_attached(struct chain *c, struct error *err)
+{
+    return c->attached == NULL ||
+           (squeezer_flush(&c->squeezer, c->attached, err) && writer_sync(c->attached, err));
+}
+
+static void review_by(struct chain_wishes *wishes, int64_t micros)
+{
+    if (micros != NEVER && (wishes->review_micros == 0 || micros < wishes->review_micros))
+        wishes->review_micros = micros;
+}
+
+static enum change_reason reason_due(struct chain *c, int64_t now, struct chain_wishes *wishes)
+{
+    if (now < c->retry_micros) {
+        review_by(wishes, c->retry_micros);
+        return REASON_NONE;
+    }
+    c->retry_micros = 0;
+
+    const struct chain_room room = chain_room(c);
+    if (room.bytes == 0 || room.entries == 0)
+        return room.bytes == 0 ? REASON_SIZE : REASON_SEQUENCE;
+    if (c->due_micros == NEVER)
+        return REASON_NONE;
+
+    const int64_t left_micros = c->due_micros - clock_unix_micros();
+    if (left_micros <= 0)
+        return REASON_TIME;
+    review_by(wishes, now + MIN(left_micros, WALL_CLOCK_STEP_MICROS));
+    return REASON_NONE;
+}
+
+static bool decide_change(struct chain *c, enum change_reason reason, struct chain_wishes *wishes,
+                          struct error *err)
+{
+    const struct exit_call call = call_for(c, EXIT_PRE_CHANGE, c->attached_path, reason);
+
+    if (call.program != NULL && !sync_attached(c, err)) /* The exit may read it. */
+        return false;
+    if (call.program == NULL || user_exit_run(&c->pre_change, &call) != EXIT_REFUSED) {
+        c->change = reason;
+        return true;
+    }
+    report_warning(where_file(c->attached_path), "the pre-change exit prevented the change (%s)",
+                   call.reason);
+    c->retry_micros = clock_steady_micros() + (int64_t)c->rules->retry_micros;
+    review_by(wishes, c->retry_micros);
+    return true;
+}
+
+/* Never while the last change may have to be completed again, for which its receiver is needed. */
+static void prune_if_due(struct chain *c, int64_t now, struct chain_wishes *wishes)
+{
+    if (!rules_delete(c->rules) || c->owes_checkpoint || c->change != REASON_NONE)
+        return;
+    if (now >= c->prune_micros)
+        c->prune_micros = prune_receivers(&c->shelf, c->rules, c->needed)
+                              ? clock_steady_micros() + (int64_t)c->rules->retry_micros
+                              : NEVER;
+    review_by(wishes, c->prune_micros);
+}
+
+bool chain_review(struct chain *c, enum change_reason asked, struct chain_wishes *wishes,
+                  struct error *err)
+{
+    const int64_t now = clock_steady_micros();
+
+    prune_if_due(c, now, wishes);
+    if (c->attached != NULL && c->change == REASON_NONE) {
+        const enum change_reason due = reason_due(c, now, wishes);
+        const enum change_reason reason = due != REASON_NONE ? due : asked;
+
+        if (reason != REASON_NONE && !decide_change(c, reason, wishes, err))
+            return false;
+        wishes->vetoed |= asked != REASON_NONE && c->change == REASON_NONE;
+    }
+    wishes->checkpoint |= c->change != REASON_NONE || c->owes_checkpoint;
+    return true;
+}
+
+void chain_insist(struct chain *c, struct chain_wishes *wishes)
 {
     if (c->attached != NULL && c->change == REASON_NONE)
-        c->change = chain_room_bytes(c) == 0 ? REASON_SIZE : asked;
-    return c->change != REASON_NONE;
+        c->change = REASON_SWITCH;
+    wishes->checkpoint |= c->change != REASON_NONE;
 }
 
 bool chain_save(struct chain *c, struct buffer *state, struct error *err)
 {
-    if (c->attached != NULL && !writer_sync(c->attached, err))
+    if (!sync_attached(c, err))
         return false;
+    c->owes_checkpoint = false;
     buffer_add_be64(state, c->number);
     buffer_add_byte(state, (uint8_t)c->change);
-    file_extent_save(attached_extent(c), state);
+    buffer_add_byte(state, c->compressed);
+    buffer_add_be64(state, c->contents.bytes);
+    buffer_add_be64(state, c->contents.entries);
+    buffer_add_be64(state, (uint64_t)c->contents.begun_micros);
+    file_extent_save(c->attached != NULL ? writer_extent(c->attached) : (struct file_extent){0},
+                     state);
     return true;
-}
-
-bool chain_confirm(struct chain *c, struct error *err)
-{
-    if (c->change == REASON_NONE)
-        return true;
-
-    char *const from = receiver_path(c, c->number, ATTACHED_SUFFIX);
-    char *const to = receiver_path(c, c->number, "");
-    writer_close(c->attached);
-    c->attached = NULL;
-    c->change = REASON_NONE;
-    c->number++;
-
-    const bool ok = path_rename(from, to, err) && folder_sync(c->folder, err);
-    free(to);
-    free(from);
-    return ok;
 }

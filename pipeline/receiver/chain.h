@@ -1,52 +1,59 @@
 /* chain.h - a run of numbered files, of which only the last, the attached receiver, still grows.
+ * A detached one is complete, synced, and never changed again. shelf.h gives their names.
  *
- *     FOLDER/NAME.0000000001.EXTENSION        detached: complete, synced, never changed again
- *     FOLDER/NAME.0000000002.EXTENSION.open   attached
+ * A change of receiver rides on its owner's checkpoint. chain_review() decides on it, if the
+ * pre-change exit agrees; chain_save() syncs the file and records the intent; and once that record
+ * is durable, chain_confirm() renames and runs the post-change exit. The intent stands until the
+ * next checkpoint, so opening the chain after a crash finishes the rename and runs the exit again.
  *
- * A change of receiver rides on its owner's checkpoint: chain_review() decides on it,
- * chain_save() syncs the file and records the intent, and once that record is durable
- * chain_confirm() renames. Opening the chain again cuts the attached file back to the record and
- * finishes the rename.
- *
- * Threads:   a chain belongs to one.
+ * Threads:   a chain belongs to one, which its exits keep waiting.
  * Invariant: no receiver is empty; the next file is created by the first bytes for it.
  */
 #pragma once
 
 #include "base/writer.h"
+#include "pipeline/receiver/rules.h"
 
 struct chain;
-
-enum change_reason {
-    REASON_NONE,
-    REASON_SIZE,
-    REASON_SWITCH,
-    REASON_COMMAND,
-    REASON_STOP,
-};
-
-struct chain_rules {
-    uint64_t change_bytes;
-};
 
 struct chain_conf {
     const char *folder;
     const char *name;
     const char *extension;
     const struct chain_rules *rules; /* Must outlive the chain. */
+    bool compressed; /* Its files are zstd streams. Sizes count what goes into them. */
+    bool holds_back; /* Nothing is deleted until chain_keep_from() says what may be. */
+};
+
+/* What may still be appended before a change is due. */
+struct chain_room {
+    uint64_t bytes;
+    uint64_t entries;
+};
+
+/* What chain_review() asks of the owner. It only ever adds to these, so one serves many chains. */
+struct chain_wishes {
+    bool checkpoint;       /* Before anything more is appended. */
+    bool vetoed;           /* The change that was asked for was prevented. */
+    int64_t review_micros; /* The next review, by clock_steady_micros(); 0 for no hurry. */
 };
 
 /* `state` is what chain_save() last gave, or empty for a new chain. NULL on error. */
 struct chain *chain_open(const struct chain_conf *conf, struct span state, struct error *err);
 void chain_close(struct chain *c); /* Accepts NULL. */
 
+uint64_t chain_attached_number(const struct chain *c);
 uint64_t chain_attached_bytes(const struct chain *c);
-/* What may still be appended before a change is due. */
-uint64_t chain_room_bytes(const struct chain *c);
-MUST_USE bool chain_append(struct chain *c, struct span bytes, struct error *err);
+struct chain_room chain_room(const struct chain *c);
+/* `entries` are the messages that these bytes hold, or will: they count towards the sequence. */
+MUST_USE bool chain_append(struct chain *c, struct span bytes, uint64_t entries, struct error *err);
+/* Receivers from this number on are still needed, and are never deleted. */
+void chain_keep_from(struct chain *c, uint64_t number);
 
-/* Call between units. Decides on a change if one is due or `asked` for, and returns whether it
- * did: then nothing may be appended until the change is confirmed. */
-bool chain_review(struct chain *c, enum change_reason asked);
+/* Call between units. Decides on a change if one is due or `asked` for, and deletes what is due. */
+MUST_USE bool chain_review(struct chain *c, enum change_reason asked, struct chain_wishes *wishes,
+                           struct error *err);
+/* Decides on a change that no exit can prevent: what comes next cannot go in the same file. */
+void chain_insist(struct chain *c, struct chain_wishes *wishes);
 MUST_USE bool chain_save(struct chain *c, struct buffer *state, struct error *err);
 MUST_USE bool chain_confirm(struct chain *c, struct error *err);

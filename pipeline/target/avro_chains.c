@@ -13,7 +13,8 @@ struct strand {
     const char *name;
     struct chain *chain;
     struct avro_container container;
-    uint64_t room_bytes; /* The chain's, when it was last appended to. */
+    struct chain_room room; /* The chain's, when it was last appended to. */
+    uint64_t entries;       /* Since then. */
     bool has_header;
 };
 
@@ -33,9 +34,10 @@ struct avro_chains {
 
 static bool append(struct strand *s, struct span bytes, struct error *err)
 {
-    const bool ok = bytes.size == 0 || chain_append(s->chain, bytes, err);
+    const bool ok = bytes.size == 0 || chain_append(s->chain, bytes, s->entries, err);
 
-    s->room_bytes = chain_room_bytes(s->chain);
+    s->entries = 0;
+    s->room = chain_room(s->chain);
     return ok;
 }
 
@@ -46,7 +48,8 @@ static bool seal(struct strand *s, struct error *err)
 
 static bool may_be_full(const struct strand *s)
 {
-    return s->has_header && avro_container_pending_bytes(&s->container) >= s->room_bytes;
+    return s->has_header && (avro_container_pending_bytes(&s->container) >= s->room.bytes ||
+                             s->entries >= s->room.entries);
 }
 
 /* A chain that decides on a change takes no more bytes, so its block is sealed first. Unless the
@@ -57,9 +60,9 @@ static bool review(struct avro_chains *c, enum change_reason asked, bool all, st
     EACH_STRAND (c, s) {
         if (!all && !may_be_full(*s))
             continue;
-        if (!seal(*s, err))
+        if (!seal(*s, err) || !chain_review((*s)->chain, asked, &c->target.wishes, err))
             return false;
-        c->target.wants_checkpoint |= chain_review((*s)->chain, asked);
+        (*s)->room = chain_room((*s)->chain);
     }
     c->may_be_due = false;
     return true;
@@ -79,6 +82,7 @@ static inline bool add_datum(struct avro_chains *c, struct strand *s, struct spa
     if (UNLIKELY(!s->has_header) && !append(s, buffer_span(&s->container.header), err))
         return false;
     s->has_header = true;
+    s->entries++;
     avro_container_add(&s->container, datum);
     if (s->container.block.size >= AVRO_BLOCK_BYTES && !seal(s, err))
         return false;
@@ -96,7 +100,7 @@ static bool chains_write(struct target *t, const struct slice *slice, size_t *ta
         if (UNLIKELY(c->may_be_due) && slice_starts_unit(slice, i) &&
             !review(c, REASON_NONE, false, err))
             return false;
-        if (UNLIKELY(t->wants_checkpoint))
+        if (UNLIKELY(t->wishes.checkpoint))
             break;
         if (!add_datum(c, c->by_description[slice_message(slice, i)->description],
                        output_values(slice->output, slice->first + i, 1), err))
@@ -131,7 +135,7 @@ static bool chains_save(struct target *t, struct buffer *state, struct error *er
 static void note_attached(struct strand *s)
 {
     s->has_header = chain_attached_bytes(s->chain) > 0;
-    s->room_bytes = chain_room_bytes(s->chain);
+    s->room = chain_room(s->chain);
 }
 
 static bool chains_confirm(struct target *t, struct error *err)
@@ -251,7 +255,7 @@ static bool resume_strands(struct avro_chains *c, struct map *by_name,
         if (!open_strand(c, s, conf, state, err))
             return false;
         if (!span_equal(sync, span_of(s->container.sync, AVRO_SYNC_BYTES)))
-            c->target.wants_checkpoint |= chain_review(s->chain, REASON_SWITCH);
+            chain_insist(s->chain, &c->target.wishes);
     }
     return true;
 }

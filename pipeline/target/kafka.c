@@ -131,7 +131,7 @@ static bool kafka_write(struct target *t, const struct slice *slice, size_t *tak
     k->written_micros = clock_steady_micros();
     t->checkpoint_by_micros = 0;
     if (k->is_sealed) {
-        t->wants_checkpoint = k->is_resuming = true;
+        t->wishes.checkpoint = k->is_resuming = true;
         *taken = 0;
         return true;
     }

@@ -21,6 +21,7 @@ enum avro_codec { AVRO_CODEC_DEFAULT, AVRO_CODEC_NULL, AVRO_CODEC_DEFLATE, AVRO_
 /* What the command line or the cab says of an engine's targets. */
 struct target_settings {
     struct chain_rules chain;
+    bool compress; /* Text receivers. */
     enum avro_codec avro_codec;
     const char *kafka_config; /* The path of the Kafka client's settings, or NULL. */
 };
@@ -64,8 +65,9 @@ static inline bool slice_starts_unit(const struct slice *s, size_t i)
 
 struct target {
     const struct target_operations *operations;
-    /* Set by the target to be saved and confirmed before it is written to again. */
-    bool wants_checkpoint;
+    /* `checkpoint` is set by any target to be saved and confirmed before it is written to again.
+     * The rest concerns between_units(). */
+    struct chain_wishes wishes;
     /* Set by the target to be saved by this steady time, or at the end of the input, even if
      * nothing is new or no state is stored. 0 for no such wish. */
     int64_t checkpoint_by_micros;

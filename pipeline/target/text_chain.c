@@ -11,24 +11,26 @@ static struct chain *chain_of(struct target *t)
     return ((struct text_chain *)t)->chain;
 }
 
-/* The messages up to the first end of a unit at or past `room` bytes. */
-static size_t count_until_due(const struct slice *slice, uint64_t room)
+static bool fills(const struct slice *slice, size_t count, struct chain_room room)
 {
-    size_t count = 1;
+    return count >= room.entries ||
+           output_values(slice->output, slice->first, count).size >= room.bytes;
+}
 
-    if (output_values(slice->output, slice->first, slice->count).size <= room)
-        return slice->count;
-    while (count < slice->count && (output_values(slice->output, slice->first, count).size < room ||
-                                    !slice_starts_unit(slice, count)))
+/* The messages up to the first end of a unit at which no room is left. */
+static size_t count_until_due(const struct slice *slice, struct chain_room room)
+{
+    size_t count = fills(slice, slice->count, room) ? 1 : slice->count;
+
+    while (count < slice->count && !(fills(slice, count, room) && slice_starts_unit(slice, count)))
         count++;
     return count;
 }
 
 static bool chain_target_between_units(struct target *t, enum change_reason asked,
-                                       struct error *err UNUSED)
+                                       struct error *err)
 {
-    t->wants_checkpoint |= chain_review(chain_of(t), asked);
-    return true;
+    return chain_review(chain_of(t), asked, &t->wishes, err);
 }
 
 static bool chain_target_write(struct target *t, const struct slice *slice, size_t *taken,
@@ -37,13 +39,13 @@ static bool chain_target_write(struct target *t, const struct slice *slice, size
     struct slice rest = *slice;
 
     for (*taken = 0; rest.count > 0;) {
-        if (!rest.continues_unit && chain_review(chain_of(t), REASON_NONE)) {
-            t->wants_checkpoint = true;
+        if (!rest.continues_unit && !chain_target_between_units(t, REASON_NONE, err))
+            return false;
+        if (t->wishes.checkpoint)
             break;
-        }
 
-        const size_t count = count_until_due(&rest, chain_room_bytes(chain_of(t)));
-        if (!chain_append(chain_of(t), output_values(rest.output, rest.first, count), err))
+        const size_t count = count_until_due(&rest, chain_room(chain_of(t)));
+        if (!chain_append(chain_of(t), output_values(rest.output, rest.first, count), count, err))
             return false;
         *taken += count;
         rest = (struct slice){rest.output, rest.first + count, rest.count - count, false};
@@ -78,8 +80,12 @@ static const struct target_operations operations = {
 struct target *text_chain_open(const struct target_conf *conf, struct error *err)
 {
     char *const folder = path_join(conf->folder, conf->store->location);
-    const struct chain_conf chain_conf = {folder, conf->engine_name, "jsonl",
-                                          &conf->settings->chain};
+    const bool compress = conf->settings->compress;
+    const struct chain_conf chain_conf = {.folder = folder,
+                                          .name = conf->engine_name,
+                                          .extension = compress ? "jsonl.zst" : "jsonl",
+                                          .rules = &conf->settings->chain,
+                                          .compressed = compress};
     struct chain *const chain = chain_open(&chain_conf, conf->state, err);
 
     free(folder);

@@ -1,5 +1,6 @@
 #include "server/agent/agent.h"
 
+#include "pipeline/receiver/user_exit.h"
 #include "server/summary.h"
 
 #define PTK_NO_THROTTLE 14
@@ -279,6 +280,13 @@ bool agent_begin(struct agent *a, const struct request *r, struct error *err)
         return true;
     if (r->source >= 0)
         return begin_for_source(a, r, err);
+    if (r->verb == VERB_ATTACH_RECEIVER)
+        return user_exit_ask_attach(r->session) ||
+               error_set(
+                   err, ERROR_INPUT, NOWHERE, "From anywhere else, use weir change-receiver.",
+                   "only a pre-change exit can attach a receiver, once, while Weir waits for it");
+    if (user_exit_owns(r->session))
+        return control_refuse_from_exit(err);
     if (r->verb == VERB_UNMOUNT || (r->verb == VERB_STOP && r->engine < 0)) {
         a->unmounting |= r->verb == VERB_UNMOUNT;
         stop_pipeline(a);
@@ -309,6 +317,13 @@ static enum effect effect_on_engine(const struct agent *a, enum verb verb, size_
     }
     if (engine->state >= ENGINE_STOPPED)
         return EFFECT_DONE;
+    if (verb == VERB_CHANGE_RECEIVER && engine->obeyed && engine->change_missed) {
+        error_fill(err, ERROR_INPUT, NOWHERE, "The server's log has the exit's output.",
+                   "engine %s kept its receiver: the pre-change exit prevented the change, or it "
+                   "is paused inside a unit",
+                   engine_name(a, index));
+        return EFFECT_FAILED;
+    }
     return verb != VERB_STOP && engine->obeyed && engine->state >= ENGINE_RUNNING ? EFFECT_DONE
                                                                                   : EFFECT_PENDING;
 }
@@ -319,6 +334,8 @@ enum effect agent_effect(const struct agent *a, const struct request *r, struct 
 
     if (r->verb == VERB_DISPLAY || r->source >= 0)
         return EFFECT_DONE;
+    if (r->verb == VERB_ATTACH_RECEIVER)
+        return user_exit_attach_state(r->session) == ATTACH_ASKED ? EFFECT_PENDING : EFFECT_DONE;
     if (r->verb == VERB_UNMOUNT) /* Answered once the lock is let go. */
         return EFFECT_PENDING;
     if (r->verb == VERB_START && a->status.capture.error.kind != ERROR_NONE) {

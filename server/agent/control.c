@@ -18,6 +18,7 @@ static const char *const verb_names[] = {
     [VERB_PAUSE] = "pause",
     [VERB_RESUME] = "resume",
     [VERB_CHANGE_RECEIVER] = "change-receiver",
+    [VERB_ATTACH_RECEIVER] = "attach-receiver",
 };
 
 json_t *json_text(const char *text)
@@ -138,7 +139,11 @@ bool control_receive(int fd, const struct site *site, struct request *request, s
 {
     json_t *const message = receive_json(fd, REQUEST_BYTES_MAX);
     const bool ok = decode_request(message, site, request, err);
+    struct ucred peer;
+    socklen_t peer_bytes = sizeof peer;
 
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &peer_bytes) == 0 && peer.pid > 0)
+        request->session = getsid(peer.pid);
     json_decref(message);
     return ok;
 }
@@ -152,6 +157,14 @@ void control_reply(int fd, json_t *result, const struct error *failure)
                     failure != NULL ? json_pack("{so}", "error", json_error(failure))
                                     : json_pack("{so?}", "result", result),
                     MSG_DONTWAIT);
+}
+
+bool control_refuse_from_exit(struct error *err)
+{
+    return error_set(err, ERROR_INPUT, NOWHERE,
+                     "A pre-change exit can make its change with weir attach-receiver.",
+                     "this cannot be done from inside an exit, or by a job that one started: the "
+                     "engine waits for its exits, and would wait for itself");
 }
 
 static json_t *encode_request(const struct site *site, const struct request *r)

@@ -17,12 +17,14 @@ enum verb {
     VERB_PAUSE,
     VERB_RESUME,
     VERB_CHANGE_RECEIVER,
+    VERB_ATTACH_RECEIVER,
 };
 
 struct request {
     enum verb verb;
     ssize_t engine; /* Indexes in the cab, or -1. */
     ssize_t source;
+    pid_t session; /* The client's, which tells whether it is inside an exit; or 0. */
 };
 
 /* The server's end. The site must be locked. Returns the descriptor, or -1. */
@@ -31,6 +33,9 @@ MUST_USE bool control_receive(int fd, const struct site *site, struct request *r
                               struct error *err);
 /* Never waits. Takes `result` away; sends `failure` instead, unless that is NULL. */
 void control_reply(int fd, json_t *result, const struct error *failure);
+
+/* Always false. */
+bool control_refuse_from_exit(struct error *err);
 
 enum control_outcome { CONTROL_DONE, CONTROL_DOWN, CONTROL_FAILED };
 

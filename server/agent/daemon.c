@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define CLIENTS_MAX 64
+#define ATTACH_POLL_MICROS (5 * MICROS_PER_MS)
 /* How often figures are stored while changes flow, for a display after a crash. */
 #define STORE_FIGURES_MICROS (10 * MICROS_PER_SECOND)
 
@@ -130,8 +131,11 @@ static int on_connection(sd_event_source *source UNUSED, int listener, uint32_t 
     return 0;
 }
 
-static void answer_clients(struct daemon *d)
+/* Returns when to look again for those that still wait. */
+static int64_t answer_clients(struct daemon *d)
 {
+    int64_t again_micros = NO_DEADLINE;
+
     for (struct client *c = d->clients; c < d->clients + CLIENTS_MAX; c++) {
         struct error err;
 
@@ -142,7 +146,10 @@ static void answer_clients(struct daemon *d)
         if (effect != EFFECT_PENDING)
             answer(c, c->request.verb == VERB_DISPLAY ? figures_of_agent(d->agent) : NULL,
                    effect == EFFECT_FAILED ? &err : NULL);
+        else if (c->request.verb == VERB_ATTACH_RECEIVER) /* No bell tells of that. */
+            again_micros = clock_steady_micros() + ATTACH_POLL_MICROS;
     }
+    return again_micros;
 }
 
 static void store_figures(struct daemon *d)
@@ -193,10 +200,11 @@ static bool run_loop(struct daemon *d, struct error *err)
 
         if (agent_has_ended(d->agent))
             return true;
-        answer_clients(d);
 
+        const int64_t clients_micros = answer_clients(d);
         const int64_t figures_micros = store_figures_if_due(d);
-        const int64_t timeout = MIN(agent_micros, figures_micros) - clock_steady_micros();
+        const int64_t timeout =
+            MIN(MIN(agent_micros, clients_micros), figures_micros) - clock_steady_micros();
         if (!check(sd_event_run(d->loop, (uint64_t)MAX(timeout, 0)), err))
             return false;
     }

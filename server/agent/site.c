@@ -339,8 +339,8 @@ bool site_compile_engine(struct site *s, size_t engine, bool afresh, struct subs
                                                 .max_rate = settings->max_rate},
                                      .loads = settings->loads.items,
                                      .load_count = settings->loads.count};
-    engine_flags_apply(&settings->engine, &conf->engine);
-    return settings->from == NULL ||
-           inputs_parse_moment("from", settings->from, compiled->options.clock_ahead_micros,
-                               &conf->from, err);
+    return engine_flags_apply(&settings->engine, &conf->engine, err) &&
+           (settings->from == NULL ||
+            inputs_parse_moment("from", settings->from, compiled->options.clock_ahead_micros,
+                                &conf->from, err));
 }

@@ -1,4 +1,6 @@
 /* The verbs that a running server carries out: start, stop, pause and the like. */
+#include "pipeline/receiver/shelf.h"
+#include "pipeline/receiver/user_exit.h"
 #include "server/agent/control.h"
 #include "server/command.h"
 
@@ -39,6 +41,8 @@ static bool send_request(struct site *site, const struct verb_flags *flags, enum
     if ((flags->engine != NULL) + (flags->source != NULL) + flags->unmount > 1)
         return error_set(err, ERROR_USAGE, NOWHERE, NULL,
                          "--engine, --source and --unmount exclude each other");
+    if (verb == VERB_CHANGE_RECEIVER && getenv(USER_EXIT_VARIABLE) != NULL)
+        return control_refuse_from_exit(err);
     if ((flags->engine != NULL &&
          (request.engine = site_find_engine(site, flags->engine, err)) < 0) ||
         (flags->source != NULL &&
@@ -113,3 +117,31 @@ VERB_COMMAND(change_receiver, VERB_CHANGE_RECEIVER, .name = "change-receiver",
              .summary = "Detach the receivers now", .usage = "CAB [--engine=NAME]",
              .details = "The change comes at the next end of a unit. An empty receiver stays.",
              .options = VERB_OPTIONS({engine_option, 0}, ));
+
+VERB_COMMAND(attach_receiver, VERB_ATTACH_RECEIVER, .name = "attach-receiver",
+             .summary = "From a pre-change exit, make its change now",
+             .usage = "CAB [--engine=NAME]",
+             .details = "Returns once the receiver that the exit was called for is detached. Weir "
+                        "then makes no second change, whatever the exit's status, and runs the "
+                        "post-change exit when this one has ended.",
+             .options = VERB_OPTIONS({engine_option, 0}, ));
+
+static bool run_mark_saved(void *flags UNUSED, const struct arguments *arguments, struct error *err)
+{
+    const word_list *const receivers = &arguments->operands;
+
+    for (size_t i = 0; i < receivers->count; i++)
+        if (!receiver_mark_saved(receivers->items[i], err))
+            return false;
+    return receivers->count > 0 || error_set(err, ERROR_USAGE, NOWHERE, NULL, "no receiver given");
+}
+
+const struct command mark_saved_command = {
+    .name = "mark-saved",
+    .summary = "Note that receivers have been saved",
+    .usage = "RECEIVER...",
+    .details = "With --keep-unsaved, a receiver is deleted only after this. Call it from the "
+               "post-change exit or from a backup job; the server need not be running.",
+    .options = (const struct option_group[]){{0}},
+    .run = run_mark_saved,
+};

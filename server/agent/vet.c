@@ -106,7 +106,8 @@ bool vet_engine(struct site *s, size_t engine, bool afresh, struct error *err)
             return false;
 
     struct script *const script = script_compile(compiled, err);
-    const bool ok = script != NULL && vet_loads(&s->engines[engine], err);
+    const bool ok = script != NULL && rules_check(&conf.engine.targets.chain, err) &&
+                    vet_loads(&s->engines[engine], err);
     script_free(script);
     if (ok && afresh)
         store_copies(s, engine);

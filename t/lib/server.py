@@ -45,7 +45,7 @@ def source(name="IMS1", cab=CAB):
 
 
 def receivers(folder):
-    return sorted(pathlib.Path(folder).glob("*"))
+    return sorted(pathlib.Path(folder).glob("[!.]*"))
 
 
 def delivered(folder):

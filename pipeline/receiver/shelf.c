@@ -1,0 +1,107 @@
+#include "pipeline/receiver/shelf.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define NUMBER_DIGITS 10
+#define ATTACHED_SUFFIX ".open"
+#define SAVED_FOLDER ".saved"
+
+bool shelf_open(struct shelf *s, const char *folder, const char *name, const char *extension,
+                struct error *err)
+{
+    if ((s->folder = realpath(folder, NULL)) == NULL)
+        return error_errno(err, errno, folder, "find the folder");
+    s->name = memory_text(name);
+    s->extension = memory_text(extension);
+    return true;
+}
+
+void shelf_close(struct shelf *s)
+{
+    free(s->extension);
+    free(s->name);
+    free(s->folder);
+    *s = (struct shelf){0};
+}
+
+char *shelf_path(const struct shelf *s, uint64_t number, bool attached)
+{
+    return memory_printf("%s/%s.%0*" PRIu64 ".%s%s", s->folder, s->name, NUMBER_DIGITS, number,
+                         s->extension, attached ? ATTACHED_SUFFIX : "");
+}
+
+static bool parse_name(const struct shelf *s, const char *file, struct shelf_item *item)
+{
+    const size_t digits_at = strlen(s->name) + 1;
+
+    if (strlen(file) < digits_at + NUMBER_DIGITS ||
+        !text_to_number(span_of(file + digits_at, NUMBER_DIGITS), 10, &item->number))
+        return false;
+    item->attached = text_ends_with(file, ATTACHED_SUFFIX);
+
+    char *const path = shelf_path(s, item->number, item->attached);
+    const bool is_ours = strcmp(path_base(path), file) == 0;
+    free(path);
+    return is_ours;
+}
+
+bool shelf_list(const struct shelf *s, shelf_items *items, struct error *err)
+{
+    path_list names = {0};
+    const bool ok = folder_list(s->folder, &names, err);
+
+    for (size_t i = 0; i < names.count; i++) {
+        struct shelf_item item;
+
+        if (parse_name(s, names.items[i], &item))
+            *LIST_ADD(items) = item;
+    }
+    path_list_free(&names);
+    return ok;
+}
+
+static char *mark_path(const char *path)
+{
+    char *const folder = path_folder(path);
+    char *const mark = memory_printf("%s/" SAVED_FOLDER "/%s", folder, path_base(path));
+
+    free(folder);
+    return mark;
+}
+
+bool receiver_mark_saved(const char *path, struct error *err)
+{
+    if (path_kind(path) != PATH_FILE || text_ends_with(path, ATTACHED_SUFFIX))
+        return error_set(err, ERROR_INPUT, where_file(path),
+                         "Name the receiver as the post-change exit is given it.",
+                         "this is not a detached receiver");
+
+    char *const mark = mark_path(path);
+    char *const folder = path_folder(mark);
+    const bool ok = folder_create(folder, err) && file_replace(mark, span_of_text(""), err);
+    free(folder);
+    free(mark);
+    return ok;
+}
+
+bool receiver_is_saved(const char *path)
+{
+    char *const mark = mark_path(path);
+    const bool saved = path_kind(mark) == PATH_FILE;
+
+    free(mark);
+    return saved;
+}
+
+bool receiver_remove(const char *path, struct error *err)
+{
+    char *const mark = mark_path(path);
+    const bool ok = path_remove(path, err) && path_remove(mark, err);
+
+    free(mark);
+    return ok;
+}
