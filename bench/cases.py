@@ -2,6 +2,7 @@
 
 import shapes
 from figures import BYTE_COST, MILLISECONDS, PEAK_MIB, PER_CPU_SECOND, PER_SECOND, Case
+from format_jobs import ToFormat
 from inputs import CardDemoUnload, Extract, Log, Unload
 from jobs import Convert, Floor, Peer, Simulate
 from kafka_jobs import BareProducer, ToKafka
@@ -19,6 +20,11 @@ def against_peer(name, source, target=None, **how):
 
 def layout(name, shape, target=1.5, **flags):
     return Case(f"layout: {name}", BYTE_COST, Convert(Log(shape, **flags)), Convert(INSERTS), target)
+
+
+def against_json(format, name, source, target=0.8, codec=None, **how):
+    return Case(f"{format}: {name}", PER_CPU_SECOND, ToFormat(source, format, codec=codec, **how),
+                Convert(source, **how), target)
 
 
 INSERTS = Log(PAUTDTL1)
@@ -53,6 +59,21 @@ CASES = [
     layout("1% invalid", MEDIUM, invalid=1),
     layout("corpus transaction", shapes.TRANSACTION),
     layout("corpus customer", shapes.CUSTOMER),
+
+    against_json("avro", "log", INSERTS),
+    against_json("avro", "log, avx2", INSERTS, kernel="avx2"),
+    against_json("avro", "log, portable", INSERTS, kernel="portable"),
+    against_json("avro", "updates", Log(PAUTDTL1, mix="1:99:0")),
+    against_json("avro", "to a chain", PLAIN, to="chain"),
+    against_json("avro", "zstandard to a chain", PLAIN, None, "zstandard", to="chain"),
+    against_json("avro", "30 bytes", Log(shapes.TINY)),
+    against_json("avro", "text", Log(shapes.TEXT)),
+    against_json("avro", "packed", Log(shapes.PACKED)),
+    against_json("avro", "occurs", Log(shapes.OCCURS)),
+    against_json("avro", "redefines", Log(shapes.REDEFINES)),
+    against_json("avro", "accented", Log(shapes.TEXT, accents=50)),
+    against_json("debezium", "log", INSERTS, None),
+    against_json("debezium", "updates", Log(PAUTDTL1, mix="1:99:0"), None),
 
     Case("kernel: best to portable", PER_CPU_SECOND, Convert(INSERTS),
          Convert(INSERTS, kernel="portable"), 2),
