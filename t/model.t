@@ -146,7 +146,7 @@ def missing_file():
         records, units = sound_log(rng)
         start, end = sorted(rng.sample(range(50, len(records) - 50), 2))
         files = [write("a", b"".join(records[:start])), write("c", b"".join(records[end:]))]
-        check_stop(files, units, start + 1, "error")
+        check_stop(files, units, start + 1, "LSN")
 
 
 @test
@@ -170,7 +170,7 @@ def error_log():
         unit = rng.choice(units)
         at = last_call(records, unit)
         records[at] = records[at][:32] + bytes([records[at][32] | ERROR_LOG]) + records[at][33:]
-        assert check_stop([write("log", b"".join(records))], units, unit.position[2], "error")
+        assert check_stop([write("log", b"".join(records))], units, unit.position[2], "ERROR_LOG")
 
 
 def lengthen(record, change):

@@ -42,6 +42,7 @@ def defaults():
     equal(len({change["uow"] for change in changes}), counts.committed_units)
     equal(len({(change["object_name"], change["change_op"]) for change in changes}), 4 * 3)
     assert any("cascade" in change for change in changes)
+    assert not any(change.get("before_image") == change.get("after_image") for change in changes)
     assert not any("invalid" in change for change in changes)
 
     records = list(model.log("log"))

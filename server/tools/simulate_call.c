@@ -6,6 +6,7 @@
 #define PATH_CALL_PERCENT 50
 #define TRIMMED_BEFORE_PERCENT 75
 #define LEAF_DELETE_PERCENT 40
+#define REVISIONS_MAX 8
 #define IMAGE_ROOM (ELEMENT_EXPANDED_MAX + 1)
 /* What DBDGEN puts where the source gives no VERSION=: its own date and time. */
 #define GENERATED_VERSION "01/05/2608.30"
@@ -86,7 +87,7 @@ void caller_free(struct caller *c)
     arena_free(&c->arena);
 }
 
-/* The scratch area has a place for the key, one for each level, and one for a before image. */
+/* The scratch area has a place for the key, one for each level, and one for an updated image. */
 static struct span make_image(const struct caller *c, const struct row *row, size_t place)
 {
     return image_make(c->images, row->type, row->serial, row->updates,
@@ -108,10 +109,24 @@ static void describe_row(const struct caller *c, const struct family *f, int row
     }
 }
 
-/* Logs a change that has been made or, if it is a delete, is about to be. */
+/* Updates the described row until it differs, since IMS seldom captures a replace that changes
+ * nothing. A row may have no field that can. */
+static void revise(const struct caller *c, struct row *row, struct logged_change *change)
+{
+    struct span *const image = &change->images[change->segment->level - 1];
+
+    change->before = *image;
+    change->trims_before = random_percent(c->random, TRIMMED_BEFORE_PERCENT);
+    for (int i = 0; i < REVISIONS_MAX && span_equal(*image, change->before); i++) {
+        row->updates++;
+        *image = make_image(c, row, DBD_LEVELS_MAX + 1);
+    }
+}
+
+/* An insert is logged once it is made, a delete just before, and an update is made here. */
 static void log_change(const struct caller *c, struct call *call, int at, uint32_t function)
 {
-    const struct row *const row = &call->family->rows[at];
+    struct row *const row = &call->family->rows[at];
     const struct exit_list exits = exits_of(row->type->segment);
     struct logged_change change = {
         .dbd = row->type->dbd,
@@ -131,12 +146,8 @@ static void log_change(const struct caller *c, struct call *call, int at, uint32
     if (!is_logged || !is_chosen(c, row->type))
         return;
     describe_row(c, call->family, at, with_path, &change);
-    if (function == FUNCTION_REPL) {
-        const struct row old = {row->type, row->serial, row->updates - 1};
-
-        change.before = make_image(c, &old, DBD_LEVELS_MAX + 1);
-        change.trims_before = random_percent(c->random, TRIMMED_BEFORE_PERCENT);
-    }
+    if (function == FUNCTION_REPL)
+        revise(c, row, &change);
     for (size_t i = 0; i < exits.count; i++)
         if (exit_logs(&exits.items[i], function))
             change_write(&change, &exits.items[i], c->dialect, &call->elements);
@@ -174,7 +185,6 @@ static bool update_row(const struct caller *c, struct call *call)
 
     if (at == NO_ROW)
         return false;
-    call->family->rows[at].updates++;
     log_change(c, call, at, FUNCTION_REPL);
     return true;
 }
