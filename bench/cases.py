@@ -19,7 +19,8 @@ def against_peer(name, source, target=None, **how):
 
 
 def layout(name, shape, target=1.5, **flags):
-    return Case(f"layout: {name}", BYTE_COST, Convert(Log(shape, **flags)), Convert(INSERTS), target)
+    return Case(f"layout: {name}", BYTE_COST, Convert(Log(shape, **flags)), Convert(INSERTS),
+                target)
 
 
 def against_json(format, name, source, target=0.8, codec=None, **how):

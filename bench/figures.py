@@ -47,7 +47,8 @@ class Result:
         self.samples = samples  # By job, then round.
         self.target = case.target() if callable(case.target) else case.target
         of = case.quantity.of
-        self.figures = [of(ours) / (of(theirs[0]) if theirs else 1) for ours, *theirs in zip(*samples)]
+        self.figures = [of(ours) / (of(theirs[0]) if theirs else 1)
+                        for ours, *theirs in zip(*samples)]
         self.figure = statistics.median(self.figures)
 
     @property

@@ -118,4 +118,5 @@ class CardDemoUnload:
         """It is read where it lies."""
 
     def check(self, head):
-        equal(str(sum(line["after_image"].get("pa_transaction_amt", 0) for line in head)), "1838.30")
+        amounts = [line["after_image"].get("pa_transaction_amt", 0) for line in head]
+        equal(str(sum(amounts)), "1838.30")

@@ -98,6 +98,7 @@ class Simulate:
 
     def run(self):
         source = self.input.prepare()
-        sample = timed([WEIR, "simulate", *source.described, f"--changes={source.changes}", "--to=-"])
+        sample = timed([WEIR, "simulate", *source.described, "--to=-",
+                        f"--changes={source.changes}"])
         equal(summary(sample.messages).committed_changes, source.changes)
         return dataclasses.replace(sample, changes=source.changes)

@@ -38,7 +38,8 @@ def timed(command, stdin=os.devnull, piped=False, kernel=None, cores=None):
     if cores and cores > len(allowed):
         raise Skip(f"this machine has fewer than {cores} cores")
     with open(stdin, "rb") as source, subprocess.Popen(
-            [HELPERS / "timed", *map(str, command)], stdin=source, stderr=subprocess.PIPE, text=True,
+            [HELPERS / "timed", *map(str, command)], stdin=source, text=True,
+            stderr=subprocess.PIPE,
             stdout=subprocess.PIPE if piped else subprocess.DEVNULL, env=environment(kernel),
             preexec_fn=lambda: os.sched_setaffinity(0, allowed[:cores])) as process:
         if piped:

@@ -25,8 +25,8 @@ def random_flags(rng):
                "unit-size": ["1", "1-6", "5-60", "200"], "regions": [1, 4, 30],
                "mix": ["50:40:10", "1:1:1", "1:9:0"], "aborts": [0, 10, 50],
                "savepoints": [0, 20, 100], "fast-path": [0, 50], "compress": [0, 50, 100],
-               "split": [0, 10, 100], "other": [0, 30, 70], "accents": [0, 50], "invalid": [0, 0, 3],
-               "file-size": ["2K", "30K", "1M"],
+               "split": [0, 10, 100], "other": [0, 30, 70], "accents": [0, 50],
+               "invalid": [0, 0, 3], "file-size": ["2K", "30K", "1M"],
                "start": ["2026-01-05T09:00:00Z", "2042-09-17T23:53:47.2Z"]}
     return [f"--{flag}={rng.choice(values)}" for flag, values in choices.items()]
 
@@ -45,7 +45,8 @@ def every_kind_of_log():
     """Every framing, clock and number of members gives the model's changes, in its order"""
     rng = random.Random(SEED)
     for run, (framing, clock, count) in enumerate(itertools.product(FRAMINGS, CLOCKS, (1, 2, 5))):
-        flags = [*random_flags(rng), f"--framing={framing}", f"--clock={clock}", f"--members={count}"]
+        flags = [*random_flags(rng), f"--framing={framing}", f"--clock={clock}",
+                 f"--members={count}"]
         counts = simulate(*flags, f"--to={run}/")
         sources = model.members(f"{run}") if count > 1 else {"IMS1": f"{run}"}
         expected = model.expected(sources, framing)
@@ -156,7 +157,8 @@ def cut_file():
     for is_last in (True, False) * 3:
         records, units = sound_log(rng)
         at = rng.randrange(50, len(records) - 50)
-        cut = write("cut", b"".join(records[:at]) + records[at][:rng.randrange(1, len(records[at]))])
+        part = records[at][:rng.randrange(1, len(records[at]))]
+        cut = write("cut", b"".join(records[:at]) + part)
         rest = [] if is_last else [write("rest", b"".join(records[at + 1:]))]
         check_stop([cut, *rest], units, at + 1, "cut")
 
@@ -230,11 +232,13 @@ def corpus_databases():
 @test
 def corpus_copybooks():
     """So can the corpus's copybooks, in single-byte and mixed code pages"""
-    copybooks = [*sorted(corpus("carddemo/cpy").glob("CV*Y.cpy")), corpus("carddemo/cpy/CVEXPORT.cpy"),
+    copybooks = [*sorted(corpus("carddemo/cpy").glob("CV*.cpy")),
                  corpus("coboltojson/FCUSDAT.cbl"), corpus("cobrix/test1/test1_copybook.cob"),
                  corpus("mainframe-data-utilities/COBKS05.cpy")]
-    for copybook, ccsid in zip(copybooks, itertools.cycle((37, 273, 875, 930, 933, 935, 1025, 1399))):
-        check_round_trip([root_only("BYTES=30000"), f"--copybook=ROW={copybook}", f"--ccsid={ccsid}"])
+    ccsids = itertools.cycle((37, 273, 875, 930, 933, 935, 1025, 1399))
+    dbd = root_only("BYTES=30000")
+    for copybook, ccsid in zip(copybooks, ccsids):
+        check_round_trip([dbd, f"--copybook=ROW={copybook}", f"--ccsid={ccsid}"])
 
 
 @test

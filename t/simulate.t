@@ -95,8 +95,8 @@ def unload():
 @test
 def extract():
     """One segment type can be chosen, and an extract holds the same segments as the log"""
-    simulate("--seed", SEED, "--to", "log", "--segment", "card", "--mix", "1:0:0", "--unit-size", 10,
-             "--aborts", 20, "--extract", "flat")
+    simulate("--seed", SEED, "--to", "log", "--segment", "card", "--mix", "1:0:0",
+             "--unit-size", 10, "--aborts", 20, "--extract", "flat")
     flat = contents("flat")
     changes = logged_changes("log")
     equal({(change.segment, change.function) for change in changes}, {("CARD", "ISRT")})
@@ -143,7 +143,8 @@ def exit_options():
     equal({c.before for c in changes("EXIT=(*,NOBEFORE)")}, {None})
     equal({c.data is None for c in changes("EXIT=(*,NODATA)") if c.function != "CASC"}, {True})
     equal({c.key for c in changes("EXIT=(*,NOKEY,(CASCADE,NOKEY))")}, {b""})
-    equal({(c.function == "CASC", *c.path) for c in changes("EXIT=(*,PATH)") if c.segment == "CARD"},
+    cards = [c for c in changes("EXIT=(*,PATH)") if c.segment == "CARD"]
+    equal({(c.function == "CASC", *c.path) for c in cards},
           {(False, "CUSTOMER", "ACCOUNT"), (True,)})
     equal(len(changes("EXIT=((EXITA,LOG),(EXITB),(EXITC,LOG))")), 2 * 1000)
 
@@ -211,7 +212,8 @@ def refusals():
     weir("simulate", "--to=log", status=2).says("--dbd")
     for flags, phrase in ((["--mix=1:2"], "--mix"), (["--mix=0:0:0"], "--mix"),
                           (["--unit-size=5-2"], "--unit-size"), (["--unit-size=0"], "--unit-size"),
-                          (["--segment=CARDS"], "Did you mean CARD?"), (["--start=1960-01-01"], "1972"),
+                          (["--segment=CARDS"], "Did you mean CARD?"),
+                          (["--start=1960-01-01"], "1972"),
                           (["--extract=flat"], "--segment"), (["--roots=5"], "--unload"),
                           (["--batch", "--members=2"], "batch job"), (["stray"], "'stray'"),
                           (["--unload=log"], "named twice")):

@@ -223,7 +223,9 @@ def describe(change, database):
             result.setdefault("path", {})[name] = decode(
                 ancestor.layout, change.path[ancestor.name], f"path.{name}")
     images = {"after_image": change.data, "before_image": change.before}
-    for name, data in ({"before_image": change.data} if result["change_op"] == "D" else images).items():
+    if result["change_op"] == "D":
+        images = {"before_image": change.data}
+    for name, data in images.items():
         if data is not None:
             result[name] = decode(segment.layout, image_of(segment, data), name)
     if change.function == "CASC":
