@@ -19,7 +19,6 @@
 enum shape {
     SHAPE_OTHER,
     SHAPE_TEXT,
-    SHAPE_PANEL, /* Text, in a panel. */
     SHAPE_PACKED,
     SHAPE_LONG_PACKED,
     SHAPE_ZONED,
@@ -27,26 +26,17 @@ enum shape {
     SHAPE_BINARY,
 };
 
-/* The characters of a code page that are one byte of UTF-8. The rest are NOT_NARROW. */
+/* The characters of a code page that are one or two bytes of UTF-8. */
 struct narrow_alphabet {
-    struct table bytes;
+    struct table bytes;        /* With NOT_NARROW set, unless the character is this one byte. */
+    struct table second_bytes; /* 0 unless it has just two. */
     struct alphabet trimming;
 };
 
-/* Consecutive text fields whose output fits one vector, a byte a lane. The lanes run backwards, so
- * that the carry of one addition passes through the trailing blanks of every field. It stops at
- * the last character that is kept, whose lane knows the length of the field if it ends there. */
-struct text_panel {
-    struct lanes index;     /* Of a character: its byte of the window. */
-    struct lanes constants; /* Branches and gaps. */
-    struct lanes lengths;   /* As Avro spells them. */
-    uint64_t characters;
-    uint64_t strippable;
-    uint64_t starts;       /* The last character of each field. */
-    uint64_t length_lanes; /* Each follows its field's first character. */
-    uint32_t offset;       /* Of the window. */
-    uint8_t blank_bits;    /* Those in which X'00' differs from a blank, if it counts as one. */
-    const struct avro_step *end;
+/* A part of a panel, as a bit for each lane and word. */
+struct share {
+    uint64_t lanes;
+    uint8_t words;
 };
 
 /* Digits are read a word at a time, by loads that end where they do. */
@@ -67,13 +57,11 @@ struct avro_step {
     struct span gap;    /* The skeleton between it and the slot before. */
     union {
         struct digits digits;
-        struct {
-            const struct narrow_alphabet *alphabet;
-            const struct text_panel *panel;
-            uint64_t lanes_from; /* In the panel: its own, and those of the steps after it. */
-            uint64_t lanes_to;   /* Its own, and those of the steps before it. */
-        };
+        const struct narrow_alphabet *alphabet;
     };
+    const struct avro_panel *panel; /* Or NULL. */
+    struct share from;              /* Its own, and that of the steps after it. */
+    struct share to;                /* Its own, and that of the steps before it. */
 };
 
 struct avro_node {
@@ -104,9 +92,8 @@ struct avro_plan {
 /* The plans of ROLE_IMAGE and ROLE_KEY_IMAGE write the same type of record. */
 const struct avro_plan *avro_plan_compile(struct arena *arena, const struct plans *plans,
                                           enum plan_role role, bool has_avx512);
-/* Sets all but the gaps, which must be there. */
-void avro_steps_compile(struct arena *arena, const struct avro_plan *p, struct avro_step *steps,
-                        bool has_panels);
+/* Sets all but their gaps and panels. */
+void avro_steps_compile(struct arena *arena, const struct avro_plan *p, struct avro_step *steps);
 
 avro_run_writer avro_put_run_portable;
 avro_run_writer avro_put_run_avx512; /* On x86-64 only. */

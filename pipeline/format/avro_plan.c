@@ -1,5 +1,5 @@
 /* Draws the skeleton of an Avro plan. */
-#include "pipeline/format/avro_image.h"
+#include "pipeline/format/avro_panel.h"
 #include "pipeline/format/kernel.h"
 
 #include <stdlib.h>
@@ -142,13 +142,15 @@ static const struct avro_node *describe_nodes(struct arena *arena, const struct 
 static void choose_kernel(struct arena *arena, struct avro_plan *p, struct avro_step *steps,
                           bool has_avx512)
 {
+    avro_steps_compile(arena, p, steps);
+    p->steps = steps;
     p->put_run = avro_put_run_portable;
 #ifdef __x86_64__
     if (has_avx512)
         p->put_run = avro_put_run_avx512;
 #endif
-    avro_steps_compile(arena, p, steps, has_avx512 && p->plan->slot_count <= KERNEL_SLOTS_MAX);
-    p->steps = steps;
+    if (has_avx512 && p->plan->slot_count <= KERNEL_SLOTS_MAX)
+        avro_panels_compile(arena, p->plan, steps);
 }
 
 const struct avro_plan *avro_plan_compile(struct arena *arena, const struct plans *plans,

@@ -1,10 +1,11 @@
-/* avro_run.h - the loop that writes a run of slots, for each kernel to compile with its own text.
+/* avro_run.h - the loop that writes a run of slots, for each kernel to compile with its own
+ * ways of writing text and panels.
  *
  * Invariant: a step gives the bytes that the decoders would, or leaves its field to them.
  */
 #pragma once
 
-#include "pipeline/format/avro_image.h"
+#include "pipeline/format/avro_panel.h"
 
 #define EACH_BYTE(byte) (UINT64_MAX / 0xFF * (byte))
 #define PACKED_WORD_LIMIT INT64_C(1000000000000000) /* A word holds 15 digits and a sign. */
@@ -12,9 +13,9 @@
 
 /* False if some character is not narrow. */
 typedef bool translator(uint8_t *to, struct span codes, const struct table *narrow);
-/* Writes the given lanes of a step's panel. NULL if some character is not narrow. */
-typedef uint8_t *panel_writer(uint8_t *to, const struct avro_step *s, const uint8_t *window,
-                              uint64_t lanes);
+/* NULL if some field in the share is invalid or unusual. */
+typedef uint8_t *panel_writer(uint8_t *to, const struct avro_panel *p, const uint8_t *window,
+                              struct share share);
 
 /* Offsets of a run whose first slots are missing elements may lie before the record. */
 struct place_in_record {
@@ -118,7 +119,7 @@ ALWAYS_INLINE uint8_t *put_step(uint8_t *to, const struct avro_step *s, struct p
         return put_number(to, s, SHAPE_PACKED, r);
     if (s->shape == SHAPE_ZONED)
         return put_number(to, s, SHAPE_ZONED, r);
-    if (s->shape == SHAPE_TEXT || s->shape == SHAPE_PANEL)
+    if (s->shape == SHAPE_TEXT)
         return put_text(to, s, r, p->plan->options->strip_trailing_blanks, translate);
     if (s->shape == SHAPE_BINARY)
         return put_number(to, s, SHAPE_BINARY, r);
@@ -133,17 +134,22 @@ ALWAYS_INLINE uint8_t *avro_run(uint8_t *to, const struct avro_plan *p, struct w
 {
     const struct place_in_record r = {w->record.data, shift};
     const struct avro_step *const stop = p->steps + end;
+    const struct avro_panel *declined = NULL;
 
     for (const struct avro_step *s = p->steps + first;;) {
         const struct avro_step *next = s + 1;
         uint8_t *written = NULL;
 
-        if (put_panel != NULL && s->shape == SHAPE_PANEL) {
+        if (put_panel != NULL && s->panel != NULL && s->panel != declined) {
             const struct avro_step *const last = MIN(s->panel->end, stop) - 1;
+            const struct share share = {s->from.lanes & last->to.lanes,
+                                        s->from.words & last->to.words};
 
-            written =
-                put_panel(to, s, at_offset(r, s->panel->offset), s->lanes_from & last->lanes_to);
-            next = LIKELY(written != NULL) ? last + 1 : next;
+            written = put_panel(to, s->panel, at_offset(r, s->panel->offset), share);
+            if (LIKELY(written != NULL))
+                next = last + 1;
+            else
+                declined = s->panel;
         }
         if (written == NULL)
             written = put_step(to, s, r, p, translate);

@@ -1,8 +1,6 @@
-/* Chooses how each slot of an Avro plan is written, and gathers text into panels. */
+/* Chooses how each slot of an Avro plan is written. */
 #include "base/map.h"
 #include "pipeline/format/avro_run.h"
-
-#define LANES_AROUND_TEXT 2 /* Its branch and its length. */
 
 struct compiler {
     struct arena *arena;
@@ -25,9 +23,10 @@ static const struct narrow_alphabet *narrow_alphabet_of(struct compiler *c,
         const struct glyph *const g = &plain->single[code];
         const bool is_shift =
             plain->pairs != NULL && (code == EBCDIC_SHIFT_OUT || code == EBCDIC_SHIFT_IN);
-        const bool is_narrow = g->size == 1 && !is_shift && !(code == 0 && c->options->pseudo_null);
+        const bool is_plain = !is_shift && !(code == 0 && c->options->pseudo_null);
 
-        a->bytes.bytes[code] = is_narrow ? (uint8_t)g->utf8[0] : NOT_NARROW;
+        a->bytes.bytes[code] = is_plain && g->size > 0 ? (uint8_t)g->utf8[0] : NOT_NARROW;
+        a->second_bytes.bytes[code] = is_plain && g->size == 2 ? (uint8_t)g->utf8[1] : 0;
     }
     a->trimming = *plain;
     a->trimming.nulls_are_blanks &= !c->options->pseudo_null;
@@ -117,75 +116,12 @@ static void plan_step(struct compiler *c, struct slot at, struct avro_type type,
     }
 }
 
-/* How many steps from `first` on fit one panel; `*offset` is then that of its window. */
-static size_t count_fitting(const struct avro_step *first, size_t most, uint32_t *offset)
-{
-    uint32_t end = 0;
-    size_t lanes = 0;
-    size_t count = 0;
-
-    *offset = UINT32_MAX;
-    for (const struct avro_step *s = first; count < most; s++, count++) {
-        lanes += (count > 0 ? s->gap.size : 0) + LANES_AROUND_TEXT + (s->end - s->offset);
-        end = MAX(end, s->end);
-        if (s->shape != SHAPE_TEXT || s->alphabet != first->alphabet || lanes > LANES ||
-            end - MIN(*offset, s->offset) > LANES)
-            break;
-        *offset = MIN(*offset, s->offset);
-    }
-    return count;
-}
-
-/* Returns the next free lane. */
-static size_t seat_text(struct text_panel *p, struct avro_step *s, size_t lane)
-{
-    s->shape = SHAPE_PANEL;
-    s->panel = p;
-    s->lanes_to = UINT64_MAX << lane;
-    p->starts |= UINT64_C(1) << lane;
-    for (uint32_t length = s->end - s->offset; length > 0; length--, lane++) {
-        p->index.bytes[lane] = (uint8_t)(s->offset - p->offset + length - 1);
-        p->lengths.bytes[lane] = (uint8_t)(2 * length);
-        p->characters |= UINT64_C(1) << lane;
-    }
-    p->length_lanes |= UINT64_C(1) << lane++;
-    p->constants.bytes[lane++] = BRANCH_VALUE;
-    s->lanes_from = lane_range(0, lane);
-    return lane;
-}
-
-static void build_panel(struct compiler *c, struct avro_step *first, size_t count, uint32_t offset)
-{
-    struct text_panel *const p = lanes_array(c->arena, 1, sizeof *p);
-    size_t lane = 0;
-
-    p->offset = offset;
-    p->end = first + count;
-    p->blank_bits = first->alphabet->trimming.nulls_are_blanks ? EBCDIC_BLANK : 0;
-    for (size_t i = count; i-- > 0;) {
-        lane = seat_text(p, &first[i], lane);
-        for (size_t left = i > 0 ? first[i].gap.size : 0; left > 0; left--)
-            p->constants.bytes[lane++] = first[i].gap.data[left - 1];
-    }
-    p->strippable = c->options->strip_trailing_blanks ? p->characters : 0;
-}
-
-void avro_steps_compile(struct arena *arena, const struct avro_plan *p, struct avro_step *steps,
-                        bool has_panels)
+void avro_steps_compile(struct arena *arena, const struct avro_plan *p, struct avro_step *steps)
 {
     struct compiler c = {arena, p->plan->options};
-    const size_t slot_count = p->plan->slot_count;
 
-    for (size_t i = 0; i < slot_count; i++)
+    for (size_t i = 0; i < p->plan->slot_count; i++)
         plan_step(&c, p->plan->slots[i], p->nodes[p->plan->slots[i].node->index].type, &steps[i]);
-    for (size_t i = 0; has_panels && i < slot_count;) {
-        uint32_t offset;
-        const size_t count = count_fitting(&steps[i], slot_count - i, &offset);
-
-        if (count > 0)
-            build_panel(&c, &steps[i], count, offset);
-        i += MAX(count, (size_t)1);
-    }
     map_free(&c.alphabets);
     map_free(&c.sign_tables);
 }

@@ -6,8 +6,8 @@
 #include <immintrin.h>
 
 #define KERNEL                                                                                     \
-    __attribute__((target(                                                                         \
-        "avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,avx512vbmi2,bmi,bmi2,lzcnt,popcnt")))
+    __attribute__((target("avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx512vbmi,avx512vbmi2,"    \
+                          "bmi,bmi2,lzcnt,popcnt")))
 #define STEP KERNEL ALWAYS_INLINE
 
 /* The part of a panel that a run takes. */
