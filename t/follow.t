@@ -1,0 +1,194 @@
+#!/usr/bin/python3
+"""The server follows a folder in which logs arrive, grow, move and go."""
+
+import os
+import pathlib
+import sys
+
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
+import server
+from custdb import described, ids, new
+from imslog import SECOND, Log, frame
+from weirtest import equal, main, parse_lines, test, write
+
+
+def setup(*flags, **how):
+    server.create(*flags, **how)
+    server.add("out", described=described())
+
+
+def commits(log, *numbers):
+    for n in numbers:
+        log.commit(new(n))
+    return frame(log.take())
+
+
+def append(path, data):
+    with open(path, "ab") as file:
+        file.write(data)
+
+
+def delivered():
+    return ids(parse_lines(server.delivered("out")))
+
+
+def awaits(running, words):
+    running.wait_for(lambda: words in str(server.source()), f"display to say {words!r}")
+
+
+@test
+def growing():
+    """a log that arrives a few bytes at a time gives each unit once it is whole"""
+    setup()
+    log = Log()
+    for n in range(6):
+        log.commit(new(n))
+    data = frame(log.records, "bdw", 700)
+    with server.Server() as running:
+        for at in range(0, len(data), 97):
+            append("logs/a", data[at:at + 97])
+            server.display()
+        running.wait_for_changes("out", 6)
+    equal(delivered(), list(range(6)))
+
+
+@test
+def moving():
+    """files that are renamed, overwritten, cut back, replaced or made full size first lose nothing"""
+    setup()
+    log = Log()
+    parts = [commits(log, 2 * n, 2 * n + 1) for n in range(6)]
+    steps = [
+        lambda: write("logs/a.part", parts[0]),
+        lambda: (os.rename("logs/a.part", "logs/a"), append("logs/a", parts[1])),
+        lambda: write("logs/a", parts[2] + parts[3][:50]),
+        lambda: (os.truncate("logs/a", 30), write("logs/.new", parts[2] + parts[3]),
+                 os.rename("logs/.new", "logs/a")),
+        lambda: write("logs/b", parts[4] + bytes(len(parts[5]))),
+        lambda: os.pwrite(os.open("logs/b", os.O_WRONLY), parts[5], len(parts[4])),
+    ]
+    with server.Server() as running:
+        for n, step in enumerate(steps, 1):
+            step()
+            running.wait_for_changes("out", 2 * n)
+    equal(delivered(), list(range(12)))
+
+
+@test
+def dual_logs():
+    """two copies that grow by turns double nothing"""
+    setup()
+    log = Log()
+    with server.Server() as running:
+        for n in range(8):
+            data = commits(log, n)
+            append(f"logs/{n % 2}", data)
+            running.wait_for_changes("out", n + 1)
+            append(f"logs/{1 - n % 2}", data)
+    equal(delivered(), list(range(8)))
+
+
+@test
+def unseen():
+    """a log from before the read point that was never seen stops capture"""
+    setup()
+    log = Log(lsn=100)
+    earlier = commits(log, 1)
+    write("logs/b", commits(log, 2))
+    with server.Server() as running:
+        running.wait_for_changes("out", 1)
+        write("logs/a", earlier)
+        running.wait_for(lambda: "never seen" in running.log, "the refusal")
+        running.kill()
+    equal(delivered(), [2])
+
+
+@test
+def ruined():
+    """a ruined file is named and awaited, and a good copy takes its place"""
+    setup()
+    log = Log()
+    write("logs/a", commits(log, 1))
+    good = commits(log, 2)
+    write("logs/b", good.decode("cp037").encode())
+    server.run_until_idle(status=1).says("text mode")
+    write("logs/b", good)
+    server.run_until_idle()
+    equal(delivered(), [1, 2])
+
+
+@test
+def cold_starts():
+    """a cold start waits for the old run's closing record, or for the operator's word"""
+    setup()
+    log = Log(lsn=70)
+    write("logs/a", commits(log, 1))
+    log.commit(new(2))
+    log.close()
+    log.padding()
+    closing = frame(log.take())
+    log.cold_start()
+    write("logs/c", commits(log, 3))
+    with server.Server() as running:
+        awaits(running, "cold start")
+        write("logs/b", closing)
+        running.wait_for_changes("out", 3)
+        log.cold_start()
+        write("logs/d", commits(log, 4))
+        awaits(running, "cold start")
+        running.verb("stop", "--source=IMS1")
+        running.verb("start", "--source=IMS1")
+        running.wait_for_changes("out", 4)
+    append("logs/d", commits(log, 5))
+    server.run_until_idle()
+    equal(delivered(), [1, 2, 3, 4, 5])
+
+
+@test
+def releasable():
+    """an open unit pins its logs, a quiet source frees them, and a needed log that is gone is named"""
+    setup()
+    log = Log()
+    write("logs/a", commits(log, 1))
+    unit = log.unit().call(new(9))
+    pinned = write("logs/b", commits(log, 2)).read_bytes()
+    write("logs/c", commits(log, 3))
+    server.run_until_idle()
+    equal([pathlib.Path(p).name for p in server.source()["releasable"]], ["a"])
+
+    os.remove("logs/a")
+    os.remove("logs/b")
+    server.run_until_idle(status=1).says("is gone", "LSN 3", "LSN 6")
+    write("logs/restored", pinned)
+    unit.commit()
+    write("logs/d", frame(log.take()))
+    log.filler(3)
+    write("logs/e", frame(log.take()))
+    server.run_until_idle()
+    equal(delivered(), [1, 2, 3, 9])
+    equal(sorted(pathlib.Path(p).name for p in server.source()["releasable"]),
+          ["c", "d", "restored"])
+
+
+@test
+def late_member():
+    """a member that was taken out of the merge and comes back with an earlier unit stops capture"""
+    setup(sources={"IMS1": "logs", "IMS2": "other"})
+    early, late = Log("IMS2"), Log("IMS1")
+    late.clock += SECOND
+    write("logs/a", commits(late, 2))
+    with server.Server() as running:
+        running.verb("stop", "--source=IMS2")
+        running.wait_for_changes("out", 1)
+        write("other/a", commits(early, 1))
+        append("logs/a", commits(late, 3))
+        running.wait_for_changes("out", 2)
+        running.verb("start", "--source=IMS2", status=None)
+        late.filler()
+        append("logs/a", frame(late.take()))
+        running.wait_for(lambda: "late unit" in running.log, "the refusal")
+        running.kill()
+    equal(delivered(), [2, 3])
+
+
+main()
