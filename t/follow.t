@@ -8,7 +8,7 @@ import sys
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import server
 from custdb import described, ids, new
-from imslog import SECOND, Log, frame
+from imslog import MICROSECOND, SECOND, START, Log, frame
 from weirtest import equal, main, parse_lines, test, write
 
 
@@ -90,7 +90,7 @@ def dual_logs():
 
 @test
 def unseen():
-    """a log from before the read point that was never seen stops capture"""
+    """a log from before the read point that was never seen stops capture, after a restart too"""
     setup()
     log = Log(lsn=100)
     earlier = commits(log, 1)
@@ -98,8 +98,11 @@ def unseen():
     with server.Server() as running:
         running.wait_for_changes("out", 1)
         write("logs/a", earlier)
-        running.wait_for(lambda: "never seen" in running.log, "the refusal")
-        running.kill()
+        running.wait(status=1)
+    assert "never seen" in running.log
+    server.run_until_idle(status=1).says("never seen", "LSN 100")
+    write("logs/a", commits(Log(lsn=103, clock=START + 21 * MICROSECOND), 3))
+    server.run_until_idle(status=1).says("never seen", "LSN 103")
     equal(delivered(), [2])
 
 
@@ -184,10 +187,8 @@ def late_member():
         append("logs/a", commits(late, 3))
         running.wait_for_changes("out", 2)
         running.verb("start", "--source=IMS2", status=None)
-        late.filler()
-        append("logs/a", frame(late.take()))
-        running.wait_for(lambda: "late unit" in running.log, "the refusal")
-        running.kill()
+        running.wait(status=1)
+    server.run_until_idle(status=1).says("source IMS2 has a late unit")
     equal(delivered(), [2, 3])
 
 

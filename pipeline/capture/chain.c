@@ -76,6 +76,19 @@ COLD static bool refuse_resumption(struct chain *c, struct log_mark begin, struc
     return false;
 }
 
+COLD static bool refuse_unseen(const struct chain *c, struct where at, struct log_id id,
+                               struct error *err)
+{
+    return error_set(
+        err, ERROR_INPUT, at,
+        "If it is another IMS's log, give it a --source of its own. If it came too late, "
+        "take it out of this source and deliver it by itself with `weir convert`.",
+        "the record with LSN %" PRIu64 " (%s) was never seen, yet lies behind LSN %" PRIu64
+        " (%s), which has been read",
+        id.lsn, capture_time_text(c->conf, id.stck).text, c->mark.lsn,
+        capture_time_text(c->conf, c->mark.stck).text);
+}
+
 static void arrange_files(struct chain *c, struct log_mark begin, const struct resumption *found)
 {
     struct log_file *f;
@@ -99,7 +112,11 @@ bool chain_resume(struct chain *c, const struct member_restart *needed, struct e
     struct resumption found;
     bool ok = survey_resumption(&c->catalog, needed, &found, err);
 
-    if (ok && found.file != NULL) {
+    if (ok && found.stranger != NULL) {
+        c->mark = needed->begin;
+        ok = refuse_unseen(c, where_byte(found.stranger->path, 0), found.stranger->first, err);
+    } else if (ok && found.file != NULL) {
+        c->origin = needed->origin;
         arrange_files(c, needed->begin, &found);
         c->run = found.run;
         c->history.forgotten_clock = c->mark.clock = needed->begin.clock;
@@ -173,20 +190,6 @@ static void accept(struct chain *c, struct span record, bool cold_start)
     c->cut.kind = ERROR_NONE;
 }
 
-COLD static enum verdict refuse_unseen(const struct chain *c, struct span record, struct error *err)
-{
-    const struct log_id id = log_record_id(record);
-
-    error_fill(err, ERROR_INPUT, records_where(&c->records, record),
-               "If it is another IMS's log, give it a --source of its own. If it came too late, "
-               "take it out of this source and deliver it by itself with `weir convert`.",
-               "the record with LSN %" PRIu64 " (%s) was never seen, yet lies behind LSN %" PRIu64
-               " (%s), which has been read",
-               id.lsn, capture_time_text(c->conf, id.stck).text, c->mark.lsn,
-               capture_time_text(c->conf, c->mark.stck).text);
-    return VERDICT_FAILED;
-}
-
 /* An OLDS is written over from its start, in whole blocks. */
 static bool is_stale(const struct chain *c, struct log_id id)
 {
@@ -214,7 +217,7 @@ static enum verdict judge_stranger(struct chain *c, struct span record, struct e
         return VERDICT_COLD_START;
     if (is_anchored(c) && (id.lsn > c->mark.lsn || clock > c->mark.clock))
         return VERDICT_AHEAD;
-    if (clock <= c->history.forgotten_clock) {
+    if (clock <= c->history.forgotten_clock && !log_id_precedes(id, c->origin)) {
         if (log_id_is_zero(c->file->last) && (c->source->filtered || c->source->batch))
             report_warning(where_file(c->file->path),
                            "the log starts before the restart point, and is taken to have been "
@@ -223,7 +226,8 @@ static enum verdict judge_stranger(struct chain *c, struct span record, struct e
     }
     if (id.lsn > c->mark.lsn && !log_id_is_zero(c->file->last))
         return VERDICT_AHEAD;
-    return refuse_unseen(c, record, err);
+    (void)refuse_unseen(c, records_where(&c->records, record), id, err);
+    return VERDICT_FAILED;
 }
 
 static enum verdict judge(struct chain *c, struct span record, struct error *err)

@@ -52,6 +52,7 @@ struct chain {
     bool started;
     struct file_identity latest_file; /* Of the last record given. */
     struct run run;
+    struct log_mark origin; /* After a restart: the first record ever read. */
 
     struct log_point closing; /* The X'06' that may have ended the run. */
     uint64_t closing_lsn;     /* Of that record, or of the padding after it. */

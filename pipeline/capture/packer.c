@@ -110,7 +110,7 @@ static bool add_chunk(struct packer *p, struct split *s, struct span chunk)
         if ((s->part == NULL || first_bytes > p->room_bytes) && !start_part(p, s, first_bytes))
             return false;
         for (; bytes < chunk.size; count++) {
-            const struct change *const c = (const void *)(chunk.data + bytes);
+            const struct change *const c = change_ahead(chunk, bytes);
 
             if (bytes + c->size_bytes > p->room_bytes)
                 break;

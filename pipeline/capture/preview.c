@@ -1,7 +1,6 @@
 #include "pipeline/capture/preview.h"
 
 #include "base/map.h"
-#include "pipeline/change/block.h"
 
 /* Changes that differ only in the lengths of their images are one kind. It is shown twice, with
  * its least lengths and its greatest: if those fit a segment, so do all between. */
@@ -65,9 +64,8 @@ static void note_changes(struct kinds *kinds, struct span changes)
     struct kind *k = NULL;
 
     for (size_t at = 0; at < changes.size;) {
-        const struct change *const c = (const void *)(changes.data + at);
+        const struct change *const c = change_ahead(changes, at);
 
-        __builtin_prefetch(changes.data + MIN(at + 8 * (size_t)c->size_bytes, changes.size));
         if (k == NULL || !is_of_kind(c, k))
             k = kind_of(kinds, c);
         k->least.after_bytes = MIN(k->least.after_bytes, c->after_bytes);

@@ -171,6 +171,7 @@ struct extent {
     struct log_id first;
     struct log_id last;
     bool has_begin;
+    bool is_stranger;
     bool leads_in; /* Its records run on, through other files, into the resumption's. */
     bool leads_on; /* And the other way. */
 };
@@ -247,6 +248,8 @@ struct extents {
     size_t count;
     const struct extent *own; /* The resumption's. */
     struct log_mark begin;
+    uint64_t horizon;
+    bool run_has_start; /* The first record of the run is in one of them. */
 };
 
 /* Follows the links both ways, and gives the earliest clock that leads in. */
@@ -316,27 +319,45 @@ static bool find_copies(struct catalog *c, const struct extents *x, struct resum
 
 /* A file that starts another run, before the restart point by the clock because that was set back,
  * makes all later ones doubtful. */
-static uint64_t find_horizon(const struct extents *x, const struct run *run, bool *run_has_start)
+static void find_horizon(struct extents *x, const struct run *run)
 {
-    uint64_t horizon = UINT64_MAX;
-
+    x->horizon = UINT64_MAX;
+    x->run_has_start = run->known_clock != log_id_clock(x->own->first);
     for (size_t i = 0; i < x->count && log_id_starts_run(x->all[i].first); i++) {
         const struct extent *const e = &x->all[i];
         const uint64_t clock = log_id_clock(e->first);
 
         if (clock == run->floor_clock)
-            *run_has_start = true;
+            x->run_has_start = true;
         else if (clock > run->floor_clock && e != x->own && !e->leads_in && !e->has_begin)
-            horizon = MIN(horizon, clock);
+            x->horizon = MIN(x->horizon, clock);
     }
-    return horizon;
+}
+
+/* Files that came while capture was down, or that stopped it: those from before the first record
+ * ever read, and those that contradict the resumption's own. */
+static bool find_strangers(struct catalog *c, const struct extents *x, struct log_mark origin,
+                           struct resumption *found, struct error *err)
+{
+    for (size_t i = 0; i < x->count; i++) {
+        struct extent *const e = &x->all[i];
+        struct passage p = {.found = true};
+
+        if (e != x->own && !e->has_begin && !c->source->batch && !c->source->filtered &&
+            e->first.lsn >= x->own->first.lsn && e->first.lsn <= x->begin.lsn &&
+            log_id_clock(e->first) >= found->run.known_clock &&
+            log_id_clock(e->first) < x->horizon && !seek_in(c, found->file, e->first, &p, err))
+            return false;
+        e->is_stranger = !p.found || log_id_precedes(e->first, origin);
+        if (e->is_stranger)
+            found->stranger = e->file;
+    }
+    return true;
 }
 
 static void find_passed(const struct extents *x, struct resumption *found)
 {
     const uint64_t floor_clock = MIN(found->run.floor_clock, stck_to_ordered(x->begin.stck));
-    bool run_has_start = found->run.known_clock != log_id_clock(x->own->first);
-    const uint64_t horizon = find_horizon(x, &found->run, &run_has_start);
 
     for (size_t i = 0; i < x->count; i++) {
         const struct extent *const e = &x->all[i];
@@ -344,13 +365,14 @@ static void find_passed(const struct extents *x, struct resumption *found)
         const bool is_lower = e->last.lsn < x->begin.lsn;
         /* Higher LSNs at an earlier time: an earlier run, if it is sure that there was one. */
         const bool is_earlier_run =
-            last_clock < floor_clock && (run_has_start || e->first.lsn <= x->begin.lsn ||
+            last_clock < floor_clock && (x->run_has_start || e->first.lsn <= x->begin.lsn ||
                                          last_clock + STEP_BACK_MAX < x->begin.clock);
 
-        if (e == x->own || e->has_begin || log_id_is_zero(e->last) || last_clock > x->begin.clock)
+        if (e == x->own || e->has_begin || e->is_stranger || log_id_is_zero(e->last) ||
+            last_clock > x->begin.clock)
             continue;
         if ((e->leads_in && is_lower) ||
-            (!e->leads_on && log_id_clock(e->first) < horizon && (is_lower || is_earlier_run)))
+            (!e->leads_on && log_id_clock(e->first) < x->horizon && (is_lower || is_earlier_run)))
             *LIST_ADD(&found->passed) = e->file;
     }
 }
@@ -373,6 +395,8 @@ bool survey_resumption(struct catalog *c, const struct member_restart *needed,
         for (x.own = x.all; x.own->file != found->file;)
             x.own++;
         ok = find_run(c, &x, found, err) && find_copies(c, &x, found, err);
+        find_horizon(&x, &found->run);
+        ok = ok && find_strangers(c, &x, needed->origin, found, err);
         find_passed(&x, found);
     }
     free(x.all);

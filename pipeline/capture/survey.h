@@ -27,6 +27,12 @@ static inline struct log_id log_mark_id(struct log_mark mark)
     return (struct log_id){mark.lsn, mark.stck};
 }
 
+static inline bool log_id_precedes(struct log_id id, struct log_mark origin)
+{
+    return id.lsn != origin.lsn ? id.lsn < origin.lsn && log_id_clock(id) <= origin.clock
+                                : log_id_clock(id) < origin.clock;
+}
+
 /* The earliest of the pending files, of which there is at least one. NULL on error. */
 struct log_file *survey_first(struct catalog *c, struct error *err);
 
@@ -53,7 +59,8 @@ struct resumption {
     struct log_file *file;    /* NULL if none has the record. */
     LIST(struct copy) copies; /* That file's first. */
     struct run run;
-    log_file_list passed; /* The files that lie wholly before it. */
+    const struct log_file *stranger; /* One that starts before it, with a record never seen. */
+    log_file_list passed;            /* The files that lie wholly before it. */
 };
 
 /* Finds `needed->begin` among files of which none has been read. Free the result either way. */

@@ -1,10 +1,4 @@
-#include "pipeline/capture/tracker.h"
-
-#define SAVEPOINTS_MAX 64            /* IMS allows nine. */
-#define PIECES_KEPT_BYTES (64 * KIB) /* A larger buffer is not kept for the next call. */
-
-static const char report_it[] = "Weir's reading of sync points does not fit this log. `weir "
-                                "inspect` writes a report of its structure, without data.";
+#include "pipeline/capture/tracker_parts.h"
 
 /* Nearly all of a real log is records of other codes. */
 static const bool is_of_interest[UINT8_MAX + 1] = {
@@ -83,18 +77,6 @@ bool tracker_flush(struct tracker *t)
 
 /* ---- Opening and closing units ---- */
 
-static struct closed_unit *closed_slot(struct tracker *t, const uint8_t *token)
-{
-    return &t->closed[token_hash(token) >> (64 - CLOSED_UNIT_BITS)];
-}
-
-static enum outcome recent_outcome(struct tracker *t, const uint8_t *token)
-{
-    const struct closed_unit *const closed = closed_slot(t, token);
-
-    return memcmp(closed->token, token, TOKEN_BYTES) == 0 ? closed->outcome : OUTCOME_NONE;
-}
-
 ALWAYS_INLINE void remember(struct tracker *t, const uint8_t *token, enum outcome outcome)
 {
     struct closed_unit *const closed = closed_slot(t, token);
@@ -102,30 +84,6 @@ ALWAYS_INLINE void remember(struct tracker *t, const uint8_t *token, enum outcom
     t->undone_count += (uint64_t)(outcome == OUTCOME_UNDONE) - (closed->outcome == OUTCOME_UNDONE);
     memcpy(closed->token, token, TOKEN_BYTES);
     closed->outcome = outcome;
-}
-
-/* A batch log holds one job, whose tokens need not match. */
-ALWAYS_INLINE struct open_unit *unit_of(const struct tracker *t, const uint8_t *token)
-{
-    return UNLIKELY(t->source->batch) ? open_units_oldest(&t->open)
-                                      : *open_units_link(&t->open, token);
-}
-
-ALWAYS_INLINE struct open_unit *open_unit(struct tracker *t, struct span record, struct error *err)
-{
-    const uint8_t *const token = record.data + CAPTURE_TOKEN_AT;
-
-    if (UNLIKELY(t->open.count == OPEN_UNITS_MAX)) {
-        (void)tracker_refuse(t, record,
-                             "If the log is filtered, it must keep X'37', X'38' and X'59' records.",
-                             token, "is over the limit of 1,000,000 open units", err);
-        return NULL;
-    }
-    token_finder_expect(&t->finder, token);
-
-    struct open_unit *const u = open_units_add(&t->open, token);
-    chain_point(t->chain, &u->begin);
-    return u;
 }
 
 ALWAYS_INLINE void close_unit(struct tracker *t, struct open_unit *u, enum outcome outcome)
@@ -137,11 +95,6 @@ ALWAYS_INLINE void close_unit(struct tracker *t, struct open_unit *u, enum outco
     open_units_remove(&t->open, u);
 }
 
-static bool counts(const struct tracker *t)
-{
-    return !tracker_is_replaying(t) && !tracker_has_hole(t);
-}
-
 static void undo(struct tracker *t, struct open_unit *u)
 {
     if (u->has_calls && counts(t)) {
@@ -151,20 +104,11 @@ static void undo(struct tracker *t, struct open_unit *u)
     close_unit(t, u, OUTCOME_UNDONE);
 }
 
-COLD static void abandon(struct tracker *t, struct span record, struct open_unit *u,
-                         const char *why)
+void tracker_abandon(struct tracker *t, struct span record, struct open_unit *u, const char *why)
 {
     if (u->has_calls && counts(t))
         tracker_warn_unresolved(t, record, u, why);
     undo(t, u);
-}
-
-static void set_flaw(const struct tracker *t, struct open_unit *u, enum flaw flaw)
-{
-    if (u->state.flaw == FLAW_NONE) {
-        u->state.flaw = flaw;
-        u->state.flaw_lsn = t->chain->mark.lsn;
-    }
 }
 
 ALWAYS_INLINE void describe(const struct tracker *t, const struct open_unit *u, struct unit *header)
@@ -261,189 +205,6 @@ static bool commit(struct tracker *t, struct span record, struct open_unit *u, s
     return true;
 }
 
-/* ---- X'9904' ---- */
-
-/* In a batch log that is not declared as one, every checkpoint would go unheeded. */
-static bool check_not_batch(const struct tracker *t, struct span record, const struct open_unit *u,
-                            struct error *err)
-{
-    return t->source->batch || !t->saw_checkpoint || t->saw_sync_commit ||
-           tracker_refuse(t, record, "If this is the log of a DL/I batch job, say --batch.",
-                          u->token,
-                          "is still open after a checkpoint (X'41'), and the log has no commit "
-                          "records",
-                          err);
-}
-
-static bool starts_unit(uint8_t flags)
-{
-    return (flags & CALL_FIRST_IN_UNIT) && (flags & CALL_FIRST_RECORD);
-}
-
-/* The unit's first call, or one that says it is. NULL on error. */
-static struct open_unit *begin_calls(struct tracker *t, struct span record, struct open_unit *u,
-                                     struct error *err)
-{
-    const uint8_t *const token = record.data + CAPTURE_TOKEN_AT;
-    const bool is_first = starts_unit(record.data[CALL_FLAGS_AT]);
-
-    if (UNLIKELY(u != NULL && u->has_calls)) {
-        const bool is_empty = u->state.change_count == 0 && u->state.flaw == FLAW_NONE &&
-                              !u->is_partial && !u->inside_call && !u->outlived_run;
-
-        if (is_empty || memcmp(u->token, token, TOKEN_BYTES) != 0)
-            return u;
-        if (!check_not_batch(t, record, u, err))
-            return NULL;
-        abandon(t, record, u, "another unit starts with its token");
-        u = NULL;
-    }
-    if (UNLIKELY(!is_first) && counts(t) && recent_outcome(t, token) != OUTCOME_NONE) {
-        (void)tracker_refuse(t, record, report_it, token,
-                             "has another call, just after it was committed or aborted", err);
-        return NULL;
-    }
-    if (u == NULL && (u = open_unit(t, record, err)) == NULL)
-        return NULL;
-    u->has_calls = true;
-    u->is_partial = !is_first;
-    t->status->open_units++;
-    return u;
-}
-
-/* A unit that commits by --from is not wanted, so its fault is none yet. */
-COLD static bool meet_fault(struct tracker *t, struct span record, struct open_unit *u,
-                            const char *fault, struct error *err)
-{
-    set_flaw(t, u, FLAW_UNREADABLE);
-    return tracker_is_replaying(t) || t->chain->mark.clock <= t->conf->from.clock ||
-           tracker_refuse_call(t, record, fault, err);
-}
-
-ALWAYS_INLINE bool keep_changes(struct tracker *t, struct span record, struct open_unit *u,
-                                uint64_t stck, struct error *err)
-{
-    for (size_t i = 0; i < t->calls.changes.count; i++) {
-        const char *const fault =
-            call_store_change(&t->calls, &t->calls.changes.items[i], stck, &u->changes.tail);
-
-        if (UNLIKELY(fault != NULL))
-            return meet_fault(t, record, u, fault, err);
-        u->state.change_count++;
-        if (!holding_grew(t->open.store, &u->changes, err))
-            return false;
-    }
-    return true;
-}
-
-static bool read_piece(struct tracker *t, struct span record, struct open_unit *u,
-                       struct error *err)
-{
-    const uint8_t flags = record.data[CALL_FLAGS_AT];
-    struct span elements;
-
-    if (flags & CALL_ERROR_LOG)
-        set_flaw(t, u, FLAW_ERROR_LOG);
-    if (u->inside_call == ((flags & CALL_FIRST_RECORD) != 0))
-        set_flaw(t, u, FLAW_LOST_PIECE);
-    u->inside_call = !(flags & CALL_LAST_RECORD);
-    if (u->state.flaw != FLAW_NONE || u->is_partial || tracker_has_hole(t))
-        return true;
-
-    if (flags & CALL_FIRST_RECORD) {
-        u->pieces.elements.size = u->pieces.whole_bytes = 0;
-        u->call_stck = load_be64(record.data + CAPTURE_STCK_AT);
-    }
-
-    const char *fault = call_find_elements(&t->calls, record, &elements);
-    if (fault == NULL)
-        fault = call_join(&u->pieces, elements);
-    if (fault == NULL && !u->inside_call)
-        fault = call_decode(&t->calls, buffer_span(&u->pieces.elements));
-
-    const bool ok = fault != NULL ? meet_fault(t, record, u, fault, err)
-                                  : u->inside_call || keep_changes(t, record, u, u->call_stck, err);
-    if (!u->inside_call && u->pieces.elements.capacity > PIECES_KEPT_BYTES)
-        buffer_free(&u->pieces.elements);
-    return ok;
-}
-
-ALWAYS_INLINE bool read_call(struct tracker *t, struct span record, struct error *err)
-{
-    const uint8_t whole = CALL_FIRST_RECORD | CALL_LAST_RECORD;
-
-    if (UNLIKELY(record.size < CALL_RECORD_BYTES_MIN))
-        return tracker_refuse_call(t, record, "it is too short for its header", err);
-
-    const uint8_t flags = record.data[CALL_FLAGS_AT];
-    struct open_unit *u = unit_of(t, record.data + CAPTURE_TOKEN_AT);
-    if ((u == NULL || !u->has_calls || starts_unit(flags)) &&
-        (u = begin_calls(t, record, u, err)) == NULL)
-        return false;
-    if (UNLIKELY((flags & (whole | CALL_ERROR_LOG)) != whole || u->inside_call || u->is_partial ||
-                 u->state.flaw != FLAW_NONE))
-        return read_piece(t, record, u, err);
-
-    const char *const fault = call_decode_record(&t->calls, record);
-    if (UNLIKELY(fault != NULL))
-        return meet_fault(t, record, u, fault, err);
-    return keep_changes(t, record, u, load_be64(record.data + CAPTURE_STCK_AT), err);
-}
-
-/* ---- Savepoints ---- */
-
-static void set_savepoint(struct open_unit *u, size_t at, uint32_t token)
-{
-    struct savepoint *const all = u->savepoints.items;
-
-    u->savepoints.count = at;
-    if (at == SAVEPOINTS_MAX)
-        memmove(all, all + 1, --u->savepoints.count * sizeof *all);
-    *LIST_ADD(&u->savepoints) = (struct savepoint){token, holding_bytes(&u->changes), u->state};
-}
-
-static void roll_back(struct tracker *t, struct open_unit *u, size_t at)
-{
-    const struct savepoint *const point = &u->savepoints.items[at];
-
-    if (counts(t))
-        t->status->aborted_changes += u->state.change_count - point->state.change_count;
-    holding_cut(t->open.store, &u->changes, point->bytes);
-    u->state = point->state;
-    u->inside_call = false;
-    u->savepoints.count = at + 1;
-}
-
-static bool read_savepoint(struct tracker *t, struct span record, struct error *err)
-{
-    if (record.size < CAPTURE_SAVEPOINT_AT + sizeof(uint32_t) + LOG_SUFFIX_BYTES)
-        return tracker_refuse_call(t, record, "it is too short for a savepoint", err);
-
-    const uint32_t token = load_be32(record.data + CAPTURE_SAVEPOINT_AT);
-    const bool is_rols = record.data[LOG_SUBCODE_AT] == CAPTURE_ROLS;
-    struct open_unit *u = unit_of(t, record.data + CAPTURE_TOKEN_AT);
-    size_t at = 0;
-
-    if (u != NULL && u->outlived_run) {
-        abandon(t, record, u, "another unit starts with its token");
-        u = NULL;
-    }
-    if (u == NULL && (u = open_unit(t, record, err)) == NULL)
-        return false;
-    while (at < u->savepoints.count && u->savepoints.items[at].token != token)
-        at++;
-
-    if (is_rols && at < u->savepoints.count)
-        roll_back(t, u, at);
-    else if (!is_rols || !u->has_calls) /* With no call yet, there is nothing to undo. */
-        set_savepoint(u, at, token);
-    else if (t->source->skip_partial && at == 0) /* Its SETS came before the first log. */
-        u->is_partial = true;
-    else
-        set_flaw(t, u, FLAW_UNKNOWN_SAVEPOINT);
-    return true;
-}
-
 /* ---- Sync points ---- */
 
 static bool read_job_end(struct tracker *t, struct span record, struct error *err)
@@ -453,7 +214,7 @@ static bool read_job_end(struct tracker *t, struct span record, struct error *er
 
     struct open_unit *const u = unit_of(t, record.data + CAPTURE_TOKEN_AT);
     const struct open_unit *const oldest = open_units_oldest(&t->open);
-    if (oldest != u && !check_not_batch(t, record, oldest, err))
+    if (oldest != u && !tracker_check_not_batch(t, record, oldest, err))
         return false;
     if (u != NULL && !commit(t, record, u, err))
         return false;
@@ -483,7 +244,7 @@ static bool check_undone(struct tracker *t, struct span record, enum sync_kind k
 
     struct closed_unit *const closed = found;
     if (kind != SYNC_STARTED && counts(t))
-        return tracker_refuse(t, record, report_it, closed->token,
+        return tracker_refuse(t, record, tracker_misfit_hint, closed->token,
                               "commits, just after it was aborted or its program ended", err);
     closed->outcome = OUTCOME_NONE;
     t->undone_count--;
@@ -500,7 +261,7 @@ static bool read_sync_point(struct tracker *t, struct span record, enum sync_kin
     if (t->open.count > 0 && (kind != SYNC_STARTED || t->outliving_count > 0) &&
         !token_find(&t->finder, kind, record, find_open, t, &found))
         return kind > SYNC_BACKED_OUT || tracker_is_replaying(t) ||
-               tracker_refuse(t, record, report_it, ((struct open_unit *)found)->token,
+               tracker_refuse(t, record, tracker_misfit_hint, ((struct open_unit *)found)->token,
                               "and another open unit are both named by one sync point", err);
 
     struct open_unit *const u = found;
@@ -513,10 +274,10 @@ static bool read_sync_point(struct tracker *t, struct span record, enum sync_kin
     if (kind == SYNC_PREPARED) {
         u->is_prepared = true;
     } else if (kind == SYNC_STARTED && u->outlived_run) {
-        abandon(t, record, u, "another unit starts with its token");
+        tracker_abandon(t, record, u, "another unit starts with its token");
         remember(t, u->token, OUTCOME_NONE);
     } else if (kind == SYNC_PROGRAM_ENDED && !u->is_prepared && !t->source->batch) {
-        abandon(t, record, u, "its program ended with no commit or abort");
+        tracker_abandon(t, record, u, "its program ended with no commit or abort");
     } else if (kind <= SYNC_BACKED_OUT) {
         undo(t, u);
     }
@@ -532,8 +293,8 @@ COLD static void meet_cold_start(struct tracker *t, struct span record)
     for (struct open_unit *u = open_units_oldest(&t->open); u != NULL; u = next) {
         next = TAILQ_NEXT(u, by_age);
         if (!u->is_prepared || t->source->batch) {
-            abandon(t, record, u,
-                    t->source->batch ? "its job ended abnormally" : "IMS was cold started");
+            tracker_abandon(t, record, u,
+                            t->source->batch ? "its job ended abnormally" : "IMS was cold started");
         } else if (!u->outlived_run) {
             u->outlived_run = true;
             t->outliving_count++;
@@ -551,7 +312,7 @@ static bool read_rare_record(struct tracker *t, struct span record, struct error
     const uint8_t subcode = record.data[LOG_SUBCODE_AT];
 
     if (code == LOG_CAPTURE && (subcode == CAPTURE_SETS || subcode == CAPTURE_ROLS))
-        return read_savepoint(t, record, err);
+        return tracker_read_savepoint(t, record, err);
     if (code == LOG_CAPTURE && subcode == CAPTURE_JOB_END)
         return read_job_end(t, record, err);
     if (code == LOG_CHECKPOINT) {
@@ -570,7 +331,7 @@ ALWAYS_INLINE bool read_record(struct tracker *t, struct span record, struct err
 {
     if (record.data[LOG_CODE_AT] == LOG_CAPTURE && record.data[LOG_SUBCODE_AT] == CAPTURE_CHANGE) {
         t->saw_capture = true;
-        return read_call(t, record, err);
+        return tracker_read_call(t, record, err);
     }
 
     const enum sync_kind kind = sync_kind_of(record);
@@ -603,7 +364,7 @@ COLD static bool meet_first_record(struct tracker *t, struct span record, struct
         return true;
     if (!tracker_check_reach(t, record, err))
         return false;
-    t->packer->restart.begin = t->chain->mark;
+    t->packer->restart.origin = t->packer->restart.begin = t->chain->mark;
     t->packer->restart.begin_offset = chain_offset(t->chain);
     return packer_flush(t->packer);
 }

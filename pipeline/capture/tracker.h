@@ -66,29 +66,7 @@ enum chain_step tracker_read(struct tracker *t, struct error *err);
 /* Sends what has been packed, with the restart point for it. */
 MUST_USE bool tracker_flush(struct tracker *t);
 
-/* ---- Between the tracker's own files ---- */
-
-static inline bool tracker_is_replaying(const struct tracker *t)
-{
-    return log_mark_compare(t->chain->mark, t->replay_end) <= 0;
-}
-
 static inline bool tracker_has_hole(const struct tracker *t)
 {
     return t->partial_hole.kind != ERROR_NONE;
 }
-
-/* These explain a stop, at the last record read, and give false. */
-COLD bool tracker_refuse(const struct tracker *t, struct span record, const char *hint,
-                         const uint8_t *token, const char *fact, struct error *err);
-COLD bool tracker_refuse_flaw(const struct tracker *t, struct span record,
-                              const struct open_unit *u, struct error *err);
-COLD bool tracker_refuse_call(const struct tracker *t, struct span record, const char *fault,
-                              struct error *err);
-COLD void tracker_note_partial(struct tracker *t, struct span record, const struct open_unit *u);
-COLD void tracker_explain_partial(const struct tracker *t, struct error *err);
-COLD bool tracker_check_reach(const struct tracker *t, struct span record, struct error *err);
-COLD void tracker_warn_unresolved(struct tracker *t, struct span record, const struct open_unit *u,
-                                  const char *why);
-/* Of what was learned, or could not be, since the last call. */
-void tracker_warn_of_layout(struct tracker *t);

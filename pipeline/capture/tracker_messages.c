@@ -1,9 +1,12 @@
 /* What the tracker has to say when it stops, or goes on with misgivings. */
-#include "pipeline/capture/tracker.h"
+#include "pipeline/capture/tracker_parts.h"
 
 #include <inttypes.h>
 
 #define WARNINGS_A_MINUTE 10
+
+const char tracker_misfit_hint[] = "Weir's reading of sync points does not fit this log. `weir "
+                                   "inspect` writes a report of its structure, without data.";
 
 static struct where place_of(const struct tracker *t, struct span record)
 {
@@ -26,6 +29,17 @@ bool tracker_refuse(const struct tracker *t, struct span record, const char *hin
 {
     return error_set(err, ERROR_INPUT, place_of(t, record), hint, "at LSN %" PRIu64 ", unit %s %s",
                      t->chain->mark.lsn, token_text(token).text, fact);
+}
+
+bool tracker_check_not_batch(const struct tracker *t, struct span record, const struct open_unit *u,
+                             struct error *err)
+{
+    return t->source->batch || !t->saw_checkpoint || t->saw_sync_commit ||
+           tracker_refuse(t, record, "If this is the log of a DL/I batch job, say --batch.",
+                          u->token,
+                          "is still open after a checkpoint (X'41'), and the log has no commit "
+                          "records",
+                          err);
 }
 
 bool tracker_refuse_flaw(const struct tracker *t, struct span record, const struct open_unit *u,

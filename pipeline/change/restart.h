@@ -29,6 +29,8 @@ struct member_restart {
     /* Every unit that ended by this record is wholly at or before `released`, or was aborted. On
      * reading again such a unit is dropped, and is no hole even if its beginning is missing. */
     struct log_mark settled;
+    /* The first record ever read. A log from before it has never been seen. */
+    struct log_mark origin;
     /* Where commit and abort records were found to keep their token; 0 if not yet known. */
     uint16_t token_offsets[4];
 };
@@ -40,7 +42,7 @@ struct restart {
     struct member_restart members[MEMBERS_MAX];
 };
 
-static_assert(sizeof(struct restart) == 48 + MEMBERS_MAX * 80, "a stored layout");
+static_assert(sizeof(struct restart) == 48 + MEMBERS_MAX * 104, "a stored layout");
 
 static inline const struct member_restart *restart_member(const struct restart *r,
                                                           const struct member_name *name)

@@ -34,6 +34,7 @@ static void restart_save(const struct restart *r, struct buffer *to)
         mark_save(&m->begin, to);
         buffer_add_be64(to, m->begin_offset);
         mark_save(&m->settled, to);
+        mark_save(&m->origin, to);
         for (size_t i = 0; i < COUNT_OF(m->token_offsets); i++)
             buffer_add_be16(to, m->token_offsets[i]);
     }
@@ -50,6 +51,7 @@ static void restart_load(struct cursor *from, struct restart *r)
         mark_load(from, &m->begin);
         m->begin_offset = cursor_be64(from);
         mark_load(from, &m->settled);
+        mark_load(from, &m->origin);
         for (size_t i = 0; i < COUNT_OF(m->token_offsets); i++)
             m->token_offsets[i] = cursor_be16(from);
     }

@@ -31,7 +31,8 @@ static inline bool element_next(struct span *rest, struct element *e)
     return true;
 }
 
-/* `to` has room for the result and the slack. False if the data is not valid, or expands to too much. */
+/* `to` has room for the result and the slack. False if the data is not valid, or expands to too
+ * much. */
 MUST_USE bool expand_runs(struct span runs, uint8_t *to, size_t *size);
 
 /* The element's contents: where they lie, or expanded into `room`, of EXPAND_ROOM_BYTES. Not for

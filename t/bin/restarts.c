@@ -1,5 +1,6 @@
-/* restarts - captures logs with tiny blocks and a tiny budget, and prints each change's position and
- * key. Then it captures again from the restart point of every block, and fails on any difference.
+/* restarts - captures logs with tiny blocks and a tiny budget, and prints each change's position
+ * and key. Then it captures again from the restart point of every block, and fails on any
+ * difference.
  *
  *     restarts [follow] [filtered] [batch] [skip-partial] -- FOLDER...
  *

@@ -1,0 +1,194 @@
+/* The X'99' records that build a unit up: its calls and savepoints. */
+#include "pipeline/capture/tracker_parts.h"
+
+#define SAVEPOINTS_MAX 64            /* IMS allows nine. */
+#define PIECES_KEPT_BYTES (64 * KIB) /* A larger buffer is not kept for the next call. */
+
+ALWAYS_INLINE struct open_unit *open_unit(struct tracker *t, struct span record, struct error *err)
+{
+    const uint8_t *const token = record.data + CAPTURE_TOKEN_AT;
+
+    if (UNLIKELY(t->open.count == OPEN_UNITS_MAX)) {
+        (void)tracker_refuse(t, record,
+                             "If the log is filtered, it must keep X'37', X'38' and X'59' records.",
+                             token, "is over the limit of 1,000,000 open units", err);
+        return NULL;
+    }
+    token_finder_expect(&t->finder, token);
+
+    struct open_unit *const u = open_units_add(&t->open, token);
+    chain_point(t->chain, &u->begin);
+    return u;
+}
+
+/* ---- X'9904' ---- */
+
+static bool starts_unit(uint8_t flags)
+{
+    return (flags & CALL_FIRST_IN_UNIT) && (flags & CALL_FIRST_RECORD);
+}
+
+/* The unit's first call, or one that says it is. NULL on error. */
+static struct open_unit *begin_calls(struct tracker *t, struct span record, struct open_unit *u,
+                                     struct error *err)
+{
+    const uint8_t *const token = record.data + CAPTURE_TOKEN_AT;
+    const bool is_first = starts_unit(record.data[CALL_FLAGS_AT]);
+
+    if (UNLIKELY(u != NULL && u->has_calls)) {
+        const bool is_empty = u->state.change_count == 0 && u->state.flaw == FLAW_NONE &&
+                              !u->is_partial && !u->inside_call && !u->outlived_run;
+
+        if (is_empty || memcmp(u->token, token, TOKEN_BYTES) != 0)
+            return u;
+        if (!tracker_check_not_batch(t, record, u, err))
+            return NULL;
+        tracker_abandon(t, record, u, "another unit starts with its token");
+        u = NULL;
+    }
+    if (UNLIKELY(!is_first) && counts(t) && recent_outcome(t, token) != OUTCOME_NONE) {
+        (void)tracker_refuse(t, record, tracker_misfit_hint, token,
+                             "has another call, just after it was committed or aborted", err);
+        return NULL;
+    }
+    if (u == NULL && (u = open_unit(t, record, err)) == NULL)
+        return NULL;
+    u->has_calls = true;
+    u->is_partial = !is_first;
+    t->status->open_units++;
+    return u;
+}
+
+/* A unit that commits by --from is not wanted, so its fault is none yet. */
+COLD static bool meet_fault(struct tracker *t, struct span record, struct open_unit *u,
+                            const char *fault, struct error *err)
+{
+    set_flaw(t, u, FLAW_UNREADABLE);
+    return tracker_is_replaying(t) || t->chain->mark.clock <= t->conf->from.clock ||
+           tracker_refuse_call(t, record, fault, err);
+}
+
+ALWAYS_INLINE bool keep_changes(struct tracker *t, struct span record, struct open_unit *u,
+                                uint64_t stck, struct error *err)
+{
+    for (size_t i = 0; i < t->calls.changes.count; i++) {
+        const char *const fault =
+            call_store_change(&t->calls, &t->calls.changes.items[i], stck, &u->changes.tail);
+
+        if (UNLIKELY(fault != NULL))
+            return meet_fault(t, record, u, fault, err);
+        u->state.change_count++;
+        if (!holding_grew(t->open.store, &u->changes, err))
+            return false;
+    }
+    return true;
+}
+
+/* A call that spans records, or one of a unit that is not whole. */
+static bool read_piece(struct tracker *t, struct span record, struct open_unit *u,
+                       struct error *err)
+{
+    const uint8_t flags = record.data[CALL_FLAGS_AT];
+    struct span elements;
+
+    if (flags & CALL_ERROR_LOG)
+        set_flaw(t, u, FLAW_ERROR_LOG);
+    if (u->inside_call == ((flags & CALL_FIRST_RECORD) != 0))
+        set_flaw(t, u, FLAW_LOST_PIECE);
+    u->inside_call = !(flags & CALL_LAST_RECORD);
+    if (u->state.flaw != FLAW_NONE || u->is_partial || tracker_has_hole(t))
+        return true;
+
+    if (flags & CALL_FIRST_RECORD) {
+        u->pieces.elements.size = u->pieces.whole_bytes = 0;
+        u->call_stck = load_be64(record.data + CAPTURE_STCK_AT);
+    }
+
+    const char *fault = call_find_elements(&t->calls, record, &elements);
+    if (fault == NULL)
+        fault = call_join(&u->pieces, elements);
+    if (fault == NULL && !u->inside_call)
+        fault = call_decode(&t->calls, buffer_span(&u->pieces.elements));
+
+    const bool ok = fault != NULL ? meet_fault(t, record, u, fault, err)
+                                  : u->inside_call || keep_changes(t, record, u, u->call_stck, err);
+    if (!u->inside_call && u->pieces.elements.capacity > PIECES_KEPT_BYTES)
+        buffer_free(&u->pieces.elements);
+    return ok;
+}
+
+bool tracker_read_call(struct tracker *t, struct span record, struct error *err)
+{
+    const uint8_t whole = CALL_FIRST_RECORD | CALL_LAST_RECORD;
+
+    if (UNLIKELY(record.size < CALL_RECORD_BYTES_MIN))
+        return tracker_refuse_call(t, record, "it is too short for its header", err);
+
+    const uint8_t flags = record.data[CALL_FLAGS_AT];
+    struct open_unit *u = unit_of(t, record.data + CAPTURE_TOKEN_AT);
+    if ((u == NULL || !u->has_calls || starts_unit(flags)) &&
+        (u = begin_calls(t, record, u, err)) == NULL)
+        return false;
+    if (UNLIKELY((flags & (whole | CALL_ERROR_LOG)) != whole || u->inside_call || u->is_partial ||
+                 u->state.flaw != FLAW_NONE))
+        return read_piece(t, record, u, err);
+
+    const char *const fault = call_decode_record(&t->calls, record);
+    if (UNLIKELY(fault != NULL))
+        return meet_fault(t, record, u, fault, err);
+    return keep_changes(t, record, u, load_be64(record.data + CAPTURE_STCK_AT), err);
+}
+
+/* ---- Savepoints ---- */
+
+static void set_savepoint(struct open_unit *u, size_t at, uint32_t token)
+{
+    struct savepoint *const all = u->savepoints.items;
+
+    u->savepoints.count = at;
+    if (at == SAVEPOINTS_MAX)
+        memmove(all, all + 1, --u->savepoints.count * sizeof *all);
+    *LIST_ADD(&u->savepoints) = (struct savepoint){token, holding_bytes(&u->changes), u->state};
+}
+
+static void roll_back(struct tracker *t, struct open_unit *u, size_t at)
+{
+    const struct savepoint *const point = &u->savepoints.items[at];
+
+    if (counts(t))
+        t->status->aborted_changes += u->state.change_count - point->state.change_count;
+    holding_cut(t->open.store, &u->changes, point->bytes);
+    u->state = point->state;
+    u->inside_call = false;
+    u->savepoints.count = at + 1;
+}
+
+bool tracker_read_savepoint(struct tracker *t, struct span record, struct error *err)
+{
+    if (record.size < CAPTURE_SAVEPOINT_AT + sizeof(uint32_t) + LOG_SUFFIX_BYTES)
+        return tracker_refuse_call(t, record, "it is too short for a savepoint", err);
+
+    const uint32_t token = load_be32(record.data + CAPTURE_SAVEPOINT_AT);
+    const bool is_rols = record.data[LOG_SUBCODE_AT] == CAPTURE_ROLS;
+    struct open_unit *u = unit_of(t, record.data + CAPTURE_TOKEN_AT);
+    size_t at = 0;
+
+    if (u != NULL && u->outlived_run) {
+        tracker_abandon(t, record, u, "another unit starts with its token");
+        u = NULL;
+    }
+    if (u == NULL && (u = open_unit(t, record, err)) == NULL)
+        return false;
+    while (at < u->savepoints.count && u->savepoints.items[at].token != token)
+        at++;
+
+    if (is_rols && at < u->savepoints.count)
+        roll_back(t, u, at);
+    else if (!is_rols || !u->has_calls) /* With no call yet, there is nothing to undo. */
+        set_savepoint(u, at, token);
+    else if (t->source->skip_partial && at == 0) /* Its SETS came before the first log. */
+        u->is_partial = true;
+    else
+        set_flaw(t, u, FLAW_UNKNOWN_SAVEPOINT);
+    return true;
+}

@@ -1,0 +1,68 @@
+/* tracker_parts.h - what the tracker's own files share. */
+#pragma once
+
+#include "pipeline/capture/tracker.h"
+
+static inline bool tracker_is_replaying(const struct tracker *t)
+{
+    return log_mark_compare(t->chain->mark, t->replay_end) <= 0;
+}
+
+static inline struct closed_unit *closed_slot(struct tracker *t, const uint8_t *token)
+{
+    return &t->closed[token_hash(token) >> (64 - CLOSED_UNIT_BITS)];
+}
+
+static inline enum outcome recent_outcome(struct tracker *t, const uint8_t *token)
+{
+    const struct closed_unit *const closed = closed_slot(t, token);
+
+    return memcmp(closed->token, token, TOKEN_BYTES) == 0 ? closed->outcome : OUTCOME_NONE;
+}
+
+/* Whether what happens now is news, for the totals and for warnings. */
+static inline bool counts(const struct tracker *t)
+{
+    return !tracker_is_replaying(t) && !tracker_has_hole(t);
+}
+
+static inline void set_flaw(const struct tracker *t, struct open_unit *u, enum flaw flaw)
+{
+    if (u->state.flaw == FLAW_NONE) {
+        u->state.flaw = flaw;
+        u->state.flaw_lsn = t->chain->mark.lsn;
+    }
+}
+
+/* A batch log holds one job, whose tokens need not match. */
+ALWAYS_INLINE struct open_unit *unit_of(const struct tracker *t, const uint8_t *token)
+{
+    return UNLIKELY(t->source->batch) ? open_units_oldest(&t->open)
+                                      : *open_units_link(&t->open, token);
+}
+
+MUST_USE bool tracker_read_call(struct tracker *t, struct span record, struct error *err);
+MUST_USE bool tracker_read_savepoint(struct tracker *t, struct span record, struct error *err);
+/* Closes a unit whose outcome will never be known. */
+COLD void tracker_abandon(struct tracker *t, struct span record, struct open_unit *u,
+                          const char *why);
+/* In a batch log that is not declared as one, every checkpoint would go unheeded. */
+MUST_USE bool tracker_check_not_batch(const struct tracker *t, struct span record,
+                                      const struct open_unit *u, struct error *err);
+
+extern const char tracker_misfit_hint[];
+
+/* These explain a stop, at the last record read, and give false. */
+COLD bool tracker_refuse(const struct tracker *t, struct span record, const char *hint,
+                         const uint8_t *token, const char *fact, struct error *err);
+COLD bool tracker_refuse_flaw(const struct tracker *t, struct span record,
+                              const struct open_unit *u, struct error *err);
+COLD bool tracker_refuse_call(const struct tracker *t, struct span record, const char *fault,
+                              struct error *err);
+COLD void tracker_note_partial(struct tracker *t, struct span record, const struct open_unit *u);
+COLD void tracker_explain_partial(const struct tracker *t, struct error *err);
+COLD bool tracker_check_reach(const struct tracker *t, struct span record, struct error *err);
+COLD void tracker_warn_unresolved(struct tracker *t, struct span record, const struct open_unit *u,
+                                  const char *why);
+/* Of what was learned, or could not be, since the last call. */
+void tracker_warn_of_layout(struct tracker *t);
