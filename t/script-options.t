@@ -177,7 +177,8 @@ def invalid_exception():
     store = "DATASTORE file://rejects.jsonl OF JSON AS BAD DESCRIBED BY DUMMY;\n"
     changes = [account(1), account(BLANKS), account(3)]
     for stores, action, body in [
-            (store + SOURCE.replace(";", " EXCEPTION BAD;") + TARGET, "EXCEPTION", "REPLICATE(OUT)"),
+            (store + SOURCE.replace(";", " EXCEPTION BAD;") + TARGET, "EXCEPTION",
+             "REPLICATE(OUT)"),
             (SOURCE + TARGET.replace(";", " EXCEPTION BAD;") + store, "SETEXP",
              "IF ACCT-BAL > 0 { REPLICATE(OUT) }")]:
         result = run(script(body, stores=stores, fields=f"INVALID ACCT-BAL {action};"), changes)

@@ -100,7 +100,8 @@ def comparisons_of_numbers():
     for symbol, holds in {"=": operator.eq, "<>": operator.ne, "<": operator.lt, "<=": operator.le,
                           ">": operator.gt, ">=": operator.ge}.items():
         for thousandths in 0, 10 * rng.choice(values), 10 * rng.choice(values) + 5, -10 ** 40:
-            constant = f"{'-' * (thousandths < 0)}{abs(thousandths) // 1000}.{abs(thousandths) % 1000:03}"
+            whole, fraction = divmod(abs(thousandths), 1000)
+            constant = f"{'-' * (thousandths < 0)}{whole}.{fraction:03}"
             body = " ".join(f"IF {f} {symbol} {constant} {{ REPLICATE(OUT) }}" for f in "PZB")
             equal([i["B"] * 100 for i in images(run_flat(items, records, body))],
                   [v for v in values for _ in "PZB" if holds(10 * v, thousandths)], body)

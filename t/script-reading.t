@@ -32,8 +32,8 @@ def note(data, size=None, **more):
 @test
 def printed_script():
     """The script from --print-script gives the same bytes as the flags."""
-    for more in [[], ["--ccsid", 273, "--strip-nulls", "--leap-seconds", 27, "--clock-offset=-03:30"],
-                 ["--strict"]]:
+    for more in [[], ["--strict"], ["--ccsid", 273, "--strip-nulls"],
+                 ["--leap-seconds", 27, "--clock-offset=-03:30"]]:
         status = 1 if "--strict" in more else 0
         units = [[customer("¢\0"), note("hi")], CHANGES]
         expected = convert(*FLAGS, *more, units=units, status=status)
@@ -218,8 +218,8 @@ def files():
 def two_groups():
     """Aliases may recur in the target's group, whose descriptions are then the ones written."""
     write("brief.cpy", copybook("01 B", "   05 CUST-ID PIC X(6)"))
-    descriptions = DESCRIPTIONS + "BEGIN GROUP T; DESCRIPTION COBOL brief.cpy AS CUSTOMER; END GROUP;"
-    source = script(descriptions=descriptions, stores=SOURCE + TARGET.replace("BANK", "T"),
+    group = "BEGIN GROUP T; DESCRIPTION COBOL brief.cpy AS CUSTOMER; END GROUP;"
+    source = script(descriptions=DESCRIPTIONS + group, stores=SOURCE + TARGET.replace("BANK", "T"),
                     fields="MASK CUSTOMER.CUST-ID KEEP 2;")
     equal(images(run(source, CHANGES[:2])), [{"CUST-ID": "****42"}])
 
@@ -248,8 +248,8 @@ def refusals():
             ("fields", "/* open", ":9:1", "never ends"),
             ("descriptions", DESCRIPTIONS.replace(" FOR SEGMENT ACCT IN DATABASE BANKDB", ""),
              ":5:1", "which records ACCOUNT describes"),
-            ("stores", SOURCE + "DESCRIPTION COBOL cust.cpy AS X;" + TARGET.replace("GROUP BANK", "X"),
-             "OUT is described by none of the segments"),
+            ("stores", SOURCE + "DESCRIPTION COBOL cust.cpy AS X;" +
+             TARGET.replace("GROUP BANK", "X"), "OUT is described by none of the segments"),
             ("options", "CDCOP('I','U')", ":1:22", "expected ,"),
             ("options", "ISO8601 PRECISION 7", ":1:27", "0 to 6"),
             ("options", "METADATA (seq, user_id)", ":1:24", "user_id"),
