@@ -23,7 +23,7 @@ struct option {
     const char *name;  /* Without the dashes. NULL ends a table. */
     const char *value; /* What help calls its value. */
     enum option_type type;
-    size_t offset;      /* Of the setting, in the struct that the table fills. */
+    uint32_t offset;    /* Of the setting, in the struct that the table fills. */
     const char *preset; /* The default, or NULL to leave it zero. */
     const char *min;    /* Bounds for a number, size or duration; or NULL. */
     const char *max;
