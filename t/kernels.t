@@ -38,7 +38,8 @@ def dirty_records():
         options = rng.sample(["PSEUDO NULL = NO", "QUOTE DECIMALS", "STRIP NULLS", "STRIP TRAILING SPACES"], 2)
         page = f"--ccsid={rng.choice([37, 37, 875, 939, 1140])}"
         scripted = script(layout.entries, ", ".join(options),
-                          f"INVALID FEED.ALLNUM {action}; INVALID FEED.ALLCHAR {action};")
+                          f"INVALID FEED.ALLNUM {action}; INVALID FEED.ALLCHAR {action}; "
+                          + layout.rules())
         for described in (f"--copybook={copybook(*layout.entries)}", scripted):
             equal(len(spelt(on_every_kernel(described, page, *records))), 40, "numbers of changes")
 

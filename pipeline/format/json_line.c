@@ -84,7 +84,7 @@ static struct line *lay_out(struct arena *arena, const struct line_maker *maker,
     if (r->change->flags & CHANGE_CASCADE)
         buffer_add_text(&text, "\"cascade\":true,");
     lay_out_parts(arena, maker, r, line, &text);
-    text.size -= text.data[text.size - 1] == ',';
+    text.size -= text.size > 0 && text.data[text.size - 1] == ',';
     line->ending = literal_copy(arena, buffer_span(&text));
     line->room_bytes += line->envelope.room_bytes + text.size;
     buffer_free(&text);

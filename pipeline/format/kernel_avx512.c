@@ -260,16 +260,16 @@ put_unusual(uint8_t *to, const struct run *r, const struct panel *p, const struc
     return json_put_slots(to, r->json, r->walk, p->first_slot, p->end_slot, r->shift);
 }
 
-STEP uint8_t *put_batch(uint8_t *to, const struct run *r, const struct panel *first,
-                        const struct panel *end)
+STEP uint8_t *put_batch(uint8_t *to, const struct run *r, const struct panel *panels,
+                        ptrdiff_t count)
 {
     struct spelling spellings[BATCH_PANELS];
-    struct spelling *s = spellings;
 
-    for (const struct panel *p = first; p != end; p++, s++)
-        spell(r, p, p->text.used, p->numbers.used, s);
-    s = spellings;
-    for (const struct panel *p = first; p != end; p++, s++) {
+    for (ptrdiff_t i = 0; i < count; i++)
+        spell(r, &panels[i], panels[i].text.used, panels[i].numbers.used, &spellings[i]);
+    for (ptrdiff_t i = 0; i < count; i++) {
+        const struct panel *const p = &panels[i];
+        const struct spelling *const s = &spellings[i];
         const __m512i text = s->text;
 
         if (LIKELY((s->bad | s->wide | p->kind) == 0))
@@ -295,7 +295,7 @@ KERNEL static uint8_t *put_slots(uint8_t *to, const struct json_plan *json, stru
         p++;
     }
     for (; p < cut_off; p += MIN(cut_off - p, BATCH_PANELS))
-        to = put_batch(to, &r, p, p + MIN(cut_off - p, BATCH_PANELS));
+        to = put_batch(to, &r, p, MIN(cut_off - p, BATCH_PANELS));
     if (p == cut_off && p != t->end && p->first_slot < end)
         to = put_part(literal_put(to, json_gap_before(json, p->first_slot)), &r, p, p->first_slot,
                       end);

@@ -296,6 +296,7 @@ static struct chain compile_field(struct compiler *c, const struct field *f, str
         return (struct chain){n, n};
 
     struct chain hoisted = {own_node(c, n->first_child), own_node(c, n->first_child)};
+    ASSERT(hoisted.last != NULL); /* Only a child makes a splice shown. */
     while (hoisted.last->next_sibling != NULL)
         hoisted.last = own_node(c, hoisted.last->next_sibling);
     return hoisted;
@@ -387,7 +388,7 @@ const struct plan *plan_compile(struct arena *arena, const struct plan_request *
     plan->node_count = (uint32_t)c.nodes.count;
     link_runs(&c);
     mark_excused(&c);
-    plan->whole_bytes = top->is_fixed && plan->slot_count > 0 && !plan->replaces_in_view
+    plan->whole_bytes = top->is_fixed && top->first_child != NULL && !plan->replaces_in_view
                             ? top->first_child->run_end
                             : SIZE_MAX;
 

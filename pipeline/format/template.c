@@ -168,6 +168,7 @@ static void measure_panel(struct builder *b, struct panel *panel)
 
 static uint64_t bit_if(bool condition, size_t lane)
 {
+    ASSERT(lane < LANES);
     return (uint64_t)condition << lane;
 }
 

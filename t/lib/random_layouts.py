@@ -77,9 +77,10 @@ class Other:
 
 def spoil(data, rng):
     at = rng.randrange(len(data))
+    shifted = b"\x0E" + b"\x45\x62" * rng.randint(0, 40) + b"\x0F"
     return rng.choice([data[:at] + rng.randbytes(1) + data[at + 1:], b"\x40" * at + data[at:],
                        b"\x40" * len(data), bytes(len(data)), rng.randbytes(len(data)),
-                       (b"\x0E\x45\x62\x0F" + data)[:len(data)]])
+                       (data[:at] + shifted + data)[:len(data)]])
 
 
 class Layout:
@@ -113,6 +114,16 @@ class Layout:
         field = rng.choice([Text] * 4 + [Number] * 5 + [Other])(rng)
         self.entries.append(f"{level:02} {name} {field.clause} {clauses}".strip())
         return field.size, lambda n, dirt: spoil(field.draw(rng)[0], rng) if rng.random() < dirt else field.draw(rng)[0]
+
+    def rules(self):
+        """For a script: some fields hidden, and some views chosen by the count."""
+        named = [(entry.split()[1], entry) for entry in self.entries[1:] if "FILLER" not in entry]
+        rules = [f"REDEFINE {name} WHEN COUNT-NO = 1, 2;"
+                 for name, entry in named if "REDEFINES" in entry]
+        rules += [self.rng.choice(["DROP %s;", "MASK %s;", "MASK %s KEEP 3;"]) % name
+                  for name, entry in named if " PIC " in entry]
+        share = self.rng.choice([0, 0.2])
+        return " ".join(rule for rule in rules if self.rng.random() < share)
 
     def record(self):
         rng, count, dirt = self.rng, self.rng.randint(0, 4), self.rng.choice([0, 0.02, 0.3])
