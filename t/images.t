@@ -37,7 +37,8 @@ def row():
 def fillers():
     """A filler is left out, but not its named children"""
     equal(images(convert(["05 FILLER PIC X", "05 FILLER", "10 A PIC X", "05 FILLER OCCURS 2",
-                          "10 K PIC X", "05 G", "10 FILLER PIC X", "05 Z PIC X"], ebcdic("-ABC-Z"))),
+                          "10 K PIC X", "05 G", "10 FILLER PIC X", "05 Z PIC X"],
+                         ebcdic("-ABC-Z"))),
           [{"a": "A", "filler": [{"k": "B"}, {"k": "C"}], "g": {}, "z": "Z"}])
 
 
@@ -47,7 +48,8 @@ def depending():
     equal(images(convert(VARYING, "F0123D", "F2C1C1C2C2123C", "F4C1C1C2C2C3C3123C", "40C1")), [
         {"n": 0, "t": [], "m": -123},
         {"n": 2, "t": ["AA", "BB"], "m": 123},
-        ({"n": 4, "t": None, "m": None}, {"after_image.t": "C1C1C2C2C3C3", "after_image.m": "123C"}),
+        ({"n": 4, "t": None, "m": None},
+         {"after_image.t": "C1C1C2C2C3C3", "after_image.m": "123C"}),
         ({"n": None, "t": None, "m": None},
          {"after_image.n": "40", "after_image.t": "C1", "after_image.m": ""})])
 
@@ -66,7 +68,7 @@ def nested_depending():
 
 @test
 def short():
-    """A short record lacks the fields past its end; cut text is kept, and a cut number is invalid"""
+    """A short record lacks the fields past its end; cut text is kept, a cut number invalid"""
     entries = ["05 A PIC XX", "05 G", "10 N PIC 99", "10 T PIC X OCCURS 2", "05 Z PIC X"]
     equal(images(convert(entries, *(ebcdic("AB12CDE"[:size]) for size in range(1, 7)))), [
         {"a": "A"}, {"a": "AB"}, ({"a": "AB", "g": {"n": None}}, {"after_image.g.n": "F1"}),
@@ -110,7 +112,8 @@ def replaced_views():
 @test
 def invalid_actions():
     """Each INVALID action gives its value, and only null is listed as invalid"""
-    for action, value in {"SETZERO": Decimal("0.00"), "SET '-1.5'": Decimal("-1.50"), "KEEP": "4B40",
+    for action, value in {"SETZERO": Decimal("0.00"), "SET '-1.5'": Decimal("-1.50"),
+                          "KEEP": "4B40",
                           "SET 'n\"a'": 'n"a', "SETSPACE": "  "}.items():
         (image,) = images(run(PAIR, "C1C240404B40", rules=f"INVALID AMT {action};"))
         equal(repr(image), repr({"CUST-NAME": "AB  ", "AMT": value}), action)
@@ -131,7 +134,8 @@ def exception():
     """EXCEPTION sends the whole change to the reject store, with its bytes"""
     stores = """DATASTORE bad.jsonl OF JSON AS BAD DESCRIBED BY REC;
                 DATASTORE '-' OF JSON AS OUT DESCRIBED BY REC EXCEPTION BAD;"""
-    result = run(PAIR, "C1C240404B40", "C3C44040125C", rules="INVALID AMT EXCEPTION;", stores=stores)
+    result = run(PAIR, "C1C240404B40", "C3C44040125C", rules="INVALID AMT EXCEPTION;",
+                 stores=stores)
     equal([image["CUST-NAME"] for image in images(result)], ["CD  "])
     (rejected,) = parse_lines(pathlib.Path("bad.jsonl").read_bytes())
     equal(rejected["invalid"], {"after_image.AMT": "4B40"})
@@ -154,7 +158,8 @@ def options():
         METADATA (seq AS n, change_op, alias, stck), USE AVRO COMPATIBLE NAMES,
         STRIP TRAILING SPACES, QUOTE DECIMALS""").changes
     equal(list(change.items()), [("n", 1), ("change_op", 'a"'), ("alias", "REC"), ("stck", None),
-                                 ("namespace", "x.y"), ("after_image", {"cust_name": "AB", "amt": "1.25"})])
+                                 ("namespace", "x.y"),
+                                 ("after_image", {"cust_name": "AB", "amt": "1.25"})])
     (change,) = spelt(run(["05 A PIC X", "05 A PIC X"], "C1C2"))
     equal(change["after_image"], {"A": "A", "A_2": "B"})
 
@@ -189,8 +194,10 @@ def concealed():
 
 def database(exit_options, *root_entries):
     """Flags for a root with a 4-byte key, an unkeyed child, and a grandchild; and a log of them."""
-    statements = [f"DBD NAME=DB,ACCESS=HIDAM,EXIT=(*,{exit_options},LOG)", "SEGM NAME=TOP#1,PARENT=0,BYTES=6",
-                  "FIELD NAME=(TOPKEY,SEQ,U),START=2,BYTES=4,TYPE=C", "SEGM NAME=MID,PARENT=TOP#1,BYTES=1",
+    statements = [f"DBD NAME=DB,ACCESS=HIDAM,EXIT=(*,{exit_options},LOG)",
+                  "SEGM NAME=TOP#1,PARENT=0,BYTES=6",
+                  "FIELD NAME=(TOPKEY,SEQ,U),START=2,BYTES=4,TYPE=C",
+                  "SEGM NAME=MID,PARENT=TOP#1,BYTES=1",
                   "FIELD NAME=M,START=1,BYTES=1,TYPE=C", "SEGM NAME=LOW,PARENT=MID,BYTES=2",
                   "FIELD NAME=(L,SEQ,U),START=1,BYTES=2,TYPE=C", "DBDGEN"]
     dbd = write("db.dbd", "".join(f"         {statement}\n" for statement in statements))
@@ -209,11 +216,13 @@ def parent_keys():
     """A parent's key is the copybook's fields that make it up, or else the DBD's key field"""
     split = ["05 A PIC X", "05 G", "10 K PIC X", "05 H", "10 K PIC XXX", "10 Z PIC X"]
     for entries, key in [(split, lambda c: {"k": key_text(c, 0, 1), "k_2": key_text(c, 1, 4)}),
-                         (["05 A PIC XX", "05 B PIC X(4)"], lambda c: {"topkey": key_text(c, 0, 4)})]:
+                         (["05 A PIC XX", "05 B PIC X(4)"],
+                          lambda c: {"topkey": key_text(c, 0, 4)})]:
         pairs = database("KEY,DATA", *entries)
         equal({logged.segment for logged, _ in pairs}, {"TOP#1", "MID", "LOW"})
         for logged, change in pairs:
-            wanted = {"TOP#1": None, "MID": {"top_1": key(logged)}, "LOW": {"top_1": key(logged), "mid": {}}}
+            wanted = {"TOP#1": None, "MID": {"top_1": key(logged)},
+                      "LOW": {"top_1": key(logged), "mid": {}}}
             equal(change.get("parent_key"), wanted[logged.segment])
 
 
@@ -224,7 +233,8 @@ def no_data():
     names = {"I": ["after_image"], "U": ["after_image", "before_image"], "D": ["before_image"]}
     equal({change["change_op"] for _, change in pairs}, set(names))
     for logged, change in pairs:
-        image = {"TOP#1": {"g": {"k": key_text(logged, 0, 4)}}, "MID": {}, "LOW": {"l": key_text(logged, 4, 6)}}
+        image = {"TOP#1": {"g": {"k": key_text(logged, 0, 4)}}, "MID": {},
+                 "LOW": {"l": key_text(logged, 4, 6)}}
         equal({name: value for name, value in change.items() if name.endswith("_image")},
               dict.fromkeys(names[change["change_op"]], image[logged.segment]))
 

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""The vector kernels give the portable path's bytes, and those are JSON, for any layout and data."""
+"""The vector kernels give the portable path's bytes, which are JSON, for any layout and data."""
 
 import os
 import random
@@ -23,7 +23,8 @@ def valid_values():
         result = convert([f"05 F{i} {field.clause}".strip() for i, field in enumerate(fields)],
                          *(b"".join(data for data, _ in row) for row in rows))
         for row, change in zip(rows, spelt(result), strict=True):
-            for field, (data, wanted), got in zip(fields, row, change["after_image"].values(), strict=True):
+            for field, (data, wanted), got in zip(fields, row, change["after_image"].values(),
+                                                  strict=True):
                 equal(got, wanted, f"{field.clause} holding {data.hex()}")
 
 
@@ -35,7 +36,8 @@ def dirty_records():
         layout = Layout(rng)
         records = extract(*(layout.record() for _ in range(40)))
         action = rng.choice(["SETNULL", "SETNULL", "SETZERO", "KEEP", "SETSPACE", "SET '1'"])
-        options = rng.sample(["PSEUDO NULL = NO", "QUOTE DECIMALS", "STRIP NULLS", "STRIP TRAILING SPACES"], 2)
+        options = rng.sample(["PSEUDO NULL = NO", "QUOTE DECIMALS", "STRIP NULLS",
+                              "STRIP TRAILING SPACES"], 2)
         page = f"--ccsid={rng.choice([37, 37, 875, 939, 1140])}"
         scripted = script(layout.entries, ", ".join(options),
                           f"INVALID FEED.ALLNUM {action}; INVALID FEED.ALLCHAR {action}; "
@@ -47,7 +49,8 @@ def dirty_records():
 @test
 def unknown_kernel():
     """A kernel that the processor lacks is refused, and not quietly replaced"""
-    weir("convert", f"--copybook={copybook('05 A PIC X')}", *extract("C1"), env={"WEIR_KERNEL": "sse"},
+    weir("convert", f"--copybook={copybook('05 A PIC X')}", *extract("C1"),
+         env={"WEIR_KERNEL": "sse"},
          status=1).says('WEIR_KERNEL is "sse"', "portable")
 
 

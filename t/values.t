@@ -55,7 +55,8 @@ def packed():
     """Packed numbers are exact, and blanks are never 404.04"""
     check({
         "PIC S9(3)V99 COMP-3": {"12345C": "123.45", "00005D": "-0.05", "00000D": "0.00",
-                                "404040": None, "000000": None, "1A345C": None, "12345B": "-123.45"},
+                                "404040": None, "000000": None, "1A345C": None,
+                                "12345B": "-123.45"},
         "PIC 9(3) COMP-3": {"123F": "123", "123C": "123", "123D": None, "123A": None},
         "PIC SVPP9(3) COMP-3": {"123D": "-0.00123"},
         "PIC S9(2) COMP-3": {"912C": "912"},
@@ -68,7 +69,7 @@ def packed():
 
 @test
 def binary():
-    """A binary field gives its whole value, past its picture, and as a string if that can be long"""
+    """A binary field gives its whole value, even past its picture; a long one as a string"""
     check({
         "PIC S9(4) COMP": {"7FFF": "32767", "8000": "-32768", "0000": "0", "FFFF": "-1"},
         "PIC 9(4) COMP": {"FFFF": "65535"},

@@ -36,14 +36,16 @@ class Number:
         self.clause = f"PIC {self.picture()} {self.usage} {self.sign and 'SIGN ' + self.sign}"
 
     def picture(self):
-        parts = [("9", self.digits - max(self.scale, 0)), ("P", -self.scale), ("V", int(self.scale > 0)),
+        parts = [("9", self.digits - max(self.scale, 0)), ("P", -self.scale),
+                 ("V", int(self.scale > 0)),
                  ("P", self.scale - self.digits), ("9", min(self.scale, self.digits))]
         return "S" * self.signed + "".join(c if n == 1 else f"{c}({n})" for c, n in parts if n > 0)
 
     def encode(self, magnitude, negative, rng):
         sign = "F" if not self.signed else rng.choice("BD" if negative else "ACEF")
         if self.usage == "COMP":
-            return (-magnitude if negative else magnitude).to_bytes(self.size, "big", signed=self.signed)
+            value = -magnitude if negative else magnitude
+            return value.to_bytes(self.size, "big", signed=self.signed)
         if self.usage == "COMP-3":
             return bytes.fromhex(f"{magnitude:0{self.held}}{sign}")
         digits = ["F" + digit for digit in f"{magnitude:0{self.held}}"]
@@ -57,7 +59,8 @@ class Number:
     def draw(self, rng):
         limit = 256 ** self.size >> self.signed if self.usage == "COMP" else 10 ** self.held
         power = min(10 ** rng.randint(0, self.held), limit)
-        magnitude = rng.choice([rng.randrange(power), rng.randrange(power), power - 1, power % limit])
+        magnitude = rng.choice([rng.randrange(power), rng.randrange(power), power - 1,
+                                power % limit])
         negative = self.signed and rng.random() < 0.5
         value = decimal.Decimal(-magnitude if negative else magnitude).scaleb(-self.scale)
         kind = str if self.held - min(self.scale, 0) > 15 else Bare
@@ -66,12 +69,13 @@ class Number:
 
 class Other:
     def __init__(self, rng):
-        self.clause, self.size = rng.choice([("COMP-1", 4), ("COMP-2", 8), ("POINTER", 4), ("PIC N(3)", 6),
-                                             ("PIC N(40)", 80), ("PIC G(2) DISPLAY-1", 4),
-                                             ("PIC G(21) DISPLAY-1", 42), ("PIC 99 BLANK WHEN ZERO", 2)])
+        self.clause, self.size = rng.choice([
+            ("COMP-1", 4), ("COMP-2", 8), ("POINTER", 4), ("PIC N(3)", 6), ("PIC N(40)", 80),
+            ("PIC G(2) DISPLAY-1", 4), ("PIC G(21) DISPLAY-1", 42), ("PIC 99 BLANK WHEN ZERO", 2)])
 
     def draw(self, rng):
-        pairs = rng.choice([["4562", "4566", "4040"], ["0041", "00E9", "0020", "4562"], ["0022", "0041"]])
+        pairs = rng.choice([["4562", "4566", "4040"], ["0041", "00E9", "0020", "4562"],
+                            ["0022", "0041"]])
         return bytes.fromhex("".join(rng.choices(pairs, k=self.size // 2))), None
 
 
@@ -84,7 +88,7 @@ def spoil(data, rng):
 
 
 class Layout:
-    """Random entries. Each item is its size with tables full, and a function that draws its bytes."""
+    """Random entries. An item is its size with tables full, and a function that draws its bytes."""
 
     def __init__(self, rng):
         self.rng = rng
@@ -98,22 +102,26 @@ class Layout:
             times, varies = rng.randint(4, 9), may_vary and rng.random() < 0.5
             size, draw = self.item(level, may_vary, f"OCCURS 0 TO {times} DEPENDING ON COUNT-NO"
                                    if varies else f"OCCURS {times}")
-            return size * times, lambda n, dirt: b"".join(draw(n, dirt) for _ in range(n if varies else times))
+            return size * times, lambda n, dirt: b"".join(
+                draw(n, dirt) for _ in range(n if varies else times))
         if kind < 0.3:
             views = [self.item(level, False, " ")]
             name = self.entries[first].split()[1]
             if name != "FILLER":
-                views += [self.item(level, False, f"REDEFINES {name}") for _ in range(rng.randint(1, 2))]
+                views += [self.item(level, False, f"REDEFINES {name}")
+                          for _ in range(rng.randint(1, 2))]
             size = max(size for size, _ in views)
             return size, lambda n, dirt: rng.choice(views)[1](n, dirt).ljust(size, b"\x40")
         name = "FILLER" if rng.random() < 0.1 else name
         if level < 8 and rng.random() < 0.3:
             self.entries.append(f"{level:02} {name} {clauses}".strip())
             members = [self.item(level + 1, may_vary) for _ in range(rng.randint(1, 4))]
-            return sum(size for size, _ in members), lambda n, dirt: b"".join(draw(n, dirt) for _, draw in members)
+            return (sum(size for size, _ in members),
+                    lambda n, dirt: b"".join(draw(n, dirt) for _, draw in members))
         field = rng.choice([Text] * 4 + [Number] * 5 + [Other])(rng)
         self.entries.append(f"{level:02} {name} {field.clause} {clauses}".strip())
-        return field.size, lambda n, dirt: spoil(field.draw(rng)[0], rng) if rng.random() < dirt else field.draw(rng)[0]
+        return field.size, lambda n, dirt: (
+            spoil(field.draw(rng)[0], rng) if rng.random() < dirt else field.draw(rng)[0])
 
     def rules(self):
         """For a script: some fields hidden, and some views chosen by the count."""
