@@ -6,7 +6,7 @@
 #define WARNINGS_A_MINUTE 10
 
 const char tracker_misfit_hint[] = "Weir's reading of sync points does not fit this log. `weir "
-                                   "inspect` writes a report of its structure, without data.";
+                                   "inspect --report` describes its structure, without data.";
 
 static struct where place_of(const struct tracker *t, struct span record)
 {
@@ -69,7 +69,8 @@ bool tracker_refuse_call(const struct tracker *t, struct span record, const char
     return error_set(
         err, ERROR_INPUT, place_of(t, record),
         "If a fresh copy of the log has the same fault, Weir does not know its layout: "
-        "`weir inspect` shows the record.",
+        "`weir inspect --lsn N` shows the record, and `weir inspect --report` its structure, "
+        "without data.",
         "the X'99%02X' record with LSN %" PRIu64 " is not valid: %s", record.data[LOG_SUBCODE_AT],
         t->chain->mark.lsn, fault);
 }

@@ -5,34 +5,11 @@
 #include "server/tools/check_exits.h"
 
 #include <jansson.h>
-#include <unicode/utf8.h>
-
-/* Names and paths need not be UTF-8, as JSON must: other bytes become question marks. */
-static json_t *string_of(const char *text)
-{
-    if (text == NULL)
-        return NULL;
-
-    struct buffer clean = {0};
-    buffer_add_text(&clean, text);
-    for (int32_t next = 0; (size_t)next < clean.size;) {
-        const int32_t start = next;
-        UChar32 c;
-
-        U8_NEXT(clean.data, next, (int32_t)clean.size, c);
-        if (c < 0)
-            memset(clean.data + start, '?', (size_t)(next - start));
-    }
-
-    json_t *const string = json_string(buffer_text(&clean));
-    buffer_free(&clean);
-    return string;
-}
 
 /* Frees the text. */
 static json_t *string_from(struct buffer *text)
 {
-    json_t *const string = string_of(buffer_text(text));
+    json_t *const string = print_json_string(buffer_text(text));
 
     buffer_free(text);
     return string;
@@ -69,14 +46,14 @@ static void add_json(struct buffer *to, json_t *value, size_t flags)
 
 static json_t *field_json(const struct field *f)
 {
-    return json_pack("{s:o, s:o, s:I, s:I, s:s}", "name", string_of(f->name), "path", path_of(f),
-                     "offset", (json_int_t)f->offset, "bytes", (json_int_t)f->size_bytes, "type",
-                     field_type_name(f).text);
+    return json_pack("{s:o, s:o, s:I, s:I, s:s}", "name", print_json_string(f->name), "path",
+                     path_of(f), "offset", (json_int_t)f->offset, "bytes",
+                     (json_int_t)f->size_bytes, "type", field_type_name(f).text);
 }
 
 static json_t *layout_json(const struct check_report *report, const struct description *d)
 {
-    json_t *const layout = json_pack("{s:o, s:s?, s:I}", "name", string_of(d->layout->name),
+    json_t *const layout = json_pack("{s:o, s:s?, s:I}", "name", print_json_string(d->layout->name),
                                      "segment", d->segment != NULL ? d->segment->name : NULL,
                                      "bytes", (json_int_t)d->layout->size_bytes);
 
@@ -141,9 +118,9 @@ static json_t *finding_json(const struct finding *f)
     } members[] = {
         {"severity", json_string(severity_name(f->severity))},
         {"kind", json_string(f->kind)},
-        {"message", string_of(f->message)},
-        {"hint", string_of(f->hint)},
-        {"file", string_of(f->where.file)},
+        {"message", print_json_string(f->message)},
+        {"hint", print_json_string(f->hint)},
+        {"file", print_json_string(f->where.file)},
         {"line", unless_zero(f->where.line)},
         {"column", unless_zero(f->where.column)},
         {"database", f->dbd != NULL ? json_string(f->dbd->name) : NULL},
