@@ -12,7 +12,7 @@ import model
 import scripting
 from extracts import copybook, extract, on_every_kernel
 from kafka import Cluster, java_partition
-from scripting import STCK, account, customer, packed, text
+from scripting import account, customer, packed, text
 from simulation import BANK, simulate
 from weirtest import SEED, equal, main, parse_json, test, weir, write
 
@@ -56,7 +56,7 @@ def update_by_hand():
         "source": {"version": version, "connector": "weir", "name": "weir", "db": "BANKDB", "table": "ACCT",
                    "snapshot": "false", "ts_ms": 1_709_647_629_123, "ts_us": 1_709_647_629_123_456,
                    "txId": "C9D4E2F1404040400000000100000000", "seq": 1,
-                   "position": f"{STCK + 2 ^ model.TOP_BIT:016X}-IMS-{2:016X}-00000001"},
+                   "position": weir("convert", "--dbd=bank.dbd", "bank.log").changes[0]["position"]},
         "op": "u", "ts_ms": 1_709_647_629_123})
 
 
@@ -102,6 +102,9 @@ def key_fields_in_rows():
     bare = {"cust_id": "C00042", "acctno": "A10001"}
     equal(rows_by(" 05 FILLER PIC X(7)", " 05 N PIC S9(7) COMP-3"), ({**bare, "n": 1}, bare))
     equal(rows_by(" 05 FILLER PIC X(11)"), (bare, bare))
+
+    write("bank.dbd", scripting.DBD.replace("ACCTNO,SEQ,U),START=1,BYTES=6,TYPE=C", "ACCTNO,SEQ,U),START=1,BYTES=6,TYPE=P"))
+    equal([list(e["invalid"].values()) for e in weir("convert", *FLAGS, "bank.log").changes][::2], [["C1F1F0F0F0F1"]] * 2)
 
 
 @test

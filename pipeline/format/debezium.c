@@ -115,9 +115,12 @@ static void judge(const struct event *e, const struct part *part)
 }
 
 /* The fields of one segment's key that the image does not have at its top level. */
-static uint8_t *put_key_level(uint8_t *to, const struct event *e, const struct key_field *first)
+static uint8_t *put_key_level(uint8_t *to, const struct event *e, const struct key_field *first,
+                              const struct part *row)
 {
-    const struct part part = {SECTION_PARENT_KEY, ROLE_KEY, first->owner,
+    const bool is_own = first->owner == row->description;
+    const struct plans *const plans = &e->formatter->format->court.plans[first->owner->index];
+    const struct part part = {is_own ? row->section : SECTION_PARENT_KEY, ROLE_KEY, first->owner,
                               key_bytes_of(first->owner, e->record)};
     struct walk *const w = &e->formatter->walk;
 
@@ -132,12 +135,13 @@ static uint8_t *put_key_level(uint8_t *to, const struct event *e, const struct k
         }
     }
     walk_end(w);
-    if (first->owner != e->record->description) /* Its own are judged in its image. */
+    /* Those that the image shows too are judged there. */
+    if (!is_own || (row->role == ROLE_IMAGE && plans_stand_in(plans) != NULL))
         judge(e, &part);
     return to;
 }
 
-static uint8_t *put_row_opening(uint8_t *to, struct event *e)
+static uint8_t *put_row_opening(uint8_t *to, struct event *e, const struct part *row)
 {
     const struct key_plan *const key =
         &e->formatter->format->keys[e->record->description->index].concatenated;
@@ -150,7 +154,7 @@ static uint8_t *put_row_opening(uint8_t *to, struct event *e)
     }
     *to++ = '{';
     for (size_t i = 0; i < key->field_count; i += key->fields[i].plan->slot_count)
-        to = put_key_level(to, e, &key->fields[i]);
+        to = put_key_level(to, e, &key->fields[i], row);
     e->row_opening = span_of(start, (size_t)(to - start));
     return to;
 }
@@ -164,7 +168,7 @@ static uint8_t *put_row(uint8_t *to, struct event *e, const struct part *part)
 
     /* The image's own brace goes where the opening ends, which is then put back. */
     const size_t index = part->description->index;
-    uint8_t *const joint = put_row_opening(to, e) - 1;
+    uint8_t *const joint = put_row_opening(to, e, part) - 1;
     const uint8_t separator = *joint;
 
     to = json_put_image(joint, e->all[index].plans[part->role], &f->walk, part->bytes);
