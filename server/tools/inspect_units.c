@@ -314,7 +314,8 @@ static void read_sync_point(struct census *c, struct span record, enum sync_kind
     void *found = NULL;
 
     c->saw_sync_commit |= commits;
-    if (c->open.count > 0 && !token_find(&c->finder, kind, record, find_open, c, &found)) {
+    if (c->open.count > 0 && kind != SYNC_STARTED &&
+        !token_find(&c->finder, kind, record, find_open, c, &found)) {
         if (kind <= SYNC_BACKED_OUT)
             meet_fault(c, "a sync point names two open units");
         return;
