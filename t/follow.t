@@ -8,7 +8,7 @@ import sys
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import server
 from custdb import described, ids, new
-from imslog import MICROSECOND, SECOND, START, Log, frame
+from imslog import ERROR_LOG, MICROSECOND, SECOND, START, Log, frame
 from weirtest import equal, main, parse_lines, test, write
 
 
@@ -104,6 +104,25 @@ def unseen():
     write("logs/a", commits(Log(lsn=103, clock=START + 21 * MICROSECOND), 3))
     server.run_until_idle(status=1).says("never seen", "LSN 103")
     equal(delivered(), [2])
+
+
+@test
+def holes_stay():
+    """starting again does not take the server past a hole"""
+    for n, hole in enumerate([lambda unit: unit.call(b"", flags=ERROR_LOG),
+                              lambda unit: (unit.abort(), unit.log.filler())]):
+        os.mkdir(str(n))
+        os.chdir(str(n))
+        setup()
+        log = Log()
+        unit = log.unit().call(new(9))
+        hole(unit)
+        log.commit(new(1))
+        unit.commit()
+        write("logs/a", commits(log, 2))
+        for _ in range(2):
+            server.run_until_idle(status=1).says(unit.token.hex().upper())
+        equal(delivered(), [1])
 
 
 @test

@@ -19,11 +19,13 @@ void open_units_init(struct open_units *all, struct store *store)
 
 void open_units_destroy(struct open_units *all)
 {
-    while (all->count > 0)
-        open_units_remove(all, open_units_oldest(all));
-    while (all->spares != NULL) {
-        struct open_unit *const u = all->spares;
+    struct open_unit *u;
 
+    TAILQ_FOREACH (u, &all->by_age, by_age) {
+        u->next = all->spares;
+        all->spares = u;
+    }
+    while ((u = all->spares) != NULL) {
         all->spares = u->next;
         holding_free(all->store, &u->changes);
         buffer_free(&u->pieces.elements);

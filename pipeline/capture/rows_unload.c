@@ -101,7 +101,7 @@ static bool enter(struct unload *u, struct span record, const struct segment *s,
 {
     const size_t above = s->level - 1U;
 
-    if (above > u->depth || u->path[above] != s->parent)
+    if (s->parent != NULL && (above > u->depth || u->path[above] != s->parent))
         return error_set(err, ERROR_INPUT, place_of(u, record), check_dbd,
                          "segment %s is not under its parent %s", s->name, s->parent->name);
     if ((uint64_t)s->key_offset + s->key_bytes > data.size)

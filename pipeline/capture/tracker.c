@@ -62,6 +62,8 @@ static void draw_restart(struct tracker *t)
     /* Whoever starts here must see for itself that the run was closed. */
     if (chain_is_closed(t->chain) && log_mark_compare(t->chain->closing.mark, begin.mark) < 0)
         begin = t->chain->closing;
+    if (t->contradicted != NULL && log_mark_compare(t->contradicted->begin.mark, begin.mark) < 0)
+        begin = t->contradicted->begin;
     restart->begin = begin.mark;
     restart->begin_offset = begin.offset;
     if (log_mark_compare(t->settled.mark, restart->settled) > 0)
@@ -77,19 +79,20 @@ bool tracker_flush(struct tracker *t)
 
 /* ---- Opening and closing units ---- */
 
-ALWAYS_INLINE void remember(struct tracker *t, const uint8_t *token, enum outcome outcome)
+ALWAYS_INLINE void remember(struct tracker *t, const struct open_unit *u, enum outcome outcome)
 {
-    struct closed_unit *const closed = closed_slot(t, token);
+    struct closed_unit *const closed = closed_slot(t, u->token);
 
     t->undone_count += (uint64_t)(outcome == OUTCOME_UNDONE) - (closed->outcome == OUTCOME_UNDONE);
-    memcpy(closed->token, token, TOKEN_BYTES);
+    memcpy(closed->token, u->token, TOKEN_BYTES);
+    closed->begin = u->begin;
     closed->outcome = outcome;
 }
 
 ALWAYS_INLINE void close_unit(struct tracker *t, struct open_unit *u, enum outcome outcome)
 {
     if (u->has_calls && !t->source->batch)
-        remember(t, u->token, outcome);
+        remember(t, u, outcome);
     t->status->open_units -= u->has_calls;
     t->outliving_count -= u->outlived_run;
     open_units_remove(&t->open, u);
@@ -243,9 +246,11 @@ static bool check_undone(struct tracker *t, struct span record, enum sync_kind k
         return true;
 
     struct closed_unit *const closed = found;
-    if (kind != SYNC_STARTED && counts(t))
+    if (kind != SYNC_STARTED && counts(t)) {
+        t->contradicted = closed;
         return tracker_refuse(t, record, tracker_misfit_hint, closed->token,
                               "commits, just after it was aborted or its program ended", err);
+    }
     closed->outcome = OUTCOME_NONE;
     t->undone_count--;
     return true;
@@ -275,7 +280,7 @@ static bool read_sync_point(struct tracker *t, struct span record, enum sync_kin
         u->is_prepared = true;
     } else if (kind == SYNC_STARTED && u->outlived_run) {
         tracker_abandon(t, record, u, "another unit starts with its token");
-        remember(t, u->token, OUTCOME_NONE);
+        remember(t, u, OUTCOME_NONE);
     } else if (kind == SYNC_PROGRAM_ENDED && !u->is_prepared && !t->source->batch) {
         tracker_abandon(t, record, u, "its program ended with no commit or abort");
     } else if (kind <= SYNC_BACKED_OUT) {

@@ -16,6 +16,7 @@ enum outcome { OUTCOME_NONE, OUTCOME_COMMITTED, OUTCOME_UNDONE };
 struct closed_unit {
     uint8_t token[TOKEN_BYTES];
     enum outcome outcome;
+    struct log_point begin;
 };
 
 struct tracker {
@@ -41,6 +42,9 @@ struct tracker {
     struct error partial_hole;
     uint64_t hole_clock;
     uint64_t clean_clock;
+
+    /* A closed unit that a later record contradicts. A restart must meet both again. */
+    const struct closed_unit *contradicted;
 
     uint64_t outliving_count;
     uint64_t undone_count; /* In `closed`. */

@@ -47,6 +47,7 @@ static struct open_unit *begin_calls(struct tracker *t, struct span record, stru
         u = NULL;
     }
     if (UNLIKELY(!is_first) && counts(t) && recent_outcome(t, token) != OUTCOME_NONE) {
+        t->contradicted = closed_slot(t, token);
         (void)tracker_refuse(t, record, tracker_misfit_hint, token,
                              "has another call, just after it was committed or aborted", err);
         return NULL;

@@ -16,12 +16,15 @@ ALWAYS_INLINE bool put_contents(const struct element *e, uint8_t **to, uint32_t 
 {
     size_t bytes = e->size;
 
+    *size = 0;
+    if (e->data == NULL)
+        return true;
     if (UNLIKELY(e->compressed)) {
         if (!expand_runs(span_of(e->data, bytes), *to, &bytes))
             return false;
     } else if (bytes > CALL_SLACK_BYTES) {
         memmove(*to, e->data, bytes); /* Not memcpy, which gcc would inline as a slow `rep`. */
-    } else if (bytes > 0) {
+    } else {
         memcpy(*to, e->data, CALL_SLACK_BYTES);
     }
     *to += bytes;

@@ -126,9 +126,10 @@ static void check_restart(const struct run *all, const struct capture_conf *conf
 
     if (again.changes.count != end - first)
         fail("the number of changes differs", conf);
-    if (end > first && memcmp(again.changes.items, all->changes.items + first,
-                              (end - first) * sizeof *again.changes.items) != 0)
-        fail("the changes differ", conf);
+    for (size_t i = first; i < end && i < all->changes.count; i++)
+        if (memcmp(&again.changes.items[i - first], &all->changes.items[i],
+                   sizeof(struct delivery)) != 0)
+            fail("the changes differ", conf);
     free_run(&again);
 }
 
