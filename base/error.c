@@ -12,7 +12,8 @@
 
 #define CLEAR_LINE "\r\033[K"
 
-static bool progress_shown; /* Guarded by the lock of stderr. */
+/* Guarded by the lock of stderr, which ThreadSanitizer cannot see. */
+static _Atomic bool progress_shown;
 
 static void format_place(char *text, size_t size, struct where at)
 {
