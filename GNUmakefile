@@ -68,6 +68,7 @@ $(OUT)/%.o: %.c $(OUT)/flags
 # Capture reads fields that it has just written one by one. A vector load of several would have to
 # wait until those stores have reached the cache.
 $(OUT)/pipeline/capture/%.o $(OUT)/pipeline/ims/%.o: private COMPILE += -fno-tree-slp-vectorize
+$(OUT)/pipeline/format/json_%.o: private COMPILE += -fno-tree-slp-vectorize # Likewise.
 
 # Rewritten only when the flags change, so that everything is then rebuilt.
 $(OUT)/flags: always
