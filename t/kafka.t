@@ -164,6 +164,8 @@ def bad_settings():
             assert SECRET.lower() not in result.err.lower(), result.err
         write(CONFIG, "retries=0\n")
         convert(url, status=1).says(CONFIG, "`retries` must be set >= 1")
+        write(CONFIG, "linger.ms=70000\n")
+        convert(url, status=1).says(CONFIG, "must be greater than `linger.ms`")
         convert(url, "--kafka-config=absent", status=1).says("absent", "No such file")
 
 
@@ -186,6 +188,16 @@ def untrusted_broker():
         cluster.configure("security.protocol=SSL")
         convert(f"kafka://{peer.address}/t", status=1).says("certificate verify failed",
                                                             "ssl.ca.location")
+
+
+@test
+def refused_login():
+    """a login that the brokers do not take stops the run, and its password is not repeated"""
+    make_log(changes=1)
+    with Cluster(faults=True) as cluster:
+        cluster.configure("security.protocol=SASL_PLAINTEXT", "sasl.mechanism=PLAIN",
+                          "sasl.username=me", f"sasl.password={SECRET}")
+        assert SECRET not in convert("kafka:///t", status=1).says("SASL", "security.protocol").err
 
 
 @test

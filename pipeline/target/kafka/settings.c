@@ -22,6 +22,9 @@ static const struct {
     const char *value;
 } presets[] = {
     {"client.id", "weir"},
+    /* With a setting of topics among them, a new client checks those too, and says what is amiss.
+     */
+    {"acks", "all"},
     {"socket.nagle.disable", "true"},     /* A commit is a small request that is waited for. */
     {"socket.keepalive.enable", "true"},  /* An engine may be idle for days. */
     {"reconnect.backoff.max.ms", "1000"}, /* Soon back after an outage. */
