@@ -2,6 +2,7 @@
 
 VERSION := 0.1.0
 VARIANT ?= release
+EXIT_NAME ?= SQDICDCL
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 JOBS := $(shell nproc)
@@ -28,12 +29,13 @@ LINK := $(CC) -pthread -pie -Wl,-z,relro,-z,now,--as-needed $(CFLAGS) $($(VARIAN
 LIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lm
 
 under = $(sort $(shell find $(1) -name '$(2)'))
-LIBRARY_SOURCES := $(call under,base ring conf pipeline,*.c)
+EXIT_SOURCES := $(wildcard pipeline/capture-exit/*.c)
+LIBRARY_SOURCES := $(filter-out $(EXIT_SOURCES),$(call under,base ring conf pipeline,*.c))
 PROGRAM_SOURCES := $(call under,server,*.c)
 TEST_SOURCES := $(wildcard t/*.c)
 # Programs that tests and benchmarks run beside weir.
 HELPER_SOURCES := $(wildcard t/bin/*.c bench/*.c)
-SOURCES := $(LIBRARY_SOURCES) $(PROGRAM_SOURCES) $(TEST_SOURCES) $(HELPER_SOURCES)
+SOURCES := $(LIBRARY_SOURCES) $(EXIT_SOURCES) $(PROGRAM_SOURCES) $(TEST_SOURCES) $(HELPER_SOURCES)
 HEADERS := $(call under,base ring conf pipeline server t,*.h)
 
 TEST_PROGRAMS := $(TEST_SOURCES:%.c=$(OUT)/%)
@@ -41,9 +43,9 @@ HELPERS := $(HELPER_SOURCES:%.c=$(OUT)/%)
 TESTS ?= $(TEST_PROGRAMS) $(wildcard t/*.t)
 
 .DELETE_ON_ERROR:
-.PHONY: all test bench format check-format tidy clean help always
+.PHONY: all exit test bench format check-format tidy clean help always
 
-all: $(OUT)/weir $(if $(filter release,$(VARIANT)),build/weir) ## Build build/weir
+all: $(OUT)/weir exit $(if $(filter release,$(VARIANT)),build/weir) ## Build build/weir and the exit
 
 build/weir: build/release/weir
 	@ln -f $< $@
@@ -70,13 +72,34 @@ $(OUT)/%.o: %.c $(OUT)/flags
 $(OUT)/pipeline/capture/%.o $(OUT)/pipeline/ims/%.o: private COMPILE += -fno-tree-slp-vectorize
 $(OUT)/pipeline/format/json_%.o: private COMPILE += -fno-tree-slp-vectorize # Likewise.
 
+# The exit runs inside other people's programs, so it needs only libc and exports only its entry
+# points. It cannot be unloaded, since threads that end call back into it.
+EXIT_OBJECTS := $(patsubst %.c,$(OUT)/pic/%.o,$(filter-out %/entry.c,$(EXIT_SOURCES)) \
+	$(addprefix base/,buffer.c clock.c error.c file.c io.c map.c memory.c text.c) \
+	$(addprefix pipeline/ims/,change_write.c dialect_write.c framing_write.c log_write.c \
+	runs_write.c spool.c spool_rules.c spool_write.c))
+COMPILE_PIC := $(filter-out -fPIE,$(COMPILE)) -fPIC -fvisibility=hidden -ffunction-sections \
+	-fdata-sections -DXXH_INLINE_ALL
+
+exit: $(OUT)/$(EXIT_NAME).so ## Build the data capture exit; EXIT_NAME=NAME gives it another name
+
+$(OUT)/%.so: pipeline/capture-exit/entry.c $(EXIT_OBJECTS)
+	@echo "LINK $@"
+	@$(COMPILE_PIC) -DWEIR_EXIT=$* -MMD -MP -MT $@ -MF $@.d -shared $(LDFLAGS) \
+		-Wl,-soname,$(@F),--gc-sections,-z,relro,-z,now,-z,nodelete -o $@ $< $(EXIT_OBJECTS)
+
+$(EXIT_OBJECTS): $(OUT)/pic/%.o: %.c $(OUT)/flags
+	@mkdir -p $(@D)
+	@echo "CC $< (PIC)"
+	@$(COMPILE_PIC) -MMD -MP -c -o $@ $<
+
 # Rewritten only when the flags change, so that everything is then rebuilt.
 $(OUT)/flags: always
 	@mkdir -p $(@D)
 	@echo '$(COMPILE) $(LINK) $(LIBS)' >$@.new
 	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
 
-test: all $(TEST_PROGRAMS) $(HELPERS) ## Run the tests; VARIANT=asan or tsan, TESTS=t/NAME.t
+test: all $(TEST_PROGRAMS) $(HELPERS) $(OUT)/CAPTURE2.so ## Run the tests; VARIANT=asan or tsan, TESTS=t/NAME.t
 	WEIR_BUILD=$(abspath $(OUT)) prove --exec '' -j$(JOBS) $(TESTS)
 
 bench: all $(HELPERS) ## Time weir against the peer and the floor; BENCH=--help for choices
@@ -102,4 +125,4 @@ clean: ## Remove everything built
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' GNUmakefile | expand -t 12
 
--include $(SOURCES:%.c=$(OUT)/%.d)
+-include $(SOURCES:%.c=$(OUT)/%.d) $(EXIT_OBJECTS:.o=.d) $(wildcard $(OUT)/*.so.d)

@@ -160,7 +160,7 @@ void report_progress(const char *text)
     funlockfile(stderr);
 }
 
-void assertion_failed(const char *condition, const char *file, int line)
+REPLACEABLE void assertion_failed(const char *condition, const char *file, int line)
 {
     struct error err;
 

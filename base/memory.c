@@ -16,7 +16,7 @@ struct arena_chunk {
     alignas(max_align_t) uint8_t bytes[];
 };
 
-void memory_exhausted(void)
+REPLACEABLE void memory_exhausted(void)
 {
     struct error err;
 

@@ -1,10 +1,10 @@
 """The matrix. To add a row, add a Case; a new kind of program is a class in jobs.py."""
 
 import shapes
-from figures import BYTE_COST, MILLISECONDS, PEAK_MIB, PER_CPU_SECOND, PER_SECOND, Case
+from figures import BYTE_COST, MILLISECONDS, NANOS_EACH, PEAK_MIB, PER_CPU_SECOND, PER_SECOND, Case
 from format_jobs import ToFormat
 from inputs import CardDemoUnload, Extract, Log, Unload
-from jobs import Convert, Floor, Peer, Simulate
+from jobs import Convert, ExitCalls, Floor, Peer, Simulate
 from kafka_jobs import BareProducer, ToKafka
 from measure import kernel_name
 from shapes import MEDIUM, PAUTDTL1
@@ -96,6 +96,9 @@ CASES = [
 
     Case("memory: peak", PEAK_MIB, Convert(TENFOLD), target=128),
     Case("memory: 10x input to 1x", PEAK_MIB, Convert(TENFOLD), Convert(ONCE), 1.1),
+
+    Case("exit: units of 100", NANOS_EACH, ExitCalls(Log(MEDIUM, scale=0.5), 100), target=1000),
+    Case("exit: units of 1", NANOS_EACH, ExitCalls(Log(MEDIUM, scale=0.02), 1)),
 
     Case("start: CardDemo unload", MILLISECONDS, Convert(CardDemoUnload()), target=30),
     Case("start: 10 changes", MILLISECONDS, Convert(Log(MEDIUM, changes=10)), target=30),

@@ -15,6 +15,7 @@ PER_CPU_SECOND = Quantity("changes per CPU-s", lambda s: s.changes / s.cpu, True
 PER_SECOND = Quantity("changes per second", lambda s: s.changes / s.elapsed, True)
 BYTE_COST = Quantity("CPU per output byte", lambda s: s.cpu / s.output_bytes, False)
 PEAK_MIB = Quantity("peak MiB", lambda s: s.peak_bytes / 2**20, False)
+NANOS_EACH = Quantity("CPU ns per change", lambda s: s.cpu / s.changes * 1e9, False)
 MILLISECONDS = Quantity("milliseconds", lambda s: s.elapsed * 1000, False)
 
 

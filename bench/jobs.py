@@ -10,7 +10,7 @@ import subprocess
 import peer
 from measure import HELPERS, environment, kernel_name, timed
 from simulation import summary
-from weirtest import WEIR, equal, parse_lines
+from weirtest import BUILD, EXAMPLES, WEIR, equal, parse_lines, weir
 
 CHECKED_LINES = 1000
 OUTPUT = HELPERS / "output"
@@ -102,3 +102,20 @@ class Simulate:
                         f"--changes={source.changes}"])
         equal(summary(sample.messages).committed_changes, source.changes)
         return dataclasses.replace(sample, changes=source.changes)
+
+
+@dataclasses.dataclass
+class ExitCalls:
+    """Calls of the data capture exit and their commits, without the syncs."""
+    input: object  # Only its count of changes matters.
+    unit_size: int
+    label = "exit"
+
+    def run(self):
+        changes = int(self.input.usual_changes * self.input.scale)
+        spool, dbd = output_folder() / "spool", f"--dbd={EXAMPLES / 'rehosted.dbd'}"
+        weir("spool", spool, dbd)
+        sample = timed(["env", f"WEIR_SPOOL={spool}", HELPERS / "exit_calls", BUILD / "SQDICDCL.so",
+                        changes, self.unit_size])
+        weir("convert", dbd, "--to=/dev/null", spool).says(f"{changes:,} changes")
+        return dataclasses.replace(sample, changes=changes)

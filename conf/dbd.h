@@ -23,7 +23,8 @@ struct exit_content {
 
 /* One item of EXIT=, with its defaults filled in. */
 struct capture_exit {
-    const char *name; /* "*" for none. */
+    const char *name;         /* "*" for none. */
+    struct ims_name ims_name; /* Unless it is that. */
     struct where where;
     bool log;
     struct exit_content content;

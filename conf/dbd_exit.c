@@ -84,6 +84,7 @@ static bool read_exit(struct dbd_parser *p, const struct operand *spec, struct c
     };
     if (!only_logs && !dbd_read_name(p, name, &exit->name))
         return false;
+    exit->ims_name = ims_name_from_text(exit->name);
     for (const struct operand *o = name != spec ? name->next : NULL; o != NULL; o = o->next)
         if (!(is_cascade_group(o) ? read_cascade_group(p, o, exit) : set_option(p, o, false, exit)))
             return false;

@@ -33,13 +33,19 @@ static bool feed_is_idle(const struct feed *feed)
            (feed->view.state >= FEED_ENDED || feed->obeyed_serial == feed->orders.serial);
 }
 
+static bool owes_tick(const struct feed *feed)
+{
+    return feed->holds_merge && feed->status.can_tick && feed->view.state == FEED_DRY;
+}
+
 /* A reader whose parcels wait for an idle member cannot go on either. */
 static bool is_idle(const struct board *b)
 {
     if (b->ended)
         return b->error.kind == ERROR_NONE;
     for (size_t i = 0; i < b->feed_count; i++)
-        if (!feed_is_idle(&b->feeds[i]) && b->feeds[i].queued_parcels <= FEED_PARCELS_MAX)
+        if (owes_tick(&b->feeds[i]) ||
+            (!feed_is_idle(&b->feeds[i]) && b->feeds[i].queued_parcels <= FEED_PARCELS_MAX))
             return false;
     return !b->paused && b->merged_version == b->version;
 }
@@ -181,6 +187,14 @@ void board_report(struct board *b, size_t feed, enum feed_state state, uint64_t 
         unlock(b);
 }
 
+uint64_t board_awaited_clock(struct board *b, size_t feed)
+{
+    pthread_mutex_lock(&b->lock);
+    const uint64_t clock = b->feeds[feed].holds_merge ? b->awaited_clock : 0;
+    pthread_mutex_unlock(&b->lock);
+    return clock;
+}
+
 void board_fail(struct board *b, size_t feed, uint64_t clock, const struct error *err)
 {
     pthread_mutex_lock(&b->lock);
@@ -211,13 +225,21 @@ void board_parcel_taken(struct board *b, size_t feed)
     bell_ring(&b->feeds[feed].bell);
 }
 
-void board_merged(struct board *b, uint64_t version, uint64_t released_units, uint32_t holder_bits)
+void board_merged(struct board *b, uint64_t version, uint64_t released_units, uint32_t holder_bits,
+                  uint64_t awaited_clock)
 {
     pthread_mutex_lock(&b->lock);
     b->merged_version = version;
     b->held_units -= released_units;
-    for (size_t i = 0; i < b->feed_count; i++)
-        b->feeds[i].holds_merge = holder_bits >> i & 1;
+    for (size_t i = 0; i < b->feed_count; i++) {
+        struct feed *const feed = &b->feeds[i];
+        const bool is_news = !feed->holds_merge || awaited_clock != b->awaited_clock;
+
+        feed->holds_merge = holder_bits >> i & 1;
+        if (is_news && feed->holds_merge && feed->status.can_tick)
+            (void)eventfd_write(feed->wake_fd, 1);
+    }
+    b->awaited_clock = awaited_clock;
     unlock(b);
 }
 

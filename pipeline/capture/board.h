@@ -54,6 +54,7 @@ struct board {
     uint64_t version;
     uint64_t merged_version;
     uint64_t held_units;
+    uint64_t awaited_clock; /* Feeds that hold the merge must pass it to release what is at hand. */
     bool paused;
     bool closing;
     bool ended;
@@ -79,11 +80,13 @@ MUST_USE bool board_admit_parcel(struct board *b, size_t feed, uint64_t unit_cou
 void board_parcel_sent(struct board *b);
 void board_report(struct board *b, size_t feed, enum feed_state state, uint64_t obeyed_serial,
                   const struct source_status *status);
+uint64_t board_awaited_clock(struct board *b, size_t feed); /* 0 unless it holds the merge. */
 void board_fail(struct board *b, size_t feed, uint64_t clock, const struct error *err);
 
 /* For the merge. The first gives the version of what it saw, or 0 once the board is closed. */
 uint64_t board_look(struct board *b, struct feed_view *views);
 void board_parcel_taken(struct board *b, size_t feed);
-void board_merged(struct board *b, uint64_t version, uint64_t released_units, uint32_t holder_bits);
+void board_merged(struct board *b, uint64_t version, uint64_t released_units, uint32_t holder_bits,
+                  uint64_t awaited_clock);
 /* With the feed's own error if it has one, else with `err`, which may be NULL. */
 void board_end(struct board *b, const struct feed *failed, const struct error *err);

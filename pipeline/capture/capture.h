@@ -63,6 +63,7 @@ struct source_status {
     bool stopped;
     bool idle;            /* Everything that is there has been read. */
     bool holds_merge;     /* Other members' units wait for this one. */
+    bool can_tick;        /* A spool, whose clock is moved on when they do. */
     char awaited[256];    /* A gap, a cold start or a cut record, in words; or "". */
     bool awaits_gap;      /* Later records are there, but cannot be reached. */
     uint64_t newest_stck; /* Of the last record read. */

@@ -161,7 +161,8 @@ static bool open_same(struct catalog *c, const struct log_file *f, enum framing 
                       struct records *r, struct error *err)
 {
     struct stat status;
-    bool ok = records_open(r, f->path, framing, err) && status_of(r, &status, err);
+    bool ok = records_open(r, f->path, framing, err) && status_of(r, &status, err) &&
+              (c->follow || records_reach_end(r, err));
 
     if (ok && catalog_find(c, identity_of(&status)) == f)
         return true;
@@ -428,10 +429,10 @@ bool catalog_refresh(struct catalog *c, struct error *err)
     return clock_steady_micros() < c->scan_due_micros || rescan(c, err);
 }
 
-void catalog_wait(const struct catalog *c, int wake_fd)
+void catalog_wait(const struct catalog *c, int wake_fd, int64_t due_micros)
 {
     struct pollfd watched[] = {{wake_fd, POLLIN, 0}, {c->inotify_fd, POLLIN, 0}};
-    const int64_t left_micros = MAX(c->scan_due_micros - clock_steady_micros(), 0);
+    const int64_t left_micros = MAX(MIN(c->scan_due_micros, due_micros) - clock_steady_micros(), 0);
 
     (void)poll(watched, COUNT_OF(watched), (int)(left_micros / MICROS_PER_MS) + 1);
 }

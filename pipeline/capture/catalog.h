@@ -86,8 +86,8 @@ MUST_USE bool catalog_watch(struct catalog *c, struct error *err);
 MUST_USE bool catalog_refresh(struct catalog *c, struct error *err);
 /* Looks at one file again, whatever inotify has said. */
 MUST_USE bool catalog_examine(struct catalog *c, struct log_file *f, struct error *err);
-/* Sleeps until catalog_refresh() may find something, or `wake_fd` is readable. */
-void catalog_wait(const struct catalog *c, int wake_fd);
+/* Sleeps until catalog_refresh() may find something, `wake_fd` is readable, or it is time. */
+void catalog_wait(const struct catalog *c, int wake_fd, int64_t due_micros);
 
 struct log_file *catalog_find(const struct catalog *c, struct file_identity identity);
 void catalog_set_state(struct catalog *c, struct log_file *f, enum log_state state);

@@ -287,6 +287,16 @@ static uint32_t holders(const struct merge *m)
     return bits;
 }
 
+static uint64_t latest_held_clock(const struct merge *m)
+{
+    uint64_t clock = 0;
+
+    for (size_t feed = 0; feed < m->feed_count; feed++)
+        if (m->queues[feed].head != NULL)
+            clock = MAX(clock, m->queues[feed].parcel->last_unit->first.clock);
+    return clock;
+}
+
 /* The feeds are looked at before their rings, so one that is seen to have ended has no parcel
  * still on its way. A long run of releases looks again, for feeds that were put back. */
 static void advance(struct merge *m)
@@ -306,7 +316,7 @@ static void advance(struct merge *m)
     } while (more);
     if (m->ended || !flush(m))
         return;
-    board_merged(m->board, version, m->released_units, holders(m));
+    board_merged(m->board, version, m->released_units, holders(m), latest_held_clock(m));
     m->released_units = 0;
 
     const size_t failed = due_failure(m);

@@ -1,5 +1,7 @@
 #include "pipeline/capture/reader.h"
 
+#include "pipeline/ims/spool_rules.h"
+
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,6 +18,7 @@ struct reader *reader_create(const struct capture_conf *conf, size_t feed, struc
     r->conf = conf;
     r->board = board;
     r->feed = feed;
+    r->keeper.source = &conf->sources[feed];
     store_init(&r->store, budget, conf->spill_folder, conf->pool);
     packer_init(&r->packer, conf, feed, stream, merge);
     chain_init(&r->chain, conf, feed);
@@ -42,12 +45,14 @@ void reader_destroy(struct reader *r)
 
 static void report(struct reader *r, enum feed_state state)
 {
-    const struct error *const obstacle = &r->chain.obstacle;
+    const struct error *const obstacle =
+        r->chain.obstacle.kind != ERROR_NONE ? &r->chain.obstacle : &r->keeper.error;
     struct source_status status = r->status;
 
     status.newest_stck = r->chain.mark.stck;
     status.read_bytes += r->chain.read_bytes;
     status.records += r->chain.record_count;
+    status.can_tick = keeper_can_tick(&r->keeper) && obstacle->kind == ERROR_NONE;
     status.spilled_bytes = r->store.spilled_bytes;
     if (state == FEED_DRY && obstacle->kind != ERROR_NONE) {
         const char *const name = path_base(obstacle->place);
@@ -112,13 +117,39 @@ static bool breathe(void *context, const struct records *records)
     return take_orders(r) && (records->file.seekable || await_pipe(r, records->file.fd));
 }
 
+static bool await_settled_spool(struct reader *r)
+{
+    const int patience_ms = 10;
+
+    while (!keeper_has_settled(&r->keeper))
+        if (poll(&(struct pollfd){wake_fd(r), POLLIN, 0}, 1, patience_ms) > 0 && !wake_up(r))
+            return false;
+    return true;
+}
+
+/* Sleeps until there may be more to read. */
+static bool rest(struct reader *r)
+{
+    const bool could_tick = keeper_can_tick(&r->keeper);
+
+    report(r, FEED_DRY);
+
+    const uint64_t awaited = board_awaited_clock(r->board, r->feed);
+    const bool is_behind = awaited >= r->chain.mark.clock && r->chain.obstacle.kind == ERROR_NONE;
+    keeper_make_round(&r->keeper, is_behind ? awaited : 0);
+    if (could_tick != keeper_can_tick(&r->keeper))
+        report(r, FEED_DRY);
+    catalog_wait(&r->chain.catalog, wake_fd(r), r->keeper.due_micros);
+    return wake_up(r);
+}
+
 static bool begin_logs(struct reader *r, struct error *err)
 {
     const struct member_restart *const start = &r->packer.restart;
 
     r->has_begun = true;
-    if (r->conf->follow &&
-        !(catalog_watch(&r->chain.catalog, err) && catalog_refresh(&r->chain.catalog, err)))
+    if (r->conf->follow && !(await_settled_spool(r) && catalog_watch(&r->chain.catalog, err) &&
+                             catalog_refresh(&r->chain.catalog, err)))
         return false;
     return start->begin.clock == 0 || chain_resume(&r->chain, start, err);
 }
@@ -165,11 +196,8 @@ static bool follow_logs(struct reader *r, struct error *err)
             if (r->orders.stopped) {
                 if (!sleep_while_stopped(r))
                     return false;
-            } else {
-                report(r, FEED_DRY);
-                catalog_wait(&r->chain.catalog, wake_fd(r));
-                if (!wake_up(r))
-                    return false;
+            } else if (!rest(r)) {
+                return false;
             }
         }
         if (serial != r->orders.serial)
@@ -184,7 +212,7 @@ static bool check_for_capture(const struct reader *r, struct error *err)
     size_t rlds_count = 0;
 
     if (r->tracker.saw_capture || r->tracker.finished || files->count == 0 ||
-        r->conf->start != NULL)
+        r->conf->start != NULL || spool_exists(r->keeper.source->paths[0]))
         return true;
     for (size_t i = 0; i < files->count; i++)
         rlds_count += files->items[i]->like_rlds;

@@ -1,6 +1,7 @@
 /* reader.h - the thread that reads one source into its feed of the merge. */
 #pragma once
 
+#include "pipeline/capture/keeper.h"
 #include "pipeline/capture/rows.h"
 #include "pipeline/capture/tracker.h"
 #include "ring/thread.h"
@@ -21,6 +22,7 @@ struct reader {
     struct packer packer;
     struct chain chain;
     struct tracker tracker;
+    struct keeper keeper;
 };
 
 struct reader *reader_create(const struct capture_conf *conf, size_t feed, struct board *board,

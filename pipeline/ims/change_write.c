@@ -1,6 +1,5 @@
 #include "pipeline/ims/change_write.h"
 
-#include "pipeline/ims/log_format.h"
 #include "pipeline/ims/runs_write.h"
 
 struct element_writer {
@@ -48,16 +47,16 @@ static void add_content(const struct element_writer *w, enum element_kind kind, 
     store_be16(w->call->data + start + 2, (uint16_t)(w->call->size - start - ELEMENT_HEADER_BYTES));
 }
 
-static void add_capd(const struct element_writer *w, const char *exit_name,
+static void add_capd(const struct element_writer *w, const struct capture_exit *exit,
                      const struct exit_content *content)
 {
     const struct logged_change *const c = w->change;
     uint8_t *const capd = add_element(w->call, ELEMENT_CAPD, w->dialect->capd_bytes);
 
-    if (exit_name[0] == '*')
+    if (exit->name[0] == '*')
         memset(capd + CAPD_EXIT_AT, EBCDIC_BLANK, IMS_NAME_BYTES);
     else
-        memcpy(capd + CAPD_EXIT_AT, ims_name_from_text(exit_name).bytes, IMS_NAME_BYTES);
+        memcpy(capd + CAPD_EXIT_AT, exit->ims_name.bytes, IMS_NAME_BYTES);
     memcpy(capd + CAPD_DATABASE_AT, c->dbd->ims_name.bytes, IMS_NAME_BYTES);
     memcpy(capd + CAPD_SEGMENT_AT, c->segment->ims_name.bytes, IMS_NAME_BYTES);
     capd[CAPD_SEGMENT_CODE_AT] = c->segment->code;
@@ -122,9 +121,9 @@ void change_write(const struct logged_change *change, const struct capture_exit 
 {
     const struct element_writer w = {change, dialect, call};
     const bool cascades = change->call_function == FUNCTION_CASC;
-    const struct exit_content *const content = cascades ? &exit->cascade_content : &exit->content;
+    const struct exit_content *const content = exit_content_of(exit, change->call_function);
 
-    add_capd(&w, exit->name, content);
+    add_capd(&w, exit, content);
     add_content(&w, ELEMENT_VERSION, 0, change->version);
     if (content->key && change->key.size > 0)
         add_content(&w, ELEMENT_KEY, 0, change->key);
@@ -132,6 +131,6 @@ void change_write(const struct logged_change *change, const struct capture_exit 
         add_path(&w, change->segment->parent);
     if (content->data)
         add_image(&w, change->segment, cascades ? DATA_CASCADE : DATA_SEGMENT);
-    if (content->data && exit->before && change->physical_function == FUNCTION_REPL)
+    if (exit_takes_before(exit, change->physical_function))
         add_before(&w);
 }

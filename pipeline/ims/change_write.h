@@ -3,6 +3,7 @@
 
 #include "conf/dbd.h"
 #include "pipeline/ims/dialect_write.h"
+#include "pipeline/ims/log_format.h"
 
 /* A segment and its ancestors, each at its level less one. */
 struct logged_change {
@@ -17,6 +18,25 @@ struct logged_change {
     bool trims_before;                  /* Log only the part of it that differs. */
     bool compresses;
 };
+
+/* Whether the DBD gives this exit the changes that a call makes. */
+static inline bool exit_takes(const struct capture_exit *exit, uint32_t call_function)
+{
+    return (call_function != FUNCTION_DLET || exit->dlet) &&
+           (call_function != FUNCTION_CASC || exit->cascade) &&
+           (call_function != FUNCTION_FLD || exit->fld);
+}
+
+static inline const struct exit_content *exit_content_of(const struct capture_exit *exit,
+                                                         uint32_t call_function)
+{
+    return call_function == FUNCTION_CASC ? &exit->cascade_content : &exit->content;
+}
+
+static inline bool exit_takes_before(const struct capture_exit *exit, uint32_t physical_function)
+{
+    return exit->content.data && exit->before && physical_function == FUNCTION_REPL;
+}
 
 /* Appends to a call's elements what this exit asks to have logged. */
 void change_write(const struct logged_change *change, const struct capture_exit *exit,

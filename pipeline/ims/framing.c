@@ -1,5 +1,7 @@
 #include "pipeline/ims/framing.h"
 
+#include "pipeline/ims/spool.h"
+
 #include <inttypes.h>
 
 /* Reads start small, for callers that want only a record or two, and grow to what still leaves
@@ -12,13 +14,59 @@ static const char copy_again[] =
     "The file is damaged there, or has another framing. Copy it again in binary mode with its "
     "record lengths (FTP: binary, quote site rdw).";
 
+/* How much of what is unread has right checksums. A file's header was checked when it was opened,
+ * and may be in the middle of a rewrite now. */
+static size_t sound_bytes(struct records *r)
+{
+    const struct span unread = records_unread(r);
+    const uint64_t offset = records_offset(r, r->at);
+    const size_t header =
+        offset == 0 && r->file.seekable ? MIN(unread.size, SPOOL_HEADER_BYTES) : 0;
+
+    if (r->sound_end <= offset + header)
+        r->sound_end = offset + header + spool_sound_bytes(span_from(unread, header));
+    return (size_t)(r->sound_end - offset);
+}
+
 static void set_limit(struct records *r)
 {
     size_t left = records_unread(r).size;
 
     if (r->framing == FRAMING_BDW)
         left = (size_t)MIN(left, r->block_end - records_offset(r, r->at));
+    if (r->is_spool)
+        left = sound_bytes(r);
     r->limit = r->at + left;
+}
+
+static bool notice_spool(struct records *r, struct error *err)
+{
+    uint8_t start[SPOOL_HEADER_BYTES];
+    struct spool_header header;
+    size_t got;
+
+    if (!file_read(&r->file, 0, start, sizeof start, &got, err))
+        return false;
+    if (got < sizeof start || !spool_starts(span_of(start, got)))
+        return true;
+    if (!spool_read_header(&r->file, &header, err))
+        return false;
+    r->is_spool = true;
+    r->spool_end = header.durable.offset;
+    r->framing = FRAMING_RDW;
+    return true;
+}
+
+bool records_reach_end(struct records *r, struct error *err)
+{
+    return r->spool_end == 0 || spool_find_end(&r->file, &r->spool_end, err);
+}
+
+static size_t wanted_bytes(const struct records *r, uint64_t offset)
+{
+    if (r->spool_end == 0)
+        return r->fill_bytes;
+    return offset < r->spool_end ? (size_t)MIN(r->fill_bytes, r->spool_end - offset) : 0;
 }
 
 bool records_open(struct records *r, const char *path, enum framing framing, struct error *err)
@@ -28,7 +76,7 @@ bool records_open(struct records *r, const char *path, enum framing framing, str
         return false;
     buffer_reserve(&r->window, FILL_BYTES_LEAST + CACHE_LINE_BYTES);
     records_seek(r, (struct record_place){0});
-    return true;
+    return !r->file.seekable || notice_spool(r, err);
 }
 
 void records_close(struct records *r)
@@ -41,7 +89,7 @@ void records_close(struct records *r)
 void records_seek(struct records *r, struct record_place place)
 {
     r->window.size = 0;
-    r->window_offset = place.offset;
+    r->window_offset = r->sound_end = place.offset;
     r->block_offset = place.block_offset;
     r->block_end = place.block_end;
     r->at = r->limit = r->window.data;
@@ -62,12 +110,14 @@ bool records_fill(struct records *r, size_t *got, struct error *err)
     if (start != kept_at)
         memmove(window + start, window + kept_at, kept);
     const bool ok = file_read(&r->file, r->file.seekable ? offset + kept : IO_CURRENT,
-                              window + start + kept, r->fill_bytes, got, err);
+                              window + start + kept, wanted_bytes(r, offset + kept), got, err);
 
     r->window.size = start + kept + *got;
     r->window_offset = offset - start;
     r->at = window + start;
     r->fill_bytes = MIN(2 * r->fill_bytes, FILL_BYTES_MOST);
+    if (offset == 0 && !r->file.seekable)
+        r->is_spool = spool_starts(records_unread(r));
     set_limit(r);
     return ok;
 }
@@ -76,6 +126,14 @@ static enum record_result bad_word(const struct records *r, const char *what, st
 {
     error_fill(err, ERROR_INPUT, where_byte(r->file.path, records_offset(r, r->at)), copy_again,
                "X'%08" PRIX32 "' is not a valid %s", load_be32(r->at), what);
+    return RECORD_BAD;
+}
+
+COLD static enum record_result bad_checksum(const struct records *r, struct error *err)
+{
+    error_fill(err, ERROR_INPUT, where_byte(r->file.path, records_offset(r, r->at)),
+               "The file is damaged there. Put back a copy of it.",
+               "a record of the spool has a wrong checksum");
     return RECORD_BAD;
 }
 
@@ -119,7 +177,9 @@ enum record_result records_peek(struct records *r, struct span *record, struct e
             return bad_word(r, "record length for what is left of its block", err);
     }
     *record = span_of(unread.data, size);
-    return size <= unread.size ? RECORD_READY : RECORD_NONE;
+    if (size > unread.size)
+        return RECORD_NONE;
+    return r->is_spool && size > (size_t)(r->limit - r->at) ? bad_checksum(r, err) : RECORD_READY;
 }
 
 enum record_result records_end(const struct records *r, struct error *err)
@@ -127,13 +187,14 @@ enum record_result records_end(const struct records *r, struct error *err)
     const uint64_t offset = records_offset(r, r->at);
     const size_t left = records_unread(r).size;
 
-    if (left == 0 && (r->framing != FRAMING_BDW || offset == r->block_end))
+    if (left == 0 && offset >= r->spool_end &&
+        (r->framing != FRAMING_BDW || offset == r->block_end))
         return RECORD_NONE;
     error_fill(err, ERROR_INPUT, where_byte(r->file.path, offset),
                "Wait until its transfer has ended, or copy it again, in binary mode and with its "
                "record lengths.",
                "the file is cut: it ends inside a %s, at byte %" PRIu64,
-               left > 0 ? "record" : "block", offset + left);
+               left > 0 || r->is_spool ? "record" : "block", offset + left);
     return RECORD_CUT;
 }
 

@@ -39,6 +39,11 @@ struct records {
     uint64_t block_offset;
     uint64_t block_end;
     size_t fill_bytes;
+
+    /* A spool file ends at its mark, as that was when it was opened. */
+    bool is_spool;
+    uint64_t spool_end; /* 0 for a pipe, which is read to its end. */
+    uint64_t sound_end; /* The window's records have right checksums up to this offset. */
 };
 
 enum record_result {
@@ -51,6 +56,8 @@ enum record_result {
 /* Under FRAMING_DETECT, call records_recognize() next. */
 MUST_USE bool records_open(struct records *r, const char *path, enum framing framing,
                            struct error *err);
+/* For a file that is read only once: includes what interrupted commits left whole in a spool. */
+MUST_USE bool records_reach_end(struct records *r, struct error *err);
 void records_close(struct records *r);
 void records_seek(struct records *r, struct record_place place); /* Not for pipes. */
 

@@ -104,6 +104,8 @@ static bool starts_block(struct span inner, struct span outer)
 
 static struct trial best_trial(const struct records *r)
 {
+    if (r->is_spool)
+        return try_framing(*r, FRAMING_RDW);
     if (r->framing != FRAMING_DETECT)
         return try_framing(*r, r->framing);
 
@@ -259,7 +261,7 @@ bool records_recognize(struct records *r, bool growing, struct recognition *foun
         return true;
     if (t.count == 0 && !t.broken)
         return growing || (check_transfer(r, err) && records_end(r, err) == RECORD_NONE);
-    if (!chains(&t))
+    if (!chains(&t) && !(r->is_spool && t.count > 0))
         return refuse_framing(r, &t, err);
 
     if (unload_is_header(t.first)) {

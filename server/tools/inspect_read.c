@@ -8,7 +8,8 @@ bool inspect_open(struct inspection *in, struct input_file *f)
     struct records *const r = &f->records;
 
     if (inspect_has_failed(in) ||
-        (!file_is_open(&r->file) && !records_open(r, f->path, f->framing, &in->failure)))
+        (!file_is_open(&r->file) && !(records_open(r, f->path, f->framing, &in->failure) &&
+                                      records_reach_end(r, &in->failure))))
         return false;
     r->least_bytes = f->kind == INPUT_LOG ? LOG_RECORD_BYTES_MIN : UNLOAD_TABLE_AT;
     r->limit = r->at;
@@ -94,10 +95,11 @@ bool inspect_peek(struct inspection *in, record_test *test, const void *context,
         if (result == RECORD_NONE && records_end(r, &fault) == RECORD_NONE)
             break;
         in->lsn = NULL;
-        inspect_problem(in, PROBLEM_DAMAGE,
-                        result == RECORD_BAD
-                            ? "no valid record or block length is here"
-                            : "the file is cut: it ends inside this record or block");
+        inspect_problem(
+            in, PROBLEM_DAMAGE,
+            result == RECORD_BAD && r->is_spool ? "a record of the spool has a wrong checksum"
+            : result == RECORD_BAD              ? "no valid record or block length is here"
+                                   : "the file is cut: it ends inside this record or block");
         inspect_skip_damage(in, test, context);
     }
     return false;

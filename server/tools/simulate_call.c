@@ -37,8 +37,7 @@ static struct exit_list exits_of(const struct segment *s)
 
 static bool exit_logs(const struct capture_exit *exit, uint32_t function)
 {
-    return exit->log && (function != FUNCTION_DLET || exit->dlet) &&
-           (function != FUNCTION_CASC || exit->cascade);
+    return exit->log && exit_takes(exit, function);
 }
 
 static bool is_chosen(const struct caller *c, const struct description *type)

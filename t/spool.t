@@ -1,0 +1,283 @@
+#!/usr/bin/python3
+"""The exit's spool as a source: real programs, the real server, and real kills."""
+
+import decimal
+import os
+import pathlib
+import signal
+import sys
+
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
+import server
+from server import Server
+from simulation import BANK, BANK_COPYBOOKS, simulate
+from spooling import (DONE, build_teller, buyer, finish, make_spool, record, run_caller, shop,
+                      spool_files, start_caller, start_teller)
+from weirtest import EXAMPLES, equal, main, parse_json, parse_lines, test, weir
+
+REHOSTED = [f"--dbd={EXAMPLES / 'rehosted.dbd'}", *BANK_COPYBOOKS]
+HEADER_BYTES = 76
+
+
+def make_site(described, *spool_flags, **other_sources):
+    make_spool(described, *spool_flags)
+    server.create(sources={"EXIT": "spool", **other_sources})
+    server.add("out", described=described)
+
+
+def delivered():
+    found = parse_lines(server.delivered("out"))
+    positions = [change["position"] for change in found]
+    equal(positions, sorted(set(positions)), "positions")
+    return found
+
+
+def keys(changes):
+    return [change["after_image"]["buyerid"] for change in changes]
+
+
+def units(*names):
+    return [line for name in names for line in (buyer(name), buyer(name), "commit")]
+
+
+def twice(*names):
+    return [name for name in names for _ in range(2)]
+
+
+def teller_units(customer):
+    """What teller.cob commits for a customer, as `outline` shows it."""
+    card = f"{customer:08}00000001"
+    paid = decimal.Decimal("125.50")
+    return [[("I", "CUSTOMER", "Okafor"), ("I", "ACCOUNT", 0), ("I", "CARD", card)],
+            [("U", "ACCOUNT", paid)],
+            [("D", "CARD", card), ("D", "ACCOUNT", paid)]]
+
+
+def outline(change):
+    image = change.get("after_image") or change["before_image"]
+    assert "invalid" not in change, change
+    telling = {"CUSTOMER": lambda: image["cust_person"]["last_name"],
+               "ACCOUNT": lambda: image["acct_balance"], "CARD": lambda: image["card_number"]}
+    return change["change_op"], change["object_name"], telling[change["object_name"]]()
+
+
+def customer_of(change):
+    return change.get("parent_key", {}).get("customer", change.get("after_image"))["cust_id"]
+
+
+@test
+def cobol_program():
+    """the server delivers exactly the committed work of a COBOL program, spooled while it was down"""
+    build_teller()
+    make_site(REHOSTED)
+    finish(start_teller(7, 8))
+    server.run_until_idle()
+    found = delivered()
+    equal([outline(change) for change in found],
+          [change for customer in (7, 8) for unit in teller_units(customer) for change in unit])
+    equal([change["seq"] for change in found], [1, 2, 3, 1, 1, 2] * 2)
+    equal([change.get("cascade", False) for change in found[:6]], [False] * 4 + [True, False])
+    equal(found[3]["before_image"]["acct_balance"], 0)
+    equal(found[4]["parent_key"], {"customer": {"cust_id": 7}, "account": {"acct_number": 7}})
+    equal(server.delivered("out"), server.converted(sources={"EXIT": "spool"}, described=REHOSTED))
+    report = parse_json(weir("inspect", "--json", "spool").out)["log"]
+    equal((report["units"]["committed"], report["changes"]["committed"]), (6, 12))
+
+
+@test
+def eight_cobol_programs():
+    """eight COBOL programs, two of them killed, and the server killed too, lose and double nothing"""
+    build_teller()
+    make_site(REHOSTED, "--change-size=32K")
+    with Server() as first:
+        tellers = [start_teller(n * 100_000, n * 100_000 + (99_999 if n < 2 else 39))
+                   for n in range(8)]
+        first.wait_for_changes("out", 300)
+        first.kill()
+    with Server() as running:
+        told = []
+        for teller in tellers[:2]:
+            told.append(os.read(teller.stdout.fileno(), 1 << 20).count(b"\n"))
+            teller.kill()
+        told = [count + finish(teller, -signal.SIGKILL).out.count(b"\n")
+                for count, teller in zip(told, tellers)]
+        equal([finish(teller).out.count(b"\n") for teller in tellers[2:]], [120] * 6)
+        finish(start_teller(800_000, 800_000))
+        running.wait_for(lambda: b'"cust_id":800000' in server.delivered("out"), "the last program")
+    server.run_until_idle()
+    found = delivered()
+    for n, count in enumerate([*told, *[120] * 6, 3]):
+        expected = [unit for i in range(count // 3 + 1) for unit in teller_units(n * 100_000 + i)]
+        own = [outline(change) for change in found if customer_of(change) // 100_000 == n]
+        # A killed program may have committed once more than it lived to tell.
+        assert own in [sum(expected[:done], []) for done in (count, count + (n < 2))], n
+
+
+@test
+def killed_inside_commits():
+    """of eight programs, those killed with the lock, at each step, leave whole units or none"""
+    make_site(shop(), "--change-size=4K")
+    fates = {"A": "write", "B": "sync", "C": "mark", "D": "rename"}
+    names = {program: [f"{program}{n:03}" for n in range(999 if program == "D" else 30)]
+             for program in "ABCDEFGH"}
+    with Server() as running:
+        callers = {program: start_caller([
+            *units(*own[:10]), f"fault {fates.get(program, 'never')} kill", *units(*own[10:])])
+            for program, own in names.items()}
+        told = {program: len(finish(caller, -signal.SIGKILL if program in fates else 0).codes) // 3
+                for program, caller in callers.items()}
+        record(*units("LAST"))
+        running.wait_for(lambda: b"LAST" in server.delivered("out"), "the last unit")
+    found = keys(delivered())
+    for program, own in names.items():
+        # B and C may also have died earlier in a commit, as it started a new file.
+        allowed = (0, 1) if program in "BC" else (0,)
+        assert [key for key in found if key[0] == program] in \
+            [twice(*own[:told[program] + more]) for more in allowed], program
+    equal([told[program] for program in "ABCEFGH"], [10] * 3 + [30] * 4)
+
+
+@test
+def last_program_killed():
+    """with no program left to mend the spool, the server and convert agree on an interrupted commit"""
+    described = shop()
+    make_site(described)
+    record(*units("GOOD"))
+    expected = twice("GOOD")
+    with Server() as running:
+        for point, name in (("write", "TORN"), ("sync", "SYNC"), ("mark", "MARK")):
+            running.verb("pause")
+            run_caller([f"fault {point} kill", *units(name)], status=-signal.SIGKILL)
+            expected += twice(name) if point != "write" else []
+            equal(keys(weir("convert", *described, "spool").changes), expected)
+            running.verb("resume")
+            running.wait_for_changes("out", len(expected))
+    equal(keys(delivered()), expected)
+
+
+@test
+def not_before_durable():
+    """a unit that is written but not yet synced is not delivered, and does not hang the server"""
+    described = shop()
+    make_site(described)
+    with Server() as running:
+        caller = start_caller([*units("EARL"), "fault sync stop", *units("LATE")])
+        os.waitpid(caller.pid, os.WUNTRACED)
+        try:
+            running.wait_for_changes("out", 2)
+            assert "LATE".encode("cp037") in spool_files()[0].read_bytes()
+            equal(keys(weir("convert", *described, "spool").changes), twice("EARL"))
+            running.verb("stop")
+            equal(keys(delivered()), twice("EARL"))
+            running.verb("start")
+        finally:
+            caller.send_signal(signal.SIGCONT)
+        equal(set(finish(caller).codes), {DONE})
+        running.wait_for_changes("out", 4)
+    equal(keys(delivered()), twice("EARL", "LATE"))
+
+
+@test
+def power_cut():
+    """a power cut that takes the mark's last move, and leaves rubbish after it, loses nothing"""
+    make_site(shop())
+    record(*units("ONE1"))
+    [file] = spool_files()
+    old_header = file.read_bytes()[:HEADER_BYTES]
+    record(*units("TWO2"))
+    server.run_until_idle()
+    file.write_bytes(old_header + file.read_bytes()[HEADER_BYTES:] + bytes(300) + b"rubbish")
+    server.run_until_idle()
+    record(*units("NEXT"))
+    server.run_until_idle()
+    equal(keys(delivered()), twice("ONE1", "TWO2", "NEXT"))
+
+
+@test
+def idle_spool():
+    """an idle spool lets another member through, and its next commit follows even a fast clock"""
+    described = [*shop(), *BANK]
+    make_site(described, IMS1="logs")
+    count = simulate("--to=logs/a.slds", "--changes=500", "--start=2090-01-01").committed_changes
+    server.run_until_idle()
+    equal(len(delivered()), count)
+
+    record(*units("LATE"))
+    with Server() as running:
+        running.verb("stop", "--source=IMS1")
+        running.wait_for_changes("out", count + 2)
+    equal(keys(delivered()[count:]), twice("LATE"))
+
+
+@test
+def two_spools():
+    """two spools merge in commit order, neither waits for the other, and at rest nothing is written"""
+    described = shop()
+    make_spool(described, folder="other")
+    make_site(described, OTHER="other")
+    names = [f"N{n:03}" for n in range(6)]
+    with Server() as running:
+        for n, name in enumerate(names):
+            record(*units(name), env={"WEIR_SPOOL": "other" if n % 3 else "spool"})
+            running.wait_for_changes("out", 2 * n + 2)
+    stored = [file.read_bytes() for file in spool_files() + spool_files("other")]
+    server.run_until_idle()
+    equal([file.read_bytes() for file in spool_files() + spool_files("other")], stored)
+    equal(keys(delivered()), twice(*names))
+
+
+@test
+def files_are_released():
+    """full files become releasable, and capture goes on without them"""
+    make_site(shop(), "--change-size=2K")
+    names = [f"N{n:03}" for n in range(40)]
+    record(*units(*names[:20]))
+    server.run_until_idle()
+    releasable = server.source("EXIT")["releasable"]
+    assert len(releasable) > 2
+    equal(sorted(pathlib.Path(path).name for path in releasable),
+          [file.name for file in spool_files()[:-1]])
+    for path in releasable:
+        os.remove(path)
+    record(*units(*names[20:]))
+    server.run_until_idle()
+    equal(keys(delivered()), twice(*names))
+
+
+@test
+def files_take_after_folder():
+    """spool files are open to the folder's group, whatever a program's umask, and never to others"""
+    os.mkdir("spool")
+    os.chmod("spool", 0o775)
+    make_spool(shop(), "--change-size=1K")
+    record(*units("ONE1", "TWO2", "MORE", "LAST"), umask=0o077)
+    assert len(spool_files()) > 1
+    equal({file.stat().st_mode & 0o777 for file in pathlib.Path("spool").iterdir()}, {0o660})
+
+
+@test
+def damage():
+    """a changed byte, a cut file and a later version are refused after a correct prefix"""
+    described = shop()
+    make_spool(described)
+    record(*units("GOOD"))
+    [file] = spool_files()
+    first_bytes = file.stat().st_size
+    record(*units("HURT"))
+    whole = file.read_bytes()
+    changed = whole.replace("HURTnote".encode("cp037"), "HURTnots".encode("cp037"), 1)
+    for contents, message, prefix in [
+            (changed, f"byte {first_bytes}: a record of the spool has a wrong checksum", ["GOOD"]),
+            (whole[:first_bytes], "the file is cut", ["GOOD"]),
+            (whole[:7] + b"\x02" + whole[8:], "has version 2", []),
+            (whole[:30] + b"\xff" + whole[31:], "header of the spool file is damaged", [])]:
+        file.write_bytes(contents)
+        equal(keys(weir("convert", *described, "spool", status=1).says(message).changes),
+              twice(*prefix))
+    equal(keys(weir("convert", *described, "-", stdin=whole).changes), twice("GOOD", "HURT"))
+    weir("convert", *described, "-", stdin=changed, status=1).says("wrong checksum")
+    file.write_bytes(changed)
+    assert b"wrong checksum" in weir("inspect", "spool", status=1).out
+
+
+main()
