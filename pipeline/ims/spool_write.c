@@ -44,15 +44,21 @@ static bool check_size_limit(const char *path, uint64_t size, struct error *err)
 }
 
 /* Programs of several users write to one spool, so a file takes after the folder and not after
- * whoever made it. Only root may give a file away, and only a member may choose its group. */
+ * whoever made it. Only root may give a file away, and a sandbox may forbid even the choice of its
+ * group; a set-group-ID folder needs neither. */
 static bool share(const char *folder, const struct file *f, struct error *err)
 {
-    struct stat status;
+    struct stat wanted;
+    struct stat own;
 
-    if (stat(folder, &status) != 0 || fchmod(f->fd, status.st_mode & 0660) != 0)
-        return error_errno(err, errno, f->path, "set the permissions");
-    return fchown(f->fd, status.st_uid, status.st_gid) == 0 ||
-           fchown(f->fd, (uid_t)-1, status.st_gid) == 0 || fchmod(f->fd, 0600) == 0;
+    if (stat(folder, &wanted) != 0 || fstat(f->fd, &own) != 0)
+        return error_errno(err, errno, f->path, "find the permissions");
+
+    const bool has_group = fchown(f->fd, wanted.st_uid, wanted.st_gid) == 0 ||
+                           own.st_gid == wanted.st_gid ||
+                           fchown(f->fd, (uid_t)-1, wanted.st_gid) == 0;
+    return fchmod(f->fd, wanted.st_mode & (has_group ? 0660 : 0600)) == 0 ||
+           error_errno(err, errno, f->path, "set the permissions");
 }
 
 bool spool_install(const struct spool_writer *w, const char *name, struct span contents,

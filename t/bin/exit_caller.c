@@ -74,6 +74,13 @@ int rename(const char *from, const char *to)
     return strike("rename") ? -1 : renameat(AT_FDCWD, from, AT_FDCWD, to);
 }
 
+/* As under systemd's SystemCallFilter=~@privileged. */
+int fchown(UNUSED int fd, UNUSED uid_t owner, UNUSED gid_t group)
+{
+    errno = EPERM;
+    return -1;
+}
+
 void *reallocarray(void *old, size_t count, size_t size)
 {
     return strike("memory") ? NULL : realloc(old, count * size);
