@@ -1,12 +1,14 @@
 """The matrix. To add a row, add a Case; a new kind of program is a class in jobs.py."""
 
 import shapes
-from figures import BYTE_COST, MILLISECONDS, NANOS_EACH, PEAK_MIB, PER_CPU_SECOND, PER_SECOND, Case
+from figures import (BYTE_COST, CORE_PERCENT, MILLISECONDS, NANOS_EACH, PEAK_MIB, PER_CPU_SECOND,
+                     PER_SECOND, Case, units_per_second)
 from format_jobs import ToFormat
 from inputs import CardDemoUnload, Extract, Log, Unload
 from jobs import Convert, ExitCalls, Floor, Peer, Simulate
 from kafka_jobs import BareProducer, ToKafka
 from measure import kernel_name
+from serving import Beside, Idle, Latency, Serve
 from shapes import MEDIUM, PAUTDTL1
 
 
@@ -93,6 +95,16 @@ CASES = [
     Case("cores: two to one", PER_SECOND, Convert(PLAIN, kernel="portable", cores=2),
          Convert(PLAIN, kernel="portable", cores=1), 1.8),
     Case("simulate", PER_CPU_SECOND, Simulate(PLAIN), target=1e6),
+
+    Case("server: to convert", PER_SECOND, Serve(PLAIN), Convert(PLAIN, to="chain"), 0.9),
+    Case("server: four engines to one", PER_SECOND, Serve(PLAIN, engines=4), Serve(PLAIN)),
+    Case("server: units of 3", units_per_second(3), Serve(Log(MEDIUM, unit_size=3)), target=1e5),
+    Case("server: units of 1", units_per_second(1), Serve(Log(MEDIUM, unit_size=1)), target=5e5),
+    Case("server: beside a paused engine", PER_SECOND, Beside(PLAIN, "paused"), Beside(PLAIN), 0.8),
+    Case("server: beside --max-rate=100", PER_SECOND, Beside(PLAIN, "--max-rate=100"), Beside(PLAIN),
+         0.8),
+    Case("server: 99% of commits durable", MILLISECONDS, Latency(PLAIN), target=20),
+    Case("server: idle", CORE_PERCENT, Idle(Log(MEDIUM, changes=1000)), target=0.1),
 
     Case("memory: peak", PEAK_MIB, Convert(TENFOLD), target=128),
     Case("memory: 10x input to 1x", PEAK_MIB, Convert(TENFOLD), Convert(ONCE), 1.1),

@@ -17,6 +17,11 @@ BYTE_COST = Quantity("CPU per output byte", lambda s: s.cpu / s.output_bytes, Fa
 PEAK_MIB = Quantity("peak MiB", lambda s: s.peak_bytes / 2**20, False)
 NANOS_EACH = Quantity("CPU ns per change", lambda s: s.cpu / s.changes * 1e9, False)
 MILLISECONDS = Quantity("milliseconds", lambda s: s.elapsed * 1000, False)
+CORE_PERCENT = Quantity("percent of a core", lambda s: 100 * s.cpu / s.elapsed, False)
+
+
+def units_per_second(unit_size):
+    return Quantity("units per second", lambda s: s.changes / unit_size / s.elapsed, True)
 
 
 @dataclasses.dataclass
