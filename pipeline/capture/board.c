@@ -13,6 +13,7 @@ bool board_init(struct board *b, const struct capture_conf *conf, struct error *
 
         /* A capture that catches up must read all that the other did. */
         feed->orders.stopped = conf->sources[b->feed_count].stopped && conf->end == NULL;
+        feed->orders.vouched = feed->orders.stopped;
         feed->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
         if (feed->wake_fd < 0)
             return error_errno(err, errno, NULL, "create an event descriptor");
@@ -198,7 +199,7 @@ uint64_t board_awaited_clock(struct board *b, size_t feed)
 void board_fail(struct board *b, size_t feed, uint64_t clock, const struct error *err)
 {
     pthread_mutex_lock(&b->lock);
-    b->feeds[feed].view = (struct feed_view){FEED_FAILED, clock};
+    b->feeds[feed].view = (struct feed_view){.state = FEED_FAILED, .failed_clock = clock};
     b->feeds[feed].error = *err;
     unlock_with_news(b);
 }
@@ -208,7 +209,8 @@ uint64_t board_look(struct board *b, struct feed_view *views)
     pthread_mutex_lock(&b->lock);
     for (size_t i = 0; i < b->feed_count; i++) {
         views[i] = b->feeds[i].view;
-        if (views[i].state == FEED_OUT && !b->feeds[i].orders.stopped)
+        views[i].stopped = b->feeds[i].orders.stopped;
+        if (views[i].state == FEED_OUT && !views[i].stopped)
             views[i].state = FEED_BUSY;
     }
 

@@ -32,6 +32,7 @@ struct orders {
 
 struct feed_view {
     enum feed_state state;
+    bool stopped;
     uint64_t failed_clock; /* It has no more units before this. */
 };
 

@@ -172,9 +172,29 @@ struct outlook {
     bool bounded;              /* There is such a feed. */
 };
 
+static bool is_late(const struct merge *m, const struct unit *u)
+{
+    return position_compare_units(&u->first, &m->restart.released) < 0;
+}
+
+/* A stopped source's late unit or failure waits until the source is put back. */
+static bool is_set_aside(const struct merge *m, size_t feed)
+{
+    const struct unit *const head = m->queues[feed].head;
+
+    return m->views[feed].stopped &&
+           (head != NULL ? is_late(m, head) : m->views[feed].state == FEED_FAILED);
+}
+
 static bool may_send_more(const struct merge *m, size_t feed)
 {
-    return m->views[feed].state != FEED_OUT && m->views[feed].state != FEED_ENDED;
+    return m->views[feed].state != FEED_OUT && m->views[feed].state != FEED_ENDED &&
+           !is_set_aside(m, feed);
+}
+
+static const struct unit *head_of(const struct merge *m, size_t feed)
+{
+    return is_set_aside(m, feed) ? NULL : m->queues[feed].head;
 }
 
 static uint64_t feed_horizon(const struct merge *m, size_t feed)
@@ -197,7 +217,7 @@ static struct outlook look_ahead(struct merge *m)
         if (m->queues[feed].head == NULL)
             find_head(m, feed);
 
-        const struct unit *const head = m->queues[feed].head;
+        const struct unit *const head = head_of(m, feed);
         if (head == NULL) {
             o.bounded |= may_send_more(m, feed);
             o.horizon = may_send_more(m, feed) ? MIN(o.horizon, feed_horizon(m, feed)) : o.horizon;
@@ -234,7 +254,7 @@ static bool release_some(struct merge *m)
     const struct queue *const q = &m->queues[o.feed];
     if (!is_clear(&o, q->head))
         return false;
-    if (position_compare_units(&q->head->first, &m->restart.released) < 0)
+    if (is_late(m, q->head))
         return refuse_late_unit(m, q->head);
     if (q->head_number == 0 && (q->parcel->is_indivisible || is_clear(&o, q->parcel->last_unit)))
         return pass_parcel(m, o.feed);
@@ -252,7 +272,7 @@ static size_t due_failure(const struct merge *m)
     if (m->split_feed != NO_FEED)
         return m->views[m->split_feed].state == FEED_FAILED ? m->split_feed : NO_FEED;
     for (size_t feed = 0; feed < m->feed_count; feed++)
-        if (m->views[feed].state == FEED_FAILED &&
+        if (m->views[feed].state == FEED_FAILED && !is_set_aside(m, feed) &&
             (failed == NO_FEED || feed_horizon(m, feed) < feed_horizon(m, failed)))
             failed = feed;
     for (size_t feed = 0; failed != NO_FEED && feed < m->feed_count; feed++)
@@ -278,7 +298,7 @@ static uint32_t holders(const struct merge *m)
     uint32_t bits = 0;
 
     for (size_t feed = 0; feed < m->feed_count; feed++)
-        if (m->queues[feed].head != NULL && is_before(m->queues[feed].head, first))
+        if (head_of(m, feed) != NULL && is_before(head_of(m, feed), first))
             first = m->queues[feed].head;
     for (size_t feed = 0; first != NULL && feed < m->feed_count; feed++)
         if (m->queues[feed].head == NULL && may_send_more(m, feed) &&

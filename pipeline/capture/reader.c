@@ -178,10 +178,10 @@ static bool sleep_while_stopped(struct reader *r)
     return true;
 }
 
+/* A source that starts out stopped is read once too: a crash may have come between the stop and
+ * the delivery of what it then held. */
 static bool follow_logs(struct reader *r, struct error *err)
 {
-    if (!sleep_while_stopped(r))
-        return false;
     for (;;) {
         /* Orders taken while reading may have come after the last look at the folder. */
         const uint64_t serial = r->orders.serial;
