@@ -56,6 +56,8 @@ def state_bytes():
 def rule_1_positions_rise():
     """rule 1: positions rise over restarts, though the clock steps back and LSNs start again"""
     log = site()
+    log.filler()
+    log.clock += 60 * SECOND
     peak = log.commit(note("A"))
     archive(log, "1")
     log.clock -= 5 * SECOND
@@ -74,7 +76,7 @@ def rule_1_positions_rise():
     run_until_idle()
     ordered = peak ^ 1 << 63
     equal([change["position"] for change in parse_lines(delivered("files"))],
-          [f"{ordered:016X}-IMS1-{2:016X}-00000001", f"{ordered:016X}-IMS1-{7:016X}-00000001",
+          [f"{ordered:016X}-IMS1-{3:016X}-00000001", f"{ordered:016X}-IMS1-{8:016X}-00000001",
            f"{ordered + 1:016X}-IMS1-{3:016X}-00000001"])
 
 
