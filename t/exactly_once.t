@@ -72,6 +72,7 @@ def rule_1_positions_rise():
     log.clock += SECOND
     log.cold_start()
     log.commit(note("C"))
+    log.filler()
     archive(log, "4")
     run_until_idle()
     ordered = peak ^ 1 << 63
@@ -310,6 +311,7 @@ def cold_start():
     archive(log, "2")
     with Server() as running:
         assert "cold start" in running.wait_for(lambda: source()["awaited"], "the wait to show")
+        running.wait_for_changes("files", 1)
         equal(notes(), ["A"])
         running.verb("stop", "--source=IMS1")
         running.verb("start", "--source=IMS1")

@@ -152,7 +152,7 @@ ALWAYS_INLINE bool pack(struct tracker *t, const struct open_unit *u, struct err
 enum timing { TIMING_EARLY, TIMING_WANTED, TIMING_LATE };
 
 /* Of a unit that commits at the last record read. */
-ALWAYS_INLINE enum timing timing_of(const struct tracker *t)
+ALWAYS_INLINE enum timing timing_of(const struct tracker *t, bool is_whole)
 {
     const uint64_t clock = t->chain->mark.clock;
 
@@ -160,7 +160,9 @@ ALWAYS_INLINE enum timing timing_of(const struct tracker *t)
         return TIMING_WANTED;
 
     const struct position position = {clock, t->source->name, t->chain->mark.lsn};
-    if (tracker_is_replaying(t) || position_compare_units(&position, &t->conf->from) <= 0)
+    const bool from_drops_it = !(t->conf->follow && is_whole); /* See capture_conf.from. */
+    if (tracker_is_replaying(t) ||
+        (from_drops_it && position_compare_units(&position, &t->conf->from) <= 0))
         return TIMING_EARLY;
     return position_compare_units(&position, &t->last) > 0 ? TIMING_LATE : TIMING_WANTED;
 }
@@ -187,9 +189,9 @@ COLD static bool meet_hole(struct tracker *t, struct span record, struct open_un
 
 static bool commit(struct tracker *t, struct span record, struct open_unit *u, struct error *err)
 {
-    const enum timing timing = timing_of(t);
     const bool is_whole = !u->is_partial && !u->inside_call && u->state.flaw == FLAW_NONE &&
                           u->state.change_count <= UINT32_MAX;
+    const enum timing timing = timing_of(t, is_whole);
 
     if (UNLIKELY(timing == TIMING_LATE)) {
         /* One that would give nothing need not keep a capture from reaching its end. */
