@@ -45,17 +45,45 @@ static void apply_earliest_from(const struct pipeline_conf *conf, struct capture
     }
 }
 
+static struct capture_conf shared_capture(const struct pipeline_conf *conf, struct restart *start)
+{
+    struct capture_conf capture = conf->capture;
+
+    find_start(conf, start);
+    capture.start = start->member_count > 0 ? start : NULL;
+    if (capture.follow)
+        apply_earliest_from(conf, &capture);
+    return capture;
+}
+
+bool pipeline_probe(const struct pipeline_conf *conf, size_t source, const struct skip *wanted,
+                    struct finding *found, struct error *err)
+{
+    struct restart start = {0};
+    struct capture_conf capture = shared_capture(conf, &start);
+    bool ok = capture_probe(&capture, source, wanted, found, err);
+
+    for (size_t i = 0; ok && !found->found && i < conf->engine_count; i++) {
+        const struct subscriber_conf *const e = &conf->engines[i];
+        struct checkpoint c = {0};
+
+        ok = checkpoint_load(e->engine.state_folder, e->engine.identity, &c, err);
+        capture.start = c.restart.member_count > 0 ? &c.restart : NULL;
+        capture.from = e->from;
+        if (ok && position_compare(&c.restart.released, &start.released) < 0)
+            ok = capture_probe(&capture, source, wanted, found, err);
+        checkpoint_free(&c);
+    }
+    return ok;
+}
+
 struct pipeline *pipeline_start(const struct pipeline_conf *conf, struct error *err)
 {
     struct pipeline *const p = NEW(struct pipeline);
     struct stream_reader *readers[ENGINES_MAX];
-    struct capture_conf capture = conf->capture;
+    struct capture_conf capture = shared_capture(conf, &p->start);
 
     ASSERT(conf->engine_count <= ENGINES_MAX);
-    find_start(conf, &p->start);
-    capture.start = p->start.member_count > 0 ? &p->start : NULL;
-    if (capture.follow)
-        apply_earliest_from(conf, &capture);
     if (!lane_open(&p->shared, &capture, &conf->stream, readers, conf->engine_count, err)) {
         free(p);
         return NULL;

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "pipeline/capture/probe.h"
 #include "pipeline/subscriber.h"
 
 #define ENGINES_MAX 256
@@ -30,6 +31,10 @@ struct pipeline_status {
 /* Starts the capture and every engine. NULL on error. */
 struct pipeline *pipeline_start(const struct pipeline_conf *conf, struct error *err);
 void pipeline_destroy(struct pipeline *p); /* Stops it if need be, and waits. Accepts NULL. */
+
+/* Looks for a hole as the shared capture would meet it, and then as each engine that is behind. */
+MUST_USE bool pipeline_probe(const struct pipeline_conf *conf, size_t source,
+                             const struct skip *wanted, struct finding *found, struct error *err);
 
 /* Returns the time, by clock_steady_micros(), by which to call again though nothing rings. */
 int64_t pipeline_advance(struct pipeline *p);

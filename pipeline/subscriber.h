@@ -26,7 +26,7 @@ struct subscriber_status {
     struct engine_status engine;
     enum subscriber_stage stage;
     bool idle;         /* It has delivered all that its feed holds, and its own lane is idle. */
-    char awaited[256]; /* What its own lane waits for, or "". */
+    char awaited[768]; /* What its own lane waits for, or "". */
 };
 
 struct subscriber {

@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "conf/dbd.h"
+#include "pipeline/capture/skip.h"
 #include "pipeline/ims/framing.h"
 #include "pipeline/stream/stream.h"
 #include "ring/bell.h"
@@ -26,6 +27,8 @@ struct source_conf {
     bool filtered;
     bool skip_partial;
     bool stopped; /* It starts out of the merge. */
+    const struct skip *skips;
+    size_t skip_count;
 };
 
 struct capture_conf {
@@ -47,6 +50,7 @@ struct capture_conf {
     struct position until;      /* Capture ends after this one's; zero for never. */
     uint64_t reach_clock;       /* Ordered: refuse logs that start later than this; 0 for any. */
     int64_t clock_ahead_micros; /* For times in messages. */
+    const char *cab;            /* For commands in messages; NULL if there is none. */
 
     const struct restart *start; /* Or NULL. A unit that it lies inside comes again whole. */
     /* Or NULL. To catch up with another capture that started there: each member ends at the
@@ -64,7 +68,7 @@ struct source_status {
     bool idle;            /* Everything that is there has been read. */
     bool holds_merge;     /* Other members' units wait for this one. */
     bool can_tick;        /* A spool, whose clock is moved on when they do. */
-    char awaited[256];    /* A gap, a cold start or a cut record, in words; or "". */
+    char awaited[768];    /* A gap, a cold start or a cut record, in words; or "". */
     bool awaits_gap;      /* Later records are there, but cannot be reached. */
     uint64_t newest_stck; /* Of the last record read. */
     uint64_t read_bytes;
@@ -75,8 +79,10 @@ struct source_status {
     uint64_t aborted_units;
     uint64_t aborted_changes; /* Those undone by ROLS too. */
     uint64_t partial_units;   /* Dropped by skip_partial. */
+    uint64_t skipped_units;   /* Or parts of them, given up at an accepted hole. */
     uint64_t open_units;
     uint64_t oldest_open_stck;
+    uint8_t oldest_open_token[TOKEN_BYTES];
     uint64_t spilled_bytes;
 };
 

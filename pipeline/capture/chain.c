@@ -73,6 +73,9 @@ COLD static bool refuse_resumption(struct chain *c, struct log_mark begin, struc
                "a log that source %s still needs is gone: the records %s",
                member_name_text(&c->source->name).text, buffer_text(&range));
     buffer_free(&range);
+    if (later != NULL)
+        chain_note_gap(c, begin.lsn, begin, later->first);
+    chain_hint_skip(c, &c->gap, err);
     return false;
 }
 
@@ -109,7 +112,15 @@ static void arrange_files(struct chain *c, struct log_mark begin, const struct r
 
 bool chain_resume(struct chain *c, const struct member_restart *needed, struct error *err)
 {
+    struct member_restart past_gaps = *needed;
     struct resumption found;
+
+    for (const struct skip *gap;
+         (gap = chain_skip_covering(c, past_gaps.begin.lsn, past_gaps.begin.clock)) != NULL &&
+         log_mark_compare(gap->at, past_gaps.begin) > 0;)
+        past_gaps.begin = gap->at;
+    needed = &past_gaps;
+
     bool ok = survey_resumption(&c->catalog, needed, &found, err);
 
     if (ok && found.stranger != NULL) {
@@ -217,6 +228,8 @@ static enum verdict judge_stranger(struct chain *c, struct span record, struct e
         return VERDICT_COLD_START;
     if (is_anchored(c) && (id.lsn > c->mark.lsn || clock > c->mark.clock))
         return VERDICT_AHEAD;
+    if (clock <= c->mark.clock && chain_skip_covering(c, id.lsn, clock) != NULL)
+        return VERDICT_SEEN;
     if (clock <= c->history.forgotten_clock && !log_id_precedes(id, c->origin)) {
         if (log_id_is_zero(c->file->last) && (c->source->filtered || c->source->batch))
             report_warning(where_file(c->file->path),

@@ -63,6 +63,7 @@ struct chain {
 
     struct error obstacle; /* Why it is dry, unless that is just for want of more. */
     bool awaits_gap;
+    struct skip gap; /* What would get it past the records that it lacks; or zero. */
 };
 
 void chain_init(struct chain *c, const struct capture_conf *conf, size_t source);
@@ -121,6 +122,17 @@ static inline bool chain_is_closed(const struct chain *c)
 
 /* Chooses the next file. NULL, with the obstacle set if there is one, when none can be read. */
 MUST_USE bool chain_choose(struct chain *c, struct log_file **next, struct error *err);
+
+/* The accepted gap that a record lies in, or NULL. */
+const struct skip *chain_skip_covering(const struct chain *c, uint64_t lsn, uint64_t clock);
+/* Whether an accepted gap has all that lies between the last record given and this one. */
+bool chain_may_skip_to(const struct chain *c, struct log_id head);
+/* `known` is the record before the first that is lost, or that one itself. */
+void chain_note_gap(struct chain *c, uint64_t first_lsn, struct log_mark known,
+                    struct log_id after);
+/* These add the `weir skip` command, unless the skip is zero or there is no cab. */
+void chain_advise_skip(const struct chain *c, const struct skip *s, struct buffer *to);
+void chain_hint_skip(const struct chain *c, const struct skip *s, struct error *err);
 
 /* A store clock as a time, for messages. */
 static inline struct phrase capture_time_text(const struct capture_conf *conf, uint64_t stck)

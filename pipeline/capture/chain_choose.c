@@ -94,6 +94,7 @@ static void describe_gap(struct chain *c, const struct log_file *f)
     const struct phrase to = capture_time_text(c->conf, f->head.stck);
 
     c->awaits_gap = true;
+    chain_note_gap(c, c->mark.lsn + 1, c->mark, f->head);
     if (c->cut.kind != ERROR_NONE)
         c->obstacle = c->cut;
     else if (f->like_rlds && f == latest)
@@ -160,8 +161,11 @@ static struct log_file *decide(struct chain *c, const struct choices *found)
         !is_older_than(c, found->ahead, c->run.floor_clock))
         return admit(c, found->ahead, ADMIT_NEXT);
 
-    if (found->ahead != NULL || found->astray != NULL)
-        describe_gap(c, found->ahead != NULL ? found->ahead : found->astray);
+    struct log_file *const beyond = found->ahead != NULL ? found->ahead : found->astray;
+    if (beyond != NULL && chain_may_skip_to(c, beyond->head))
+        return admit(c, beyond, beyond->head.lsn > c->mark.lsn ? ADMIT_NEXT : ADMIT_COLD_START);
+    if (beyond != NULL)
+        describe_gap(c, beyond);
     else if (found->new_run != NULL && may_start_run(c, found->new_run))
         return admit(c, found->new_run, ADMIT_COLD_START);
     else if (c->obstacle.kind == ERROR_NONE)
@@ -206,6 +210,7 @@ bool chain_choose(struct chain *c, struct log_file **next, struct error *err)
     *next = NULL;
     c->obstacle.kind = ERROR_NONE;
     c->awaits_gap = false;
+    c->gap = (struct skip){0};
     if (c->conf->follow && !catalog_refresh(&c->catalog, err))
         return false;
     if (c->started && !choose_in_order(c, next, err))

@@ -38,6 +38,10 @@ bool packer_flush(struct packer *p)
     p->parcel = (struct parcel){0};
     p->room_bytes = 0;
     p->sent_count++;
+    if (p->merge == NULL) {
+        parcel_free(p->stream, parcel);
+        return true;
+    }
     return merge_send(p->merge, p->feed, parcel);
 }
 

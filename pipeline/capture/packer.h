@@ -9,7 +9,7 @@
 
 struct packer {
     struct stream *stream;
-    struct merge *merge;
+    struct merge *merge; /* NULL in a probe, which keeps nothing. */
     size_t feed;
     bool keeps_stcks;
     struct parcel parcel;

@@ -55,9 +55,13 @@ static void report(struct reader *r, enum feed_state state)
     status.can_tick = keeper_can_tick(&r->keeper) && obstacle->kind == ERROR_NONE;
     status.spilled_bytes = r->store.spilled_bytes;
     if (state == FEED_DRY && obstacle->kind != ERROR_NONE) {
-        const char *const name = path_base(obstacle->place);
+        struct buffer advice = {0};
 
-        snprintf(status.awaited, sizeof status.awaited, "%.60s: %.190s", name, obstacle->cause);
+        chain_advise_skip(&r->chain, &r->chain.gap, &advice);
+        snprintf(status.awaited, sizeof status.awaited, "%.60s: %.190s%s%.500s",
+                 path_base(obstacle->place), obstacle->cause, advice.size > 0 ? ". " : "",
+                 buffer_text(&advice));
+        buffer_free(&advice);
         status.awaits_gap = r->chain.awaits_gap;
     }
     board_report(r->board, r->feed, state, r->orders.serial, &status);

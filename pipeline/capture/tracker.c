@@ -26,11 +26,12 @@ void tracker_init(struct tracker *t, struct chain *chain, struct packer *packer,
         .last = position_is_zero(&conf->until) ? position_after_clock(UINT64_MAX) : conf->until,
         .early_clock = MAX(packer->restart.settled.clock, conf->from.clock),
         .watched_lsn = UINT64_MAX,
+        .run_clock = packer->restart.run_clock,
     };
     open_units_init(&t->open, store);
     memcpy(t->finder.offsets, packer->restart.token_offsets, sizeof packer->restart.token_offsets);
 
-    t->watched_clock = t->last.clock;
+    t->ending_clock = t->last.clock;
     if (conf->end != NULL) {
         t->end = restart_member(conf->end, &t->source->name);
         t->finished = t->end == NULL || log_mark_compare(t->end->settled, t->replay_end) <= 0;
@@ -38,9 +39,10 @@ void tracker_init(struct tracker *t, struct chain *chain, struct packer *packer,
             t->last = conf->end->released;
     }
     if (t->end != NULL) {
-        t->watched_clock = MIN(t->watched_clock, t->end->settled.clock);
+        t->ending_clock = MIN(t->ending_clock, t->end->settled.clock);
         t->watched_lsn = t->end->settled.lsn;
     }
+    tracker_watch_skips(t);
 }
 
 void tracker_destroy(struct tracker *t)
@@ -66,6 +68,7 @@ static void draw_restart(struct tracker *t)
         begin = t->contradicted->begin;
     restart->begin = begin.mark;
     restart->begin_offset = begin.offset;
+    restart->run_clock = MAX(restart->run_clock, t->run_clock);
     if (log_mark_compare(t->settled.mark, restart->settled) > 0)
         restart->settled = t->settled.mark;
     memcpy(restart->token_offsets, t->finder.offsets, sizeof restart->token_offsets);
@@ -78,25 +81,6 @@ bool tracker_flush(struct tracker *t)
 }
 
 /* ---- Opening and closing units ---- */
-
-ALWAYS_INLINE void remember(struct tracker *t, const struct open_unit *u, enum outcome outcome)
-{
-    struct closed_unit *const closed = closed_slot(t, u->token);
-
-    t->undone_count += (uint64_t)(outcome == OUTCOME_UNDONE) - (closed->outcome == OUTCOME_UNDONE);
-    memcpy(closed->token, u->token, TOKEN_BYTES);
-    closed->begin = u->begin;
-    closed->outcome = outcome;
-}
-
-ALWAYS_INLINE void close_unit(struct tracker *t, struct open_unit *u, enum outcome outcome)
-{
-    if (u->has_calls && !t->source->batch)
-        remember(t, u, outcome);
-    t->status->open_units -= u->has_calls;
-    t->outliving_count -= u->outlived_run;
-    open_units_remove(&t->open, u);
-}
 
 static void undo(struct tracker *t, struct open_unit *u)
 {
@@ -173,7 +157,9 @@ COLD static bool meet_hole(struct tracker *t, struct span record, struct open_un
 {
     if (u->inside_call)
         set_flaw(t, u, FLAW_LOST_PIECE);
-    if (u->is_partial && t->source->skip_partial) {
+    if (tracker_is_skipped_rest(t, u)) {
+        t->status->skipped_units++;
+    } else if (u->is_partial && t->source->skip_partial) {
         t->status->partial_units++;
     } else if (u->is_partial) {
         draw_restart(t);
@@ -195,8 +181,9 @@ static bool commit(struct tracker *t, struct span record, struct open_unit *u, s
 
     if (UNLIKELY(timing == TIMING_LATE)) {
         /* One that would give nothing need not keep a capture from reaching its end. */
-        t->finished =
-            is_whole ? u->state.change_count > 0 : !u->is_partial || !t->source->skip_partial;
+        t->finished = is_whole ? u->state.change_count > 0
+                               : !(u->is_partial && t->source->skip_partial) &&
+                                     !tracker_is_skipped_rest(t, u);
         if (t->finished)
             return false;
     } else if (LIKELY(timing == TIMING_WANTED)) {
@@ -297,6 +284,8 @@ COLD static void meet_cold_start(struct tracker *t, struct span record)
 {
     struct open_unit *next;
 
+    (void)tracker_honour_skips(t, record); /* It may have been lost in a gap. */
+    t->run_clock = t->chain->mark.clock;
     for (struct open_unit *u = open_units_oldest(&t->open); u != NULL; u = next) {
         next = TAILQ_NEXT(u, by_age);
         if (!u->is_prepared || t->source->batch) {
@@ -348,7 +337,7 @@ ALWAYS_INLINE bool read_record(struct tracker *t, struct span record, struct err
 
 /* ---- The loop ---- */
 
-/* For a record near the end of what is wanted. */
+/* For a record near a skip, or the end of what is wanted. */
 COLD static bool read_watched(struct tracker *t, struct span record, struct error *err)
 {
     const struct log_mark mark = t->chain->mark;
@@ -357,7 +346,7 @@ COLD static bool read_watched(struct tracker *t, struct span record, struct erro
 
     t->finished = (!position_is_zero(&t->conf->until) && mark.clock > t->conf->until.clock) ||
                   (t->end != NULL && !is_end && log_mark_compare(mark, t->end->settled) > 0);
-    if (t->finished || !read_record(t, record, err))
+    if (t->finished || (tracker_honour_skips(t, record) && !read_record(t, record, err)))
         return false;
     chain_point(t->chain, &t->settled);
     t->finished = is_end;
@@ -373,6 +362,7 @@ COLD static bool meet_first_record(struct tracker *t, struct span record, struct
         return false;
     t->packer->restart.origin = t->packer->restart.begin = t->chain->mark;
     t->packer->restart.begin_offset = chain_offset(t->chain);
+    t->packer->restart.run_clock = t->run_clock = t->chain->mark.clock;
     return packer_flush(t->packer);
 }
 
@@ -409,6 +399,8 @@ enum chain_step tracker_read(struct tracker *t, struct error *err)
 
     tracker_warn_of_layout(t);
     t->status->oldest_open_stck = oldest != NULL ? oldest->begin.mark.stck : 0;
+    if (oldest != NULL)
+        memcpy(t->status->oldest_open_token, oldest->token, TOKEN_BYTES);
     if (step == CHAIN_BREATH || !tracker_has_hole(t))
         return step;
     tracker_explain_partial(t, err);

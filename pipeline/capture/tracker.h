@@ -32,8 +32,9 @@ struct tracker {
     struct position last;       /* No unit after this one's is wanted. */
     uint64_t early_clock; /* Every unit that commits after it is past the replay and --from. */
     bool finished;        /* It has met a record that is past what is wanted. */
-    /* A record with this clock or later, or with this LSN, may be that one. */
+    /* A record with this clock or later, or with this LSN, may be that one or a skip's. */
     uint64_t watched_clock;
+    uint64_t ending_clock; /* The same, were there no skips. */
     uint64_t watched_lsn;
     const struct member_restart *end;
 
@@ -45,6 +46,12 @@ struct tracker {
 
     /* A closed unit that a later record contradicts. A restart must meet both again. */
     const struct closed_unit *contradicted;
+
+    uint64_t run_clock;  /* As in a restart point. */
+    struct skip stopper; /* What would get it past the unit that it stopped at; or zero. */
+    /* Or NULL. Is shown the X'9904' records that are not decoded, as their unit is not whole. */
+    void (*witness)(void *context, const struct open_unit *u, struct span record);
+    void *witness_context;
 
     uint64_t outliving_count;
     uint64_t undone_count; /* In `closed`. */
@@ -69,6 +76,9 @@ void tracker_destroy(struct tracker *t);
 enum chain_step tracker_read(struct tracker *t, struct error *err);
 /* Sends what has been packed, with the restart point for it. */
 MUST_USE bool tracker_flush(struct tracker *t);
+
+/* What would give up a unit at the last record read. */
+struct skip tracker_skip_here(const struct tracker *t, const uint8_t *token);
 
 static inline bool tracker_has_hole(const struct tracker *t)
 {

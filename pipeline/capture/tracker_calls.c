@@ -65,8 +65,11 @@ COLD static bool meet_fault(struct tracker *t, struct span record, struct open_u
                             const char *fault, struct error *err)
 {
     set_flaw(t, u, FLAW_UNREADABLE);
-    return tracker_is_replaying(t) || t->chain->mark.clock <= t->conf->from.clock ||
-           tracker_refuse_call(t, record, fault, err);
+    if (tracker_is_replaying(t) || t->chain->mark.clock <= t->conf->from.clock)
+        return true;
+    (void)tracker_refuse_call(t, record, fault, err);
+    tracker_offer_skip(t, u, err);
+    return false;
 }
 
 ALWAYS_INLINE bool keep_changes(struct tracker *t, struct span record, struct open_unit *u,
@@ -97,8 +100,11 @@ static bool read_piece(struct tracker *t, struct span record, struct open_unit *
     if (u->inside_call == ((flags & CALL_FIRST_RECORD) != 0))
         set_flaw(t, u, FLAW_LOST_PIECE);
     u->inside_call = !(flags & CALL_LAST_RECORD);
-    if (u->state.flaw != FLAW_NONE || u->is_partial || tracker_has_hole(t))
+    if (u->state.flaw != FLAW_NONE || u->is_partial || tracker_has_hole(t)) {
+        if (t->witness != NULL)
+            t->witness(t->witness_context, u, record);
         return true;
+    }
 
     if (flags & CALL_FIRST_RECORD) {
         u->pieces.elements.size = u->pieces.whole_bytes = 0;

@@ -42,7 +42,15 @@ bool tracker_check_not_batch(const struct tracker *t, struct span record, const 
                           err);
 }
 
-bool tracker_refuse_flaw(const struct tracker *t, struct span record, const struct open_unit *u,
+void tracker_offer_skip(struct tracker *t, const struct open_unit *u, struct error *err)
+{
+    if (tracker_has_hole(t))
+        return;
+    t->stopper = tracker_skip_here(t, u->token);
+    chain_hint_skip(t->chain, &t->stopper, err);
+}
+
+bool tracker_refuse_flaw(struct tracker *t, struct span record, const struct open_unit *u,
                          struct error *err)
 {
     static const char *const facts[] = {
@@ -58,8 +66,9 @@ bool tracker_refuse_flaw(const struct tracker *t, struct span record, const stru
                u->state.flaw_lsn);
     error_hint(err,
                "Its changes cannot be known from this log. Unload the databases that it changed, "
-               "load those, and go on with --from %s or later.",
+               "and load those with --from %s or later.",
                time_from(t, t->chain->mark.clock).text);
+    tracker_offer_skip(t, u, err);
     return false;
 }
 
@@ -81,6 +90,7 @@ void tracker_note_partial(struct tracker *t, struct span record, const struct op
     if (tracker_has_hole(t))
         return;
     t->hole_clock = t->chain->mark.clock;
+    t->stopper = tracker_skip_here(t, u->token);
     (void)tracker_refuse(t, record, "", u->token,
                          "commits, but its beginning is not in the logs given", &t->partial_hole);
 }
@@ -92,6 +102,7 @@ void tracker_explain_partial(const struct tracker *t, struct error *err)
                "Add the earlier log. Or start after the last such unit, with --from %s; or drop "
                "such units, with --skip-partial.",
                time_from(t, t->clean_clock).text);
+    chain_hint_skip(t->chain, &t->stopper, err);
 }
 
 bool tracker_check_reach(const struct tracker *t, struct span record, struct error *err)

@@ -41,6 +41,32 @@ ALWAYS_INLINE struct open_unit *unit_of(const struct tracker *t, const uint8_t *
                                       : *open_units_link(&t->open, token);
 }
 
+ALWAYS_INLINE void remember(struct tracker *t, const struct open_unit *u, enum outcome outcome)
+{
+    struct closed_unit *const closed = closed_slot(t, u->token);
+
+    t->undone_count += (uint64_t)(outcome == OUTCOME_UNDONE) - (closed->outcome == OUTCOME_UNDONE);
+    memcpy(closed->token, u->token, TOKEN_BYTES);
+    closed->begin = u->begin;
+    closed->outcome = outcome;
+}
+
+ALWAYS_INLINE void close_unit(struct tracker *t, struct open_unit *u, enum outcome outcome)
+{
+    if (u->has_calls && !t->source->batch)
+        remember(t, u, outcome);
+    t->status->open_units -= u->has_calls;
+    t->outliving_count -= u->outlived_run;
+    open_units_remove(&t->open, u);
+}
+
+/* Sets `watched_clock`, for the skips that lie ahead. */
+void tracker_watch_skips(struct tracker *t);
+/* Gives up the units that a skip ends at this record. False if the record is not to be read. */
+bool tracker_honour_skips(struct tracker *t, struct span record);
+/* Whether it is what is left of a unit that a skip has cut. */
+bool tracker_is_skipped_rest(const struct tracker *t, const struct open_unit *u);
+
 MUST_USE bool tracker_read_call(struct tracker *t, struct span record, struct error *err);
 MUST_USE bool tracker_read_savepoint(struct tracker *t, struct span record, struct error *err);
 /* Closes a unit whose outcome will never be known. */
@@ -55,10 +81,12 @@ extern const char tracker_misfit_hint[];
 /* These explain a stop, at the last record read, and give false. */
 COLD bool tracker_refuse(const struct tracker *t, struct span record, const char *hint,
                          const uint8_t *token, const char *fact, struct error *err);
-COLD bool tracker_refuse_flaw(const struct tracker *t, struct span record,
-                              const struct open_unit *u, struct error *err);
+COLD bool tracker_refuse_flaw(struct tracker *t, struct span record, const struct open_unit *u,
+                              struct error *err);
 COLD bool tracker_refuse_call(const struct tracker *t, struct span record, const char *fault,
                               struct error *err);
+/* Makes the unit the stopper, and adds the way past it to the error's hint. */
+COLD void tracker_offer_skip(struct tracker *t, const struct open_unit *u, struct error *err);
 COLD void tracker_note_partial(struct tracker *t, struct span record, const struct open_unit *u);
 COLD void tracker_explain_partial(const struct tracker *t, struct error *err);
 COLD bool tracker_check_reach(const struct tracker *t, struct span record, struct error *err);

@@ -31,6 +31,8 @@ struct member_restart {
     struct log_mark settled;
     /* The first record ever read. A log from before it has never been seen. */
     struct log_mark origin;
+    /* Of that record, or of the last cold start since. No skip from before it reaches further. */
+    uint64_t run_clock;
     /* Where commit and abort records were found to keep their token; 0 if not yet known. */
     uint16_t token_offsets[4];
 };
@@ -42,7 +44,7 @@ struct restart {
     struct member_restart members[MEMBERS_MAX];
 };
 
-static_assert(sizeof(struct restart) == 48 + MEMBERS_MAX * 104, "a stored layout");
+static_assert(sizeof(struct restart) == 48 + MEMBERS_MAX * 112, "a stored layout");
 
 static inline const struct member_restart *restart_member(const struct restart *r,
                                                           const struct member_name *name)

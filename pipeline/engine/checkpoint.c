@@ -35,6 +35,7 @@ static void restart_save(const struct restart *r, struct buffer *to)
         buffer_add_be64(to, m->begin_offset);
         mark_save(&m->settled, to);
         mark_save(&m->origin, to);
+        buffer_add_be64(to, m->run_clock);
         for (size_t i = 0; i < COUNT_OF(m->token_offsets); i++)
             buffer_add_be16(to, m->token_offsets[i]);
     }
@@ -52,6 +53,7 @@ static void restart_load(struct cursor *from, struct restart *r)
         m->begin_offset = cursor_be64(from);
         mark_load(from, &m->settled);
         mark_load(from, &m->origin);
+        m->run_clock = cursor_be64(from);
         for (size_t i = 0; i < COUNT_OF(m->token_offsets); i++)
             m->token_offsets[i] = cursor_be16(from);
     }

@@ -1,6 +1,7 @@
 #include "server/agent/agent.h"
 
 #include "pipeline/receiver/user_exit.h"
+#include "server/agent/skips.h"
 #include "server/summary.h"
 
 #define PTK_NO_THROTTLE 14
@@ -53,6 +54,7 @@ static void describe_pipeline(struct agent *a)
                     .source_count = site->source_count,
                     .framing = settings->capture.framing,
                     .follow = true,
+                    .cab = site->given_path,
                     .clock_ahead_micros = a->engines[0].engine.conf->options.clock_ahead_micros,
                     .memory_bytes = a->run->memory_bytes > 0 ? a->run->memory_bytes
                                                              : settings->capture.memory_bytes,
@@ -91,7 +93,7 @@ bool agent_open(struct agent *a, struct site *site, const struct run_settings *r
         a->engines[i].engine.events = &a->events;
     }
     describe_pipeline(a);
-    return true;
+    return skips_apply(site, err);
 }
 
 void agent_close(struct agent *a)

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "pipeline/engine/checkpoint.h"
+#include "server/agent/skips.h"
 
 #define STORED_NAME "figures.json"
 
@@ -90,6 +91,9 @@ static json_t *source_figures(const struct site *site, size_t index, const struc
         {"aborted_units", count(s->aborted_units)},
         {"open_units", count(s->open_units)},
         {"oldest_open_unit", time_or_null(s->open_units ? s->oldest_open_stck : 0, ahead_micros)},
+        {"oldest_open_token",
+         text_or_null(s->open_units ? text_hex(span_of(s->oldest_open_token, TOKEN_BYTES)).text
+                                    : "")},
         {"spilled_bytes", count(s->spilled_bytes)},
     };
 
@@ -327,5 +331,8 @@ json_t *figures_of_site(struct site *site, struct error *err)
     if (figures == NULL)
         figures = figures_of_last_run(site);
     add_stored_state(site, figures);
-    return figures;
+    if (json_object_set_new(figures, "skips", skips_load(site, err)) == 0)
+        return figures;
+    json_decref(figures);
+    return NULL;
 }

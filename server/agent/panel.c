@@ -78,7 +78,8 @@ static void add_source(struct buffer *to, const json_t *source, uint64_t bytes_a
                   text_count(count_of(source, "aborted_units"), "").text,
                   text_count(count_of(source, "open_units"), "").text);
     if (text_of(source, "oldest_open_unit")[0] != '\0')
-        buffer_printf(to, " (the oldest since %s)", text_of(source, "oldest_open_unit"));
+        buffer_printf(to, " (the oldest, %s, since %s)", text_of(source, "oldest_open_token"),
+                      text_of(source, "oldest_open_unit"));
     buffer_add_byte(to, '\n');
     if (is_set(source, "stopped"))
         buffer_add_text(to, "  stopped: out of the merge\n");
@@ -86,6 +87,16 @@ static void add_source(struct buffer *to, const json_t *source, uint64_t bytes_a
         buffer_add_text(to, "  holds the merge back\n");
     add_awaited(to, source);
     add_releasable(to, json_object_get(source, "releasable"));
+}
+
+static void add_skip(struct buffer *to, const json_t *skip)
+{
+    const char *const unit = text_of(skip, "unit");
+
+    buffer_printf(to, "\nSkipped in %s: %s %s, at %s\n  by %s, at %s: %s\n",
+                  text_of(skip, "source"), unit[0] != '\0' ? "unit" : "LSNs",
+                  unit[0] != '\0' ? unit : text_of(skip, "lsn"), text_of(skip, "log_time"),
+                  text_of(skip, "who"), text_of(skip, "when"), text_of(skip, "why"));
 }
 
 static void add_gauge(struct buffer *to, const json_t *logstream)
@@ -154,6 +165,8 @@ void panel_draw(struct buffer *to, const char *cab, const struct panel_sample *n
     add_error(to, "capture stopped", json_object_get(figures, "error"));
     json_array_foreach (json_object_get(figures, "sources"), i, item)
         add_source(to, item, rate_of(now, before, "sources", i, "read_bytes"));
+    json_array_foreach (json_object_get(figures, "skips"), i, item)
+        add_skip(to, item);
     add_logstream(to, json_object_get(figures, "logstream"));
     json_array_foreach (json_object_get(figures, "engines"), i, item)
         add_engine(to, item, rate_of(now, before, "engines", i, "changes"));

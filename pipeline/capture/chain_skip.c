@@ -1,0 +1,62 @@
+/* The gaps in a chain that an operator has accepted, and the one that could be accepted next. */
+#include "pipeline/capture/chain.h"
+
+#include <inttypes.h>
+
+const struct skip *chain_skip_covering(const struct chain *c, uint64_t lsn, uint64_t clock)
+{
+    for (size_t i = 0; i < c->source->skip_count; i++)
+        if (skip_covers(&c->source->skips[i], lsn, clock))
+            return &c->source->skips[i];
+    return NULL;
+}
+
+bool chain_may_skip_to(const struct chain *c, struct log_id head)
+{
+    for (size_t i = 0; i < c->source->skip_count; i++) {
+        const struct skip *const s = &c->source->skips[i];
+
+        if (skip_covers(s, c->mark.lsn + 1, c->mark.clock) &&
+            (skip_is_at(s, head.lsn, head.stck) || skip_covers(s, head.lsn, log_id_clock(head))))
+            return true;
+    }
+    return false;
+}
+
+void chain_note_gap(struct chain *c, uint64_t first_lsn, struct log_mark known, struct log_id after)
+{
+    const bool hides_cold_start = after.lsn <= first_lsn;
+
+    c->gap = (struct skip){
+        .kind = SKIP_GAP,
+        .first_lsn = first_lsn,
+        .from_clock = stck_to_ordered(known.stck),
+        .at = {MAX(known.clock + hides_cold_start, log_id_clock(after)), after.lsn, after.stck},
+    };
+}
+
+void chain_advise_skip(const struct chain *c, const struct skip *s, struct buffer *to)
+{
+    if (c->conf->cab == NULL || s->at.clock == 0)
+        return;
+    buffer_printf(to, "%s: weir skip %s --source=%s ",
+                  s->kind == SKIP_GAP ? "If the records are lost for good" : "To go on without it",
+                  c->conf->cab, member_name_text(&c->source->name).text);
+    if (s->kind == SKIP_GAP)
+        buffer_printf(to, "--lsn=%" PRIu64 "-%" PRIu64, s->first_lsn, s->at.lsn - 1);
+    else
+        buffer_printf(to, "--unit=%s", text_hex(span_of(s->token, TOKEN_BYTES)).text);
+}
+
+void chain_hint_skip(const struct chain *c, const struct skip *s, struct error *err)
+{
+    struct buffer advice = {0};
+
+    chain_advise_skip(c, s, &advice);
+    if (advice.size > 0) {
+        const struct error before = *err;
+
+        error_hint(err, "%s %s", before.hint, buffer_text(&advice));
+    }
+    buffer_free(&advice);
+}
