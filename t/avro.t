@@ -72,7 +72,7 @@ def datum_by_hand():
     entries = ["05 A PIC X(4)", "05 B PIC S9(3) COMP-3", "05 C PIC S9V99", "05 D PIC 9 OCCURS 2"]
     flags = script(entries, "METADATA (change_op, seq), STRIP TRAILING SPACES", stores=store)
     out = weir("convert", flags, *extract("8696 4040  065D  F1F2D9  F1F2")).out
-    equal(out, bytes.fromhex("02 49  02  00"  # "I", 1, no cascade
+    equal(out, bytes.fromhex("02 49  02  00 00"  # "I", 1, not late, no cascade
                              "02  02 04 666F  02 8101  02 04 FF7F"  # "fo", -65, -129 hundredths
                              "02 04 0202 0204 00  00 00"))  # [1, 2]; no before image; none invalid
     equal(read_datums(weir("schema", flags).out, out)[0]["after_image"]["c"], Decimal("-1.29"))
@@ -115,8 +115,8 @@ def schema_command():
           ["customer", "account", "card", "posting"])
     card = json.loads(weir("schema", *BANK, "--segment=card").out)
     equal([f["name"] for f in card["fields"]],
-          "database object_name change_op timestamp uow seq position cascade parent_key path "
-          "after_image before_image invalid".split())
+          "database object_name change_op timestamp uow seq position late cascade parent_key "
+          "path after_image before_image invalid".split())
     weir("schema", *BANK, "--segment=CARDS", status=2).says("Did you mean CARD?")
     weir("schema", *BANK, "bank.log", status=2).says("takes no input")
 

@@ -108,7 +108,7 @@ static void check_tag(struct parser *p, const struct metadata_tag *tags, size_t 
                       struct where at)
 {
     static const char *const members[] = {"after_image", "before_image", "parent_key", "path",
-                                          "cascade",     "invalid",      "namespace"};
+                                          "cascade",     "late",         "invalid",    "namespace"};
     bool clashes = false;
 
     for (size_t i = 0; i < COUNT_OF(members); i++)

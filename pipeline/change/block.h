@@ -62,7 +62,11 @@ enum unit_flag {
      * These are never delivered. They let an engine refuse a unit that its descriptions do
      * not fit before any of it goes out. */
     UNIT_PREVIEW = 1 << 2,
+    /* Its log came late, so its position is later than its commit: see unit_commit_clock(). */
+    UNIT_LATE = 1 << 3,
 };
+
+#define UNIT_FLAG_BITS UINT64_C(0xFF) /* Above them, a late unit keeps the clock of its commit. */
 
 /* A unit of recovery, or the part of one that lies in this block. Never empty. */
 struct unit {
@@ -128,6 +132,17 @@ static inline struct position unit_position(const struct unit *u, uint64_t index
 
     p.index = index;
     return p;
+}
+
+/* Ordered. That of a late unit is right to a sixteenth of a microsecond. */
+static inline uint64_t unit_commit_clock(const struct unit *u)
+{
+    return (u->flags & UNIT_LATE) ? u->flags & ~UNIT_FLAG_BITS : u->first.clock;
+}
+
+static inline uint64_t unit_late_flags(uint64_t commit_clock)
+{
+    return (commit_clock & ~UNIT_FLAG_BITS) | UNIT_LATE;
 }
 
 static inline struct span change_version(const struct change *c)

@@ -4,7 +4,7 @@
 #include "pipeline/format/json_envelope.h"
 #include "pipeline/format/kernel.h"
 
-#define FRAME_BYTES (2 + SECTION_COUNT + 2 * DBD_LEVELS_MAX + 1) /* Branches outside any part. */
+#define FRAME_BYTES (4 + SECTION_COUNT + 2 * DBD_LEVELS_MAX + 1) /* Branches outside any part. */
 
 struct avro_description {
     struct envelope envelopes[2][3]; /* By whether it is a row, and by operation. */
@@ -156,6 +156,14 @@ static COLD void add_invalid(const struct verdict *v, struct buffer *b)
     buffer_add_byte(b, AVRO_END_OF_BLOCKS);
 }
 
+/* A boolean that is true or null. */
+static inline uint8_t *put_mark(uint8_t *to, bool is_set)
+{
+    to[0] = is_set ? BRANCH_VALUE : BRANCH_NULL;
+    to[1] = true;
+    return to + 1 + is_set;
+}
+
 static void write_record(struct formatter *f, const struct record *r, struct buffer *b,
                          struct error *err)
 {
@@ -165,7 +173,6 @@ static void write_record(struct formatter *f, const struct record *r, struct buf
 
     struct datum d = {f, r, f->format->compiled, parts.items, parts.items + parts.count, err};
     const bool is_row = r->unit->flags & UNIT_ROWS;
-    const bool is_cascade = r->change->flags & CHANGE_CASCADE;
     const struct envelope *const e =
         &d.descriptions[r->description->index].envelopes[is_row][r->change->operation];
     size_t room_bytes = e->room_bytes + r->user_data.size;
@@ -176,10 +183,9 @@ static void write_record(struct formatter *f, const struct record *r, struct buf
     uint8_t *to = buffer_reserve(b, room_bytes);
     for (const struct envelope_piece *p = e->pieces; p != e->pieces + e->piece_count; p++)
         to = put_tag(literal_put(to, p->literal), p->tag, r, f);
-    to = literal_put(to, e->ending);
-    to[0] = is_cascade ? BRANCH_VALUE : BRANCH_NULL;
-    to[1] = true;
-    to = put_section(to + 1 + is_cascade, &d, SECTION_PARENT_KEY);
+    to = put_mark(literal_put(to, e->ending), r->unit->flags & UNIT_LATE);
+    to = put_mark(to, r->change->flags & CHANGE_CASCADE);
+    to = put_section(to, &d, SECTION_PARENT_KEY);
     to = put_section(to, &d, SECTION_PATH);
     to = put_section(to, &d, SECTION_AFTER);
     to = put_section(to, &d, SECTION_BEFORE);

@@ -220,6 +220,7 @@ static void add_change(struct author *a, const struct description *d)
         add_namespace(&a->text, a->options->namespace_name);
     buffer_add_text(&a->text, "\"fields\":[");
     add_tags(a);
+    add_nullable(a, "late", "\"boolean\"");
     add_nullable(a, "cascade", "\"boolean\"");
     add_sections(a, d, record);
     add_nullable(a, "invalid", "{\"type\":\"map\",\"values\":\"string\"}");

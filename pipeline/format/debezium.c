@@ -213,6 +213,8 @@ static uint8_t *put_tail(uint8_t *to, const struct record *r, const struct forma
     to = is_row ? PUT_TEXT(to, "null") : PUT_TEXT(tag_put_uow(PUT_TEXT(to, "\""), r), "\"");
     to = tag_put_seq(PUT_TEXT(to, ",\"seq\":"), r);
     to = PUT_TEXT(tag_put_position(PUT_TEXT(to, ",\"position\":\""), r), "\"");
+    if (UNLIKELY(r->unit->flags & UNIT_LATE))
+        to = PUT_TEXT(to, ",\"late\":true");
     if (r->change->flags & CHANGE_CASCADE)
         to = PUT_TEXT(to, ",\"cascade\":true");
     to = PUT_TEXT(to, "},\"op\":\"");

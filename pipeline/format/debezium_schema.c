@@ -123,10 +123,13 @@ static void add_source(struct author *a)
         const char *type;
         bool is_optional;
     } fields[] = {
-        {"version", "string"},  {"connector", "string"}, {"name", "string"},
-        {"db", "string", true}, {"table", "string"},     {"snapshot", "string"},
-        {"ts_ms", "int64"},     {"ts_us", "int64"},      {"txId", "string", true},
-        {"seq", "int64"},       {"position", "string"},  {"cascade", "boolean", true},
+        {"version", "string"},        {"connector", "string"},
+        {"name", "string"},           {"db", "string", true},
+        {"table", "string"},          {"snapshot", "string"},
+        {"ts_ms", "int64"},           {"ts_us", "int64"},
+        {"txId", "string", true},     {"seq", "int64"},
+        {"position", "string"},       {"late", "boolean", true},
+        {"cascade", "boolean", true},
     };
 
     begin_struct(a);

@@ -81,6 +81,8 @@ static struct line *lay_out(struct arena *arena, const struct line_maker *maker,
     line->envelope = envelope_compile(arena, &maker->conf->options, r->description,
                                       r->change->operation, r->unit->flags & UNIT_ROWS);
     buffer_add(&text, line->envelope.ending);
+    if (r->unit->flags & UNIT_LATE)
+        buffer_add_text(&text, "\"late\":true,");
     if (r->change->flags & CHANGE_CASCADE)
         buffer_add_text(&text, "\"cascade\":true,");
     lay_out_parts(arena, maker, r, line, &text);

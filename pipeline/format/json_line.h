@@ -59,7 +59,7 @@ static inline const struct line *lines_find(struct lines *lines, const struct li
     const size_t kind = (size_t)r->description->index * OPERATION_COUNT + c->operation;
     const uint64_t shape = (uint64_t)c->key_bytes << 32 |
                            (c->path_count > 0 ? line_path_shape(r) << 16 : 0) |
-                           (uint64_t)c->flags << 1 | ((r->unit->flags & UNIT_ROWS) != 0);
+                           (uint64_t)c->flags << 8 | (r->unit->flags & (UNIT_ROWS | UNIT_LATE));
     const struct line *const latest = kind < lines->latest.count ? lines->latest.items[kind] : NULL;
 
     return LIKELY(latest != NULL && latest->shape == shape) ? latest
