@@ -1,12 +1,17 @@
 #include "base/writer.h"
 
+#include "base/clock.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdlib.h>
 
 #define STAGE_BYTES (2 * MIB)
 #define PIPE_BYTES MIB /* The most that Linux gives an ordinary user by default. */
+#define FENCE_SECONDS 60
+#define FENCE_RETRY_MS 2
 
 struct writer {
     struct file file;
@@ -57,6 +62,31 @@ struct writer *writer_create(const char *path, enum file_mode mode, struct error
     return w;
 }
 
+/* A queued write can outlive a killed process. It keeps its open file description alive, and so
+ * any lock on that. The lock is on a byte that no file reaches, out of other programs' way.
+ * False only if someone else holds it: a file system without locks has no fence. */
+static bool set_fence(int fd, short type)
+{
+    struct flock lock = {.l_type = type, .l_start = INT64_MAX - 1, .l_len = 1};
+
+    return fcntl(fd, F_OFD_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES);
+}
+
+static bool await_earlier_writes(const struct writer *w, struct error *err)
+{
+    const int64_t deadline = clock_steady_micros() + FENCE_SECONDS * MICROS_PER_SECOND;
+
+    while (!set_fence(w->file.fd, F_WRLCK)) {
+        if (clock_steady_micros() >= deadline)
+            return error_set(err, ERROR_SYSTEM, where_file(w->file.path),
+                             "Check the disk, and what has the file open; then start again.",
+                             "the file is still locked by an earlier writer after %d seconds",
+                             FENCE_SECONDS);
+        (void)poll(NULL, 0, FENCE_RETRY_MS);
+    }
+    return set_fence(w->file.fd, F_UNLCK);
+}
+
 static bool cut_back(struct writer *w, struct file_extent extent, struct error *err)
 {
     uint64_t size;
@@ -79,7 +109,7 @@ struct writer *writer_resume(const char *path, struct file_extent extent, struct
 
     if (w == NULL && err->system_code == ENOENT)
         error_hint(err, "Put the file back: Weir had not finished writing it.");
-    if (w == NULL || cut_back(w, extent, err))
+    if (w == NULL || (await_earlier_writes(w, err) && cut_back(w, extent, err)))
         return w;
     writer_close(w);
     return NULL;
@@ -135,6 +165,7 @@ static bool submit_stage(struct writer *w, struct error *err)
                                  .data = full + start,
                                  .size = STAGE_BYTES - start,
                                  .offset = w->stage_offset + start};
+    (void)set_fence(w->write.fd, F_WRLCK);
     w->queue->submit(w->queue, &w->write);
     w->writing = true;
 

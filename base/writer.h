@@ -27,7 +27,8 @@ struct file_extent file_extent_load(struct cursor *from);
 
 /* An empty file, by FILE_CREATE or FILE_OVERWRITE. NULL on error. */
 struct writer *writer_create(const char *path, enum file_mode mode, struct error *err);
-/* Cuts the file back to the extent, and goes on from there. NULL on error. */
+/* Waits for any write that a killed process left in flight, cuts the file back to the extent, and
+ * goes on from there. NULL on error. */
 struct writer *writer_resume(const char *path, struct file_extent extent, struct error *err);
 void writer_close(struct writer *w); /* Accepts NULL. Drops what was not flushed. */
 
