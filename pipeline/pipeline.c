@@ -182,6 +182,6 @@ void pipeline_stop(struct pipeline *p, enum change_reason reason)
     if (p->stop != REASON_NONE)
         return;
     p->stop = reason;
-    p->drained_by_micros = clock_steady_micros() + DRAIN_MICROS;
+    p->drained_by_micros = clock_steady_micros() + (reason == REASON_SWITCH ? 0 : DRAIN_MICROS);
     capture_pause(p->shared.capture, true);
 }

@@ -46,5 +46,5 @@ struct subscriber *pipeline_subscriber(struct pipeline *p, size_t engine);
 void pipeline_pause(struct pipeline *p, bool paused);
 void pipeline_stop_source(struct pipeline *p, size_t source, bool stopped);
 /* Stops reading, lets the engines deliver what the logstream holds for a few seconds at most, and
- * then stops them. What is left is read again at the next start. */
+ * then stops them. What is left is read again at the next start. A switch does not wait at all. */
 void pipeline_stop(struct pipeline *p, enum change_reason reason);

@@ -142,11 +142,34 @@ static void judge_idle_run(struct agent *a)
     summary_report_left_out(&a->conf.capture, &a->status.capture);
 }
 
+static bool start_pipeline(struct agent *a, struct error *err)
+{
+    if (a->pool == NULL && !create_pool(a, err))
+        return false;
+    a->conf.capture.pool = a->conf.stream.pool = a->pool;
+    for (size_t i = 0; i < a->site->source_count; i++)
+        a->site->sources[i].stopped = site_source_is_stopped(a->site, i);
+    a->pipeline = pipeline_start(&a->conf, err);
+    a->was_started = true;
+    if (a->pipeline != NULL)
+        report_info("started %s: %s, %s", a->site->given_path,
+                    text_count(a->site->source_count, "source").text,
+                    text_count(a->site->engine_count, "engine").text);
+    return a->pipeline != NULL;
+}
+
 static void stop_pipeline(struct agent *a)
 {
     a->stopping = a->pipeline != NULL;
     if (a->pipeline != NULL)
-        pipeline_stop(a->pipeline, REASON_STOP);
+        pipeline_stop(a->pipeline, a->switching ? REASON_SWITCH : REASON_STOP);
+}
+
+static void unmount(struct agent *a)
+{
+    a->unmounting = a->dismisses_standbys = true;
+    a->switching = false;
+    stop_pipeline(a);
 }
 
 static void report_engines(struct agent *a)
@@ -192,10 +215,15 @@ int64_t agent_advance(struct agent *a)
     if (a->status.ended) {
         a->unmounting |= a->run->until_idle;
         clear_up_pipeline(a);
+        if (a->switching && a->standby_count == 0 && a->fault.kind == ERROR_NONE) {
+            report_warning(NOWHERE, "the standby ended during the switch, so this server goes on");
+            a->switching = false;
+            a->unmounting = !start_pipeline(a, &a->fault);
+            return agent_advance(a);
+        }
     } else if (a->run->until_idle && a->status.idle && !a->stopping && !a->paused) {
         judge_idle_run(a);
-        a->unmounting = true;
-        stop_pipeline(a);
+        unmount(a);
         return agent_advance(a);
     }
     return deadline;
@@ -204,22 +232,6 @@ int64_t agent_advance(struct agent *a)
 bool agent_has_ended(const struct agent *a)
 {
     return a->unmounting && a->pipeline == NULL;
-}
-
-static bool start_pipeline(struct agent *a, struct error *err)
-{
-    if (a->pool == NULL && !create_pool(a, err))
-        return false;
-    a->conf.capture.pool = a->conf.stream.pool = a->pool;
-    for (size_t i = 0; i < a->site->source_count; i++)
-        a->site->sources[i].stopped = site_source_is_stopped(a->site, i);
-    a->pipeline = pipeline_start(&a->conf, err);
-    a->was_started = true;
-    if (a->pipeline != NULL)
-        report_info("started %s: %s, %s", a->site->given_path,
-                    text_count(a->site->source_count, "source").text,
-                    text_count(a->site->engine_count, "engine").text);
-    return a->pipeline != NULL;
 }
 
 static bool begin_for_source(struct agent *a, const struct request *r, struct error *err)
@@ -234,6 +246,14 @@ static bool begin_for_source(struct agent *a, const struct request *r, struct er
     report_info("source %s is %s the merge", a->site->cab.sources.items[r->source].name,
                 stopped ? "out of" : "back in");
     return true;
+}
+
+/* REASON_NONE unless the verb changes receivers. */
+static enum change_reason reason_of(enum verb verb)
+{
+    if (verb == VERB_SWITCH)
+        return REASON_SWITCH;
+    return verb == VERB_CHANGE_RECEIVER ? REASON_COMMAND : REASON_NONE;
 }
 
 static bool begin_for_engine(struct agent *a, enum verb verb, size_t engine, struct error *err)
@@ -252,8 +272,8 @@ static bool begin_for_engine(struct agent *a, enum verb verb, size_t engine, str
         error_hint(err, "Once it has stopped, start it with: weir start %s --engine=%s",
                    a->site->given_path, engine_name(a, engine));
         return false;
-    } else if (verb == VERB_CHANGE_RECEIVER) {
-        engine_change_receivers(s->engine, REASON_COMMAND);
+    } else if (reason_of(verb) != REASON_NONE) {
+        engine_change_receivers(s->engine, reason_of(verb));
     } else {
         subscriber_pause(s, verb == VERB_PAUSE);
     }
@@ -267,10 +287,10 @@ static void begin_for_all(struct agent *a, enum verb verb)
 
         if (verb == VERB_START)
             subscriber_start(s);
-        else if (verb == VERB_CHANGE_RECEIVER && s->engine != NULL)
-            engine_change_receivers(s->engine, REASON_COMMAND);
+        else if (reason_of(verb) != REASON_NONE && s->engine != NULL)
+            engine_change_receivers(s->engine, reason_of(verb));
     }
-    if (verb != VERB_CHANGE_RECEIVER) {
+    if (reason_of(verb) == REASON_NONE) {
         a->paused = verb == VERB_PAUSE;
         pipeline_pause(a->pipeline, a->paused);
     }
@@ -278,7 +298,7 @@ static void begin_for_all(struct agent *a, enum verb verb)
 
 bool agent_begin(struct agent *a, const struct request *r, struct error *err)
 {
-    if (r->verb == VERB_DISPLAY)
+    if (r->verb == VERB_DISPLAY || r->verb == VERB_STAND_BY)
         return true;
     if (r->source >= 0)
         return begin_for_source(a, r, err);
@@ -290,8 +310,10 @@ bool agent_begin(struct agent *a, const struct request *r, struct error *err)
     if (user_exit_owns(r->session))
         return control_refuse_from_exit(err);
     if (r->verb == VERB_UNMOUNT || (r->verb == VERB_STOP && r->engine < 0)) {
-        a->unmounting |= r->verb == VERB_UNMOUNT;
-        stop_pipeline(a);
+        if (r->verb == VERB_UNMOUNT)
+            unmount(a);
+        else
+            stop_pipeline(a);
         return true;
     }
     if (a->pipeline == NULL && r->verb == VERB_START && r->engine < 0)
@@ -304,7 +326,13 @@ bool agent_begin(struct agent *a, const struct request *r, struct error *err)
     }
     if (r->engine >= 0)
         return begin_for_engine(a, r->verb, (size_t)r->engine, err);
-    begin_for_all(a, r->verb);
+    if (r->verb == VERB_SWITCH && a->standby_count > 0) {
+        report_info("switching to the standby");
+        a->unmounting = a->switching = true;
+        stop_pipeline(a);
+    } else {
+        begin_for_all(a, r->verb);
+    }
     return true;
 }
 
@@ -319,7 +347,7 @@ static enum effect effect_on_engine(const struct agent *a, enum verb verb, size_
     }
     if (engine->state >= ENGINE_STOPPED)
         return EFFECT_DONE;
-    if (verb == VERB_CHANGE_RECEIVER && engine->obeyed && engine->change_missed) {
+    if (reason_of(verb) != REASON_NONE && engine->obeyed && engine->change_missed) {
         error_fill(err, ERROR_INPUT, NOWHERE, "The server's log has the exit's output.",
                    "engine %s kept its receiver: the pre-change exit prevented the change, or it "
                    "is paused inside a unit",
@@ -338,7 +366,9 @@ enum effect agent_effect(const struct agent *a, const struct request *r, struct 
         return EFFECT_DONE;
     if (r->verb == VERB_ATTACH_RECEIVER)
         return user_exit_attach_state(r->session) == ATTACH_ASKED ? EFFECT_PENDING : EFFECT_DONE;
-    if (r->verb == VERB_UNMOUNT) /* Answered once the lock is let go. */
+    /* Answered once the lock is let go. */
+    if (r->verb == VERB_UNMOUNT || r->verb == VERB_STAND_BY ||
+        (r->verb == VERB_SWITCH && a->unmounting))
         return EFFECT_PENDING;
     if (r->verb == VERB_START && a->status.capture.error.kind != ERROR_NONE) {
         *err = a->status.capture.error;

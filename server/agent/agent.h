@@ -31,6 +31,9 @@ struct agent {
     bool paused;
     bool stopping;
     bool unmounting;
+    bool switching;          /* It is unmounting for a standby's sake. */
+    bool dismisses_standbys; /* It is unmounting because it was told to. */
+    size_t standby_count;    /* Kept by the daemon. */
 
     /* As of the last agent_advance(); those of the last pipeline while it is stopped. */
     struct pipeline_status status;

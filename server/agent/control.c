@@ -19,6 +19,8 @@ static const char *const verb_names[] = {
     [VERB_RESUME] = "resume",
     [VERB_CHANGE_RECEIVER] = "change-receiver",
     [VERB_ATTACH_RECEIVER] = "attach-receiver",
+    [VERB_SWITCH] = "switch",
+    [VERB_STAND_BY] = "stand-by",
 };
 
 json_t *json_text(const char *text)
@@ -190,23 +192,38 @@ static enum control_outcome decode_reply(json_t *reply, json_t **result, struct 
     return CONTROL_DONE;
 }
 
-enum control_outcome control_call(struct site *site, const struct request *request, json_t **result,
-                                  struct error *err)
+bool control_send(struct site *site, const struct request *request, int *fd, struct error *err)
 {
-    const int fd = open_socket(site, false);
+    const int opened = open_socket(site, false);
 
-    if (fd < 0 && fd != -ENOENT && fd != -ECONNREFUSED) {
-        error_fill_errno(err, -fd, site->state_folder, "reach the server");
-        return CONTROL_FAILED;
+    *fd = MAX(opened, -1);
+    if (opened < 0)
+        return opened == -ENOENT || opened == -ECONNREFUSED ||
+               error_errno(err, -opened, site->state_folder, "reach the server");
+    if (!send_json(opened, encode_request(site, request), 0)) {
+        close(opened);
+        *fd = -1;
     }
+    return true;
+}
 
-    json_t *const reply = fd >= 0 && send_json(fd, encode_request(site, request), 0)
-                              ? receive_json(fd, SIZE_MAX)
-                              : NULL;
+enum control_outcome control_await(int fd, json_t **result, struct error *err)
+{
+    if (fd < 0)
+        return CONTROL_DOWN;
+
+    json_t *const reply = receive_json(fd, SIZE_MAX);
     const enum control_outcome outcome =
         reply != NULL ? decode_reply(reply, result, err) : CONTROL_DOWN;
     json_decref(reply);
-    if (fd >= 0)
-        close(fd);
+    close(fd);
     return outcome;
+}
+
+enum control_outcome control_call(struct site *site, const struct request *request, json_t **result,
+                                  struct error *err)
+{
+    int fd;
+
+    return control_send(site, request, &fd, err) ? control_await(fd, result, err) : CONTROL_FAILED;
 }

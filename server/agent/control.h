@@ -18,6 +18,8 @@ enum verb {
     VERB_RESUME,
     VERB_CHANGE_RECEIVER,
     VERB_ATTACH_RECEIVER,
+    VERB_SWITCH,   /* Its result is true if the server ends, for a standby to take over. */
+    VERB_STAND_BY, /* See standby.h. */
 };
 
 struct request {
@@ -42,6 +44,11 @@ enum control_outcome { CONTROL_DONE, CONTROL_DOWN, CONTROL_FAILED };
 /* The client's end. Waits until the request has taken effect. `result` may be NULL. */
 enum control_outcome control_call(struct site *site, const struct request *request, json_t **result,
                                   struct error *err);
+
+/* The same in two steps. `*fd` is -1 if the server is down; the second step closes it. */
+MUST_USE bool control_send(struct site *site, const struct request *request, int *fd,
+                           struct error *err);
+enum control_outcome control_await(int fd, json_t **result, struct error *err);
 
 /* A JSON string, with '?' for whatever is not UTF-8: paths may hold any bytes. */
 json_t *json_text(const char *text);

@@ -22,6 +22,7 @@ struct client {
     struct daemon *daemon; /* NULL marks a free place. */
     int fd;
     sd_event_source *readable; /* NULL once its request is in. */
+    sd_event_source *hangup;   /* Only of a standby. */
     struct request request;
     uint64_t number;
 };
@@ -75,12 +76,35 @@ static int on_signal(sd_event_source *source UNUSED, const struct signalfd_sigin
     return 0;
 }
 
-static void answer(struct client *c, json_t *result, const struct error *failure)
+static void hang_up(struct client *c)
 {
-    control_reply(c->fd, result, failure);
+    if (c->hangup != NULL)
+        c->daemon->agent->standby_count--;
+    sd_event_source_disable_unref(c->hangup);
     sd_event_source_disable_unref(c->readable);
     close(c->fd);
     *c = (struct client){0};
+}
+
+static void answer(struct client *c, json_t *result, const struct error *failure)
+{
+    control_reply(c->fd, result, failure);
+    hang_up(c);
+}
+
+static int on_standby_gone(sd_event_source *source UNUSED, int fd UNUSED, uint32_t events UNUSED,
+                           void *context)
+{
+    hang_up(context);
+    return 0;
+}
+
+static void enlist_standby(struct client *c)
+{
+    if (sd_event_add_io(c->daemon->loop, &c->hangup, c->fd, EPOLLIN, on_standby_gone, c) < 0)
+        memory_exhausted();
+    c->daemon->agent->standby_count++;
+    c->number = UINT64_MAX; /* The last to make way. */
 }
 
 static int on_request(sd_event_source *source UNUSED, int fd, uint32_t events UNUSED, void *context)
@@ -93,6 +117,8 @@ static int on_request(sd_event_source *source UNUSED, int fd, uint32_t events UN
     if (!control_receive(fd, agent->site, &c->request, &err) ||
         !agent_begin(agent, &c->request, &err))
         answer(c, NULL, &err);
+    else if (c->request.verb == VERB_STAND_BY)
+        enlist_standby(c);
     return 0;
 }
 
@@ -210,6 +236,20 @@ static bool run_loop(struct daemon *d, struct error *err)
     }
 }
 
+static void take_leave(struct client *c)
+{
+    const struct agent *const a = c->daemon->agent;
+    const bool failed = a->fault.kind != ERROR_NONE;
+
+    /* Unanswered, a standby takes over. */
+    if (c->hangup != NULL && !a->dismisses_standbys)
+        hang_up(c);
+    else if (c->request.verb == VERB_SWITCH)
+        answer(c, json_boolean(!a->dismisses_standbys), failed ? &a->fault : NULL);
+    else
+        answer(c, NULL, failed && c->request.verb == VERB_START ? &a->fault : NULL);
+}
+
 static void tear_down(struct daemon *d, int listener)
 {
     d->closing = true;
@@ -221,23 +261,20 @@ static void tear_down(struct daemon *d, int listener)
     (void)shutdown(listener, SHUT_RDWR);
     for (struct client *c = d->clients; c < d->clients + CLIENTS_MAX; c++)
         if (c->daemon != NULL)
-            answer(c, NULL,
-                   d->agent->fault.kind != ERROR_NONE && c->request.verb == VERB_START
-                       ? &d->agent->fault
-                       : NULL);
+            take_leave(c);
     sd_event_unref(d->loop);
     if (d->event_fd >= 0)
         close(d->event_fd);
 }
 
-void daemon_block_signals(void)
+sigset_t daemon_stop_signals(void)
 {
     sigset_t signals;
 
     sigemptyset(&signals);
     for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
         sigaddset(&signals, stop_signals[i]);
-    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    return signals;
 }
 
 bool daemon_serve(struct agent *agent, int listener, bool start, struct error *err)

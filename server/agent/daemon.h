@@ -3,9 +3,10 @@
 
 #include "server/agent/agent.h"
 
-/* Holds back the signals that stop the server, for the loop to take. Call it before anything that
- * a stop should not cut short. */
-void daemon_block_signals(void);
+#include <signal.h>
+
+/* Block these before any thread is started, and before serving. */
+sigset_t daemon_stop_signals(void);
 /* Serves the control socket `listener` until the agent is unmounted, then lets go of the site's
  * lock. False if the run counts as failed. */
 MUST_USE bool daemon_serve(struct agent *agent, int listener, bool start, struct error *err);

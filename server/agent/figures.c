@@ -159,6 +159,7 @@ static json_t *assemble(const struct site *site, const char *state,
 
     const struct figure figures[] = {
         {"state", json_string(state)},
+        {"standbys", count(0)},
         {"error", json_error(&status->capture.error)},
         {"logstream", logstream_figures(&site->settings, &status->stream)},
         {"cpu_seconds", cpu},
@@ -173,10 +174,13 @@ json_t *figures_of_agent(const struct agent *a)
 {
     const char *const running = a->paused ? "paused" : "started";
 
-    return assemble(a->site, a->pipeline != NULL ? running : "stopped", &a->status,
-                    a->engine_status,
-                    cpu_figures(clock_process_cpu_micros(), pool_cpu_micros(a->pool)),
-                    a->conf.capture.clock_ahead_micros);
+    json_t *const figures =
+        assemble(a->site, a->pipeline != NULL ? running : "stopped", &a->status, a->engine_status,
+                 cpu_figures(clock_process_cpu_micros(), pool_cpu_micros(a->pool)),
+                 a->conf.capture.clock_ahead_micros);
+
+    json_object_set_new(figures, "standbys", count(a->standby_count));
+    return figures;
 }
 
 bool figures_store(const struct agent *a, struct error *err)
@@ -239,6 +243,7 @@ static json_t *figures_of_last_run(struct site *site)
     take_over(figures, last, "sources");
     take_over(figures, last, "engines");
     json_object_del(last, "state");
+    json_object_del(last, "standbys");
     json_object_del(last, "logstream");
     json_object_del(last, "sources");
     json_object_del(last, "engines");

@@ -162,6 +162,9 @@ void panel_draw(struct buffer *to, const char *cab, const struct panel_sample *n
 
     buffer_printf(to, "%s: %s; CPU %.2f s general, %.2f s zIIP\n", cab, text_of(figures, "state"),
                   number_of(cpu, "general"), number_of(cpu, "ziip"));
+    if (count_of(figures, "standbys") > 0)
+        buffer_printf(to, "  %s standing by\n",
+                      text_count(count_of(figures, "standbys"), "server").text);
     add_error(to, "capture stopped", json_object_get(figures, "error"));
     json_array_foreach (json_object_get(figures, "sources"), i, item)
         add_source(to, item, rate_of(now, before, "sources", i, "read_bytes"));

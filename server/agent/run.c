@@ -1,5 +1,6 @@
 /* weir run and weir mount: the server, in the foreground or the background. */
 #include "server/agent/daemon.h"
+#include "server/agent/standby.h"
 #include "server/command.h"
 
 #include <errno.h>
@@ -13,6 +14,7 @@ struct run_flags {
     struct run_settings run;
     struct agent_settings agent;
     const char *parms;
+    bool standby;
 };
 
 #define AT(member) .offset = offsetof(struct run_flags, member)
@@ -38,6 +40,9 @@ static const struct option run_only_options[] = {
     {"until-idle", NULL, OPTION_FLAG, AT(run.until_idle),
      .help = "End once all that can be delivered is. The status is 1 if an engine failed or a gap "
              "remains."},
+    {"standby", NULL, OPTION_FLAG, AT(standby),
+     .help = "If a server is running, wait, and take over when it dies or on weir switch. A clean "
+             "unmount ends both."},
     {0},
 };
 
@@ -110,23 +115,36 @@ static bool go_to_background(struct site *site, bool *in_child, struct error *er
     return ok;
 }
 
-static bool serve(const struct run_flags *flags, const word_list *operands, struct error *err)
+static bool serve_site(const struct run_flags *flags, struct site *site, struct error *err)
 {
     const bool mounts = flags->run.stays_mounted;
-    struct site site = {0};
     struct agent agent = {0};
     bool serves = true;
     int listener = -1;
 
-    daemon_block_signals();
-    const bool ok = site_open_locked(&site, operands, flags->agent.state, err) &&
-                    agent_open(&agent, &site, &flags->run, err) &&
-                    (listener = control_listen(&site, err)) >= 0 &&
-                    (!mounts || go_to_background(&site, &serves, err)) &&
+    const bool ok = agent_open(&agent, site, &flags->run, err) &&
+                    (listener = control_listen(site, err)) >= 0 &&
+                    (!mounts || go_to_background(site, &serves, err)) &&
                     (!serves || daemon_serve(&agent, listener, !mounts, err));
     if (listener >= 0)
         close(listener);
     agent_close(&agent);
+    return ok;
+}
+
+static bool serve(const struct run_flags *flags, const word_list *operands, struct error *err)
+{
+    const sigset_t stop_signals = daemon_stop_signals();
+    const char *const state = flags->agent.state;
+    struct site site = {0};
+    bool dismissed = false;
+
+    pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
+
+    const bool opened = flags->standby ? site_glance(&site, operands, state, err) &&
+                                             standby_wait(&site, state, &dismissed, err)
+                                       : site_open_locked(&site, operands, state, err);
+    const bool ok = opened && (dismissed || serve_site(flags, &site, err));
     site_close(&site);
     return ok;
 }

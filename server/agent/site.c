@@ -205,10 +205,14 @@ static bool enter_only_operand(struct site *s, const word_list *operands, struct
     return site_enter(s, operands, err);
 }
 
+bool site_glance(struct site *s, const word_list *operands, const char *state, struct error *err)
+{
+    return enter_only_operand(s, operands, err) && site_read(s, state, err);
+}
+
 bool site_open(struct site *s, const word_list *operands, const char *state, struct error *err)
 {
-    return enter_only_operand(s, operands, err) && site_read(s, state, err) &&
-           site_interpret(s, err);
+    return site_glance(s, operands, state, err) && site_interpret(s, err);
 }
 
 bool site_open_locked(struct site *s, const word_list *operands, const char *state,
@@ -243,7 +247,8 @@ bool site_lock(struct site *s, struct error *err)
         return false;
     if (is_new && chmod(s->state_folder, S_IRWXU) != 0)
         return error_errno(err, errno, s->state_folder, "make the folder private");
-    if (!file_open(&s->lock, site_state_path(s, "lock"), FILE_PRIVATE, err))
+    if (!file_is_open(&s->lock) &&
+        !file_open(&s->lock, site_state_path(s, "lock"), FILE_PRIVATE, err))
         return false;
     if (flock(s->lock.fd, LOCK_EX | LOCK_NB) == 0)
         return true;
@@ -252,6 +257,7 @@ bool site_lock(struct site *s, struct error *err)
     error_fill(err, ERROR_INPUT, where_file(s->given_path), NULL,
                "the cab is mounted: another weir is running on its state");
     error_hint(err, "End that first, with: weir unmount %s", s->given_path);
+    err->system_code = EWOULDBLOCK;
     return false;
 }
 

@@ -47,6 +47,9 @@ MUST_USE bool site_open(struct site *s, const word_list *operands, const char *s
 /* The same for a server, which must run on the cab as it is once the lock is held. */
 MUST_USE bool site_open_locked(struct site *s, const word_list *operands, const char *state,
                                struct error *err);
+/* Enters and reads, but leaves the cab to be interpreted later. */
+MUST_USE bool site_glance(struct site *s, const word_list *operands, const char *state,
+                          struct error *err);
 void site_close(struct site *s);
 
 /* A path that the user gave, as the cab would have it. It lives as long as the site. */
@@ -56,7 +59,8 @@ void site_place_state(struct site *s, const char *state);
 const char *site_state_path(struct site *s, const char *name);
 /* Named by its id too, so that an engine added again under an old name starts clean. */
 const char *site_engine_folder(struct site *s, const struct cab_entry *engine);
-/* Shuts out every other server and edit, until the site is closed. */
+/* Shuts out every other server and edit, until the site is closed. If one is there already, the
+ * error has the code EWOULDBLOCK. */
 MUST_USE bool site_lock(struct site *s, struct error *err);
 
 /* Return the index of the one with this name, or -1 with the error set. */

@@ -2,6 +2,7 @@
 #include "pipeline/receiver/shelf.h"
 #include "pipeline/receiver/user_exit.h"
 #include "server/agent/control.h"
+#include "server/agent/standby.h"
 #include "server/command.h"
 
 struct verb_flags {
@@ -41,7 +42,7 @@ static bool send_request(struct site *site, const struct verb_flags *flags, enum
     if ((flags->engine != NULL) + (flags->source != NULL) + flags->unmount > 1)
         return error_set(err, ERROR_USAGE, NOWHERE, NULL,
                          "--engine, --source and --unmount exclude each other");
-    if (verb == VERB_CHANGE_RECEIVER && getenv(USER_EXIT_VARIABLE) != NULL)
+    if ((verb == VERB_CHANGE_RECEIVER || verb == VERB_SWITCH) && getenv(USER_EXIT_VARIABLE) != NULL)
         return control_refuse_from_exit(err);
     if ((flags->engine != NULL &&
          (request.engine = site_find_engine(site, flags->engine, err)) < 0) ||
@@ -49,7 +50,13 @@ static bool send_request(struct site *site, const struct verb_flags *flags, enum
          (request.source = site_find_source(site, flags->source, err)) < 0))
         return false;
 
-    const enum control_outcome outcome = control_call(site, &request, NULL, err);
+    json_t *result = NULL;
+    const enum control_outcome outcome = control_call(site, &request, &result, err);
+    const bool handed_over = json_is_true(result);
+
+    json_decref(result);
+    if (handed_over)
+        return standby_await_takeover(site, err);
     if (outcome != CONTROL_DOWN)
         return outcome == CONTROL_DONE;
     if (request.source >= 0)
@@ -112,6 +119,13 @@ VERB_COMMAND(resume, VERB_RESUME, .name = "resume", .summary = "Go on after a pa
 VERB_COMMAND(unmount, VERB_UNMOUNT, .name = "unmount", .summary = "Stop the server cleanly",
              .usage = "CAB", .details = "The same as weir stop --unmount, or SIGTERM.",
              .options = VERB_OPTIONS());
+
+VERB_COMMAND(switch, VERB_SWITCH, .name = "switch",
+             .summary = "Change the receivers, and hand over to the standby",
+             .usage = "CAB [--engine=NAME]",
+             .details = "The server ends, and the verb returns once the standby has taken over and "
+                        "answers. With no standby, or with --engine, it only changes receivers.",
+             .options = VERB_OPTIONS({engine_option, 0}, ));
 
 VERB_COMMAND(change_receiver, VERB_CHANGE_RECEIVER, .name = "change-receiver",
              .summary = "Detach the receivers now", .usage = "CAB [--engine=NAME]",
