@@ -104,6 +104,7 @@ ALWAYS_INLINE void describe(const struct tracker *t, const struct open_unit *u, 
     header->first.member = t->source->name;
     header->first.lsn = t->chain->mark.lsn;
     header->first.index = 1;
+    header->first.fraction = 0;
     memcpy(header->token, u->token, TOKEN_BYTES);
     header->flags = 0;
 }

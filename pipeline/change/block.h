@@ -126,7 +126,7 @@ static inline const struct change *change_next(const struct change *c)
 }
 
 /* The position of the unit's change with this index. */
-static inline struct position unit_position(const struct unit *u, uint64_t index)
+static inline struct position unit_position(const struct unit *u, uint32_t index)
 {
     struct position p = u->first;
 

@@ -27,6 +27,10 @@ char *position_put_text(char *to, const struct position *p)
     to = mempcpy(to, p->member.text, strnlen(p->member.text, MEMBER_NAME_BYTES));
     *to++ = '-';
     to = put_hex(to, p->lsn, 16);
+    if (p->fraction != 0) {
+        *to++ = '.';
+        to = put_hex(to, p->fraction, POSITION_FRACTION_BYTES - 1);
+    }
     *to++ = '-';
     return put_hex(to, p->index, POSITION_INDEX_DIGITS);
 }
@@ -39,22 +43,29 @@ struct phrase position_text(const struct position *p)
     return text;
 }
 
+/* Takes a mark and then so many hex digits off the end of the text. */
+static bool take_last_number(struct span *text, char mark, size_t digits, uint64_t *number)
+{
+    if (text->size <= digits || text->data[text->size - digits - 1] != (uint8_t)mark ||
+        !text_to_number(span_from(*text, text->size - digits), 16, number))
+        return false;
+    text->size -= digits + 1;
+    return true;
+}
+
 bool position_parse(const char *text, struct position *p)
 {
-    const size_t fixed_bytes = POSITION_TEXT_MAX - MEMBER_NAME_BYTES;
-    const struct span all = span_of_text(text);
+    struct span rest = span_of_text(text);
+    uint64_t index;
+    uint64_t fraction = 0;
 
-    if (all.size < fixed_bytes)
+    if (!take_last_number(&rest, '-', POSITION_INDEX_DIGITS, &index))
         return false;
-
-    const struct span member = span_slice(all, 17, all.size - fixed_bytes);
-    const struct span tail = span_from(all, 17 + member.size);
-    *p = (struct position){0};
-    return text[16] == '-' && tail.data[0] == '-' && tail.data[17] == '-' &&
-           text_to_number(span_slice(all, 0, 16), 16, &p->clock) &&
-           (member.size == 0 || member_name_parse(member, &p->member)) &&
-           text_to_number(span_slice(tail, 1, 16), 16, &p->lsn) &&
-           text_to_number(span_from(tail, 18), 16, &p->index);
+    (void)take_last_number(&rest, '.', POSITION_FRACTION_BYTES - 1, &fraction);
+    *p = (struct position){.index = (uint32_t)index, .fraction = (uint32_t)fraction};
+    return take_last_number(&rest, '-', 16, &p->lsn) && rest.size >= 17 && text[16] == '-' &&
+           text_to_number(span_slice(rest, 0, 16), 16, &p->clock) &&
+           (rest.size == 17 || member_name_parse(span_from(rest, 17), &p->member));
 }
 
 void position_save(const struct position *p, struct buffer *to)
@@ -62,7 +73,8 @@ void position_save(const struct position *p, struct buffer *to)
     buffer_add_be64(to, p->clock);
     buffer_add(to, span_of(&p->member, sizeof p->member));
     buffer_add_be64(to, p->lsn);
-    buffer_add_be64(to, p->index);
+    buffer_add_be32(to, p->fraction);
+    buffer_add_be32(to, p->index);
 }
 
 struct position position_load(struct cursor *from)
@@ -71,7 +83,8 @@ struct position position_load(struct cursor *from)
 
     cursor_copy(from, &p.member, sizeof p.member);
     p.lsn = cursor_be64(from);
-    p.index = cursor_be64(from);
+    p.fraction = cursor_be32(from);
+    p.index = cursor_be32(from);
     return p;
 }
 

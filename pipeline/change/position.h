@@ -5,6 +5,9 @@
  *
  * Rows of an unload or extract have the clock of --from (or zero), no member, and row_lsn() of
  * their root, so they come before every later commit.
+ *
+ * No LSN lies between two that follow each other, and clocks can tie. So the units of a reload take
+ * the place of the unit that they follow, with a fraction after its LSN: CLOCK-MEMBER-LSN.N-INDEX.
  */
 #pragma once
 
@@ -14,7 +17,9 @@
 
 #define MEMBER_NAME_BYTES 16
 #define POSITION_INDEX_DIGITS 8
-#define POSITION_TEXT_MAX (16 + 1 + MEMBER_NAME_BYTES + 1 + 16 + 1 + POSITION_INDEX_DIGITS)
+#define POSITION_FRACTION_BYTES (1 + 8)
+#define POSITION_TEXT_MAX                                                                          \
+    (16 + 1 + MEMBER_NAME_BYTES + 1 + 16 + POSITION_FRACTION_BYTES + 1 + POSITION_INDEX_DIGITS)
 
 /* Padded with NULs; not a string when it is full. */
 struct member_name {
@@ -25,8 +30,9 @@ struct member_name {
 struct position {
     uint64_t clock; /* Ordered (clock.h): the member's running maximum at the commit record. */
     struct member_name member;
-    uint64_t lsn;   /* Of the commit record. */
-    uint64_t index; /* Among the unit's surviving changes, from 1; below 2^32. */
+    uint64_t lsn;      /* Of the commit record. */
+    uint32_t index;    /* Among the unit's surviving changes, from 1. */
+    uint32_t fraction; /* 0, or its number among the units put in after the one with this LSN. */
 };
 
 static inline uint64_t row_lsn(uint16_t unload_number, uint64_t row)
@@ -46,7 +52,10 @@ static inline int position_compare_units(const struct position *a, const struct 
         return compare_numbers(a->clock, b->clock);
 
     const int members = memcmp(&a->member, &b->member, sizeof a->member);
-    return members != 0 ? members : compare_numbers(a->lsn, b->lsn);
+    if (members != 0)
+        return members;
+    return a->lsn != b->lsn ? compare_numbers(a->lsn, b->lsn)
+                            : compare_numbers(a->fraction, b->fraction);
 }
 
 static inline int position_compare(const struct position *a, const struct position *b)
@@ -59,6 +68,11 @@ static inline int position_compare(const struct position *a, const struct positi
 static inline bool position_is_zero(const struct position *p)
 {
     return position_compare(p, &(struct position){0}) == 0;
+}
+
+static inline struct position position_later(struct position a, struct position b)
+{
+    return position_compare(&a, &b) > 0 ? a : b;
 }
 
 /* After every unit that committed by this ordered clock, and before all others. */

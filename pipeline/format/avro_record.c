@@ -78,6 +78,14 @@ static const void *compile(struct format *f, struct error *err)
     return kernel != NULL ? all : NULL;
 }
 
+/* One with a fraction may need two bytes for its length. */
+static COLD uint8_t *put_long_position(uint8_t *to, const struct record *r)
+{
+    uint8_t text[TAG_ROOM_BYTES];
+
+    return avro_put_string(to, span_of(text, (size_t)(tag_put_position(text, r) - text)));
+}
+
 static inline uint8_t *put_tag(uint8_t *to, enum tag tag, const struct record *r,
                                struct formatter *f)
 {
@@ -89,6 +97,8 @@ static inline uint8_t *put_tag(uint8_t *to, enum tag tag, const struct record *r
         end = tag_put_timestamp(to + 1, r, &f->format->conf->options, &f->calendar);
     else if (tag == TAG_UOW)
         end = tag_put_uow(to + 1, r);
+    else if (tag == TAG_POSITION && UNLIKELY(r->unit->first.fraction != 0))
+        return put_long_position(to, r);
     else if (tag == TAG_POSITION)
         end = tag_put_position(to + 1, r);
     else if (tag == TAG_STCK)

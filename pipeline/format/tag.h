@@ -99,6 +99,11 @@ static inline uint8_t *tag_put_position(uint8_t *to, const struct record *r)
     to += bytes_before_padding(p->member.text) + bytes_before_padding(p->member.text + 8);
     *to++ = '-';
     to = put_bytes16(to, hex.second);
+    if (UNLIKELY(p->fraction != 0)) {
+        *to = '.';
+        put_hex64(to + 1, (uint64_t)p->fraction << 32);
+        to += POSITION_FRACTION_BYTES;
+    }
     *to++ = '-';
     put_hex64(to, (uint64_t)r->index << 32);
     return to + POSITION_INDEX_DIGITS;

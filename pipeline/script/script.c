@@ -294,7 +294,7 @@ static inline bool run_unit(struct runner *r, struct script_job *job, const stru
 {
     const bool is_preview = (u->flags & UNIT_PREVIEW) != 0;
     const struct change *c = unit_first_change(u);
-    uint32_t index = (uint32_t)u->first.index;
+    uint32_t index = u->first.index;
 
     for (uint32_t left = u->change_count; left > 0; left--, index += !is_preview) {
         if (index > after_index && !run_change(r, job, u, c, index, err))
