@@ -4,6 +4,9 @@
 
 static void entry_free(struct cab_entry *entry)
 {
+    for (size_t i = 0; i < entry->versions.count; i++)
+        entry_free(&entry->versions.items[i]);
+    free(entry->versions.items);
     free(entry->settings.items);
     free(entry->copies.items);
 }

@@ -12,13 +12,14 @@ struct cab_setting {
     const char *text;
 };
 
+typedef LIST(struct cab_entry) cab_entries;
+
 struct cab_entry {
     const char *name;
     LIST(struct cab_setting) settings; /* A name repeats for a flag that does. */
     LIST(struct bundle_file) copies;
+    cab_entries versions; /* An engine's later descriptions, named by their times, in order. */
 };
-
-typedef LIST(struct cab_entry) cab_entries;
 
 /* Zero is an empty one. */
 struct cab {

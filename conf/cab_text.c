@@ -63,7 +63,6 @@ static bool is_plain_text(struct span bytes)
 
 static void add_copies(struct buffer *to, const struct cab_entry *engine)
 {
-    open_section(to, "descriptions", engine->name);
     for (size_t i = 0; i < engine->copies.count; i++) {
         const struct bundle_file *const file = &engine->copies.items[i];
 
@@ -76,6 +75,18 @@ static void add_copies(struct buffer *to, const struct cab_entry *engine)
             buffer_add_hex(to, file->bytes);
         }
         buffer_add_text(to, "\n}\n");
+    }
+}
+
+static void add_descriptions(struct buffer *to, const struct cab_entry *engine)
+{
+    open_section(to, "descriptions", engine->name);
+    add_copies(to, engine);
+    for (size_t i = 0; i < engine->versions.count; i++) {
+        open_section(to, "effective", engine->versions.items[i].name);
+        add_settings(to, &engine->versions.items[i], "    ");
+        add_copies(to, &engine->versions.items[i]);
+        buffer_add_text(to, "}\n");
     }
     buffer_add_text(to, "}\n");
 }
@@ -95,7 +106,7 @@ bool cab_store(const struct cab *cab, const char *path, struct error *err)
     if (cab->engines.count > 0)
         buffer_add_text(&text, "\n# Engines run on these copies, not on the files themselves.");
     for (size_t i = 0; i < cab->engines.count; i++)
-        add_copies(&text, &cab->engines.items[i]);
+        add_descriptions(&text, &cab->engines.items[i]);
 
     const bool ok = file_replace(path, buffer_span(&text), err);
     buffer_free(&text);
@@ -130,7 +141,9 @@ static cfg_opt_t *declare(struct arena *arena, const word_list *names, size_t mo
 static cfg_t *create_parser(struct arena *arena, const struct cab_vocabulary *vocabulary)
 {
     cfg_opt_t file[] = {CFG_STR("text", NULL, 0), CFG_STR("hex", NULL, 0), CFG_END()};
-    cfg_opt_t descriptions[] = {CFG_SEC("file", file, SECTION_FLAGS), CFG_END()};
+    cfg_opt_t *const version = declare(arena, &vocabulary->engine, 1);
+    cfg_opt_t descriptions[] = {CFG_SEC("file", file, SECTION_FLAGS),
+                                CFG_SEC("effective", version, SECTION_FLAGS), CFG_END()};
     const cfg_opt_t sections[] = {
         CFG_INT("version", 0, 0),
         CFG_SEC("source", declare(arena, &vocabulary->source, 0), SECTION_FLAGS),
@@ -139,6 +152,7 @@ static cfg_t *create_parser(struct arena *arena, const struct cab_vocabulary *vo
     };
     cfg_opt_t *const top = declare(arena, &vocabulary->agent, COUNT_OF(sections));
 
+    version[vocabulary->engine.count] = descriptions[0];
     memcpy(top + vocabulary->agent.count, sections, sizeof sections);
 
     cfg_t *const cfg = cfg_init(top, CFGF_NONE); /* Copies the options. */
@@ -188,6 +202,19 @@ static bool take_copy(struct cab *cab, struct cab_entry *engine, cfg_t *file, st
                            "engine %s's copy of %s is damaged", engine->name, cfg_title(file));
 }
 
+static bool take_descriptions(struct cab *cab, struct cab_entry *entry, cfg_t *section,
+                              struct error *err)
+{
+    for (unsigned i = 0; i < cfg_size(section, "file"); i++)
+        if (!take_copy(cab, entry, cfg_getnsec(section, "file", i), err))
+            return false;
+    for (unsigned i = 0; i < entry->versions.count; i++)
+        if (!take_descriptions(cab, &entry->versions.items[i], cfg_getnsec(section, "effective", i),
+                               err))
+            return false;
+    return true;
+}
+
 static bool take_cab(struct cab *cab, cfg_t *cfg, const struct cab_vocabulary *vocabulary,
                      struct error *err)
 {
@@ -197,9 +224,12 @@ static bool take_cab(struct cab *cab, cfg_t *cfg, const struct cab_vocabulary *v
     for (size_t i = 0; i < cab->engines.count; i++) {
         cfg_t *const copies = cfg_gettsec(cfg, "descriptions", cab->engines.items[i].name);
 
-        for (unsigned j = 0; copies != NULL && j < cfg_size(copies, "file"); j++)
-            if (!take_copy(cab, &cab->engines.items[i], cfg_getnsec(copies, "file", j), err))
-                return false;
+        if (copies == NULL)
+            continue;
+        take_entries(cab, &cab->engines.items[i].versions, copies, "effective",
+                     &vocabulary->engine);
+        if (!take_descriptions(cab, &cab->engines.items[i], copies, err))
+            return false;
     }
     return true;
 }

@@ -59,6 +59,12 @@ struct description {
     const struct step *steps[3];
 };
 
+/* What people call it: its segment's name, else its layout's. */
+static inline const char *description_title(const struct description *d)
+{
+    return d->segment != NULL ? d->segment->name : d->layout->name;
+}
+
 /* What a * in a kafka:// URL stands for. */
 static inline const char *description_topic(const struct description *d)
 {

@@ -1,5 +1,7 @@
 /* weir convert: the pipeline with one engine, fixed inputs and no stored state. */
 #include "base/clock.h"
+#include "server/agent/borrow.h"
+#include "server/agent/versions.h"
 #include "server/command.h"
 #include "server/describe.h"
 #include "server/engine_flags.h"
@@ -15,6 +17,7 @@ struct convert_settings {
     struct shorthand description;
     struct input_flags input;
     struct engine_flags engine;
+    struct borrow_flags borrow;
     bool print_script;
 };
 
@@ -137,23 +140,44 @@ static bool run_pipeline(const struct pipeline_conf *conf, struct error *err)
 }
 
 static bool convert(const struct convert_settings *settings, const word_list *inputs,
-                    struct bundle *bundle, struct error *err)
+                    const struct edition *first, struct bundle *bundle, struct error *err)
 {
-    const struct engine_conf *const engine = shorthand_engine(&settings->description, bundle, err);
     struct bell events = {0};
     struct subscriber_conf subscriber = {
-        .engine = {.name = "convert", .conf = engine, .folder = ".", .events = &events}};
+        .engine = {.name = "convert", .folder = ".", .events = &events}};
     struct pipeline_conf conf = {
         .stream = STREAM_PRIVATE, .engines = &subscriber, .engine_count = 1};
 
-    if (engine == NULL ||
-        !inputs_capture_conf(&settings->input, inputs, engine, &bundle->arena, &conf.capture,
-                             err) ||
-        !check_targets(engine, &conf.capture, bundle, err))
+    if (!inputs_capture_conf(&settings->input, inputs, first->conf, &bundle->arena, &conf.capture,
+                             err))
         return false;
+    for (const struct edition *e = first; e != NULL; e = e->next)
+        if (!check_targets(e->conf, &conf.capture, bundle, err))
+            return false;
+    versions_apply(first, &conf.capture.from, &subscriber.engine);
+    conf.capture.dbds = subscriber.engine.conf->dbds;
+    conf.capture.dbd_count = subscriber.engine.conf->dbd_count;
     conf.capture.events = &events;
     return engine_flags_apply(&settings->engine, &subscriber.engine, err) &&
            run_pipeline(&conf, err);
+}
+
+static bool describe_and_convert(const struct convert_settings *settings,
+                                 const struct arguments *arguments, const word_list *inputs,
+                                 struct bundle *bundle, struct error *err)
+{
+    struct site site = {0};
+    struct edition only = {0};
+    const struct edition *first = NULL;
+
+    if (borrow_is_asked(&settings->borrow))
+        first = borrow_for_replay(&site, &settings->borrow, arguments, err);
+    else if ((only.conf = shorthand_engine(&settings->description, bundle, err)) != NULL)
+        first = &only;
+
+    const bool ok = first != NULL && convert(settings, inputs, first, bundle, err);
+    site_close(&site);
+    return ok;
 }
 
 static bool print_script(const struct shorthand *description, struct bundle *bundle,
@@ -173,8 +197,9 @@ static bool run_convert(void *context, const struct arguments *arguments, struct
     word_list inputs = {0};
 
     describe_split_operands(&settings->description, &arguments->operands, &inputs);
-    const bool ok = settings->print_script ? print_script(&settings->description, &bundle, err)
-                                           : convert(settings, &inputs, &bundle, err);
+    const bool ok = settings->print_script
+                        ? print_script(&settings->description, &bundle, err)
+                        : describe_and_convert(settings, arguments, &inputs, &bundle, err);
     free(settings->description.parameters.items);
     free(inputs.items);
     bundle_free(&bundle);
@@ -186,7 +211,8 @@ const struct command convert_command = {
     .summary = "Turn logs, unloads or a flat extract into committed changes",
     .usage = "--dbd FILE... [--copybook SEGMENT=FILE]... [FLAG]... INPUT...\n"
              "--copybook FILE [FLAG]... INPUT...\n"
-             "--script FILE [NAME=value]... [FLAG]... INPUT...",
+             "--script FILE [NAME=value]... [FLAG]... INPUT...\n"
+             "--cab FILE --engine NAME [FLAG]... INPUT...",
     .details = "Reads IMS logs or HD unloads once, and writes every committed change in commit "
                "order. With a copybook and no DBD, the input is a flat extract.\n"
                "An INPUT is a file, a folder, or '-' for standard input. Logs are ordered by their "
@@ -195,6 +221,7 @@ const struct command convert_command = {
     .options =
         (const struct option_group[]){
             {description_options, offsetof(struct convert_settings, description)},
+            {borrow_options, offsetof(struct convert_settings, borrow)},
             INPUT_OPTION_GROUPS(offsetof(struct convert_settings, input)),
             {output_options, offsetof(struct convert_settings, description)},
             ENGINE_OPTION_GROUPS(offsetof(struct convert_settings, engine)),

@@ -1,5 +1,6 @@
 #include "pipeline/engine/delivery.h"
 
+#include "pipeline/engine/edition.h"
 #include "pipeline/format/avro_schema.h"
 
 #define EACH_OUTLET(d, o)                                                                          \
@@ -29,15 +30,11 @@ static bool make_schemas(struct delivery *d, struct error *err)
     return true;
 }
 
-bool delivery_open(struct delivery *d, const struct engine_setup *setup,
-                   const atomic_bool *stopping, struct error *err)
+static bool open_edition(struct delivery *d, const atomic_bool *stopping, struct error *err)
 {
-    d->setup = setup;
-    d->outlets = NEW_ARRAY(struct outlet, setup->conf->target_count);
+    const struct engine_setup *const setup = d->setup;
+
     if (!make_schemas(d, err))
-        return false;
-    if (is_stored(d) &&
-        !checkpoint_store_open(&d->store, setup->state_folder, setup->identity, &d->progress, err))
         return false;
     ledger_load(&d->ledger, setup->conf, setup->edition, &d->progress);
     EACH_OUTLET (d, o) {
@@ -55,6 +52,56 @@ bool delivery_open(struct delivery *d, const struct engine_setup *setup,
     }
     /* From here on, whatever a new target holds is known to be this engine's own. */
     return !is_stored(d) || delivery_checkpoint(d, err);
+}
+
+bool delivery_open(struct delivery *d, struct engine_setup *setup, const atomic_bool *stopping,
+                   struct error *err)
+{
+    const bool loaded =
+        setup->state_folder == NULL ||
+        checkpoint_store_open(&d->store, setup->state_folder, setup->identity, &d->progress, err);
+
+    edition_advance(setup, &d->progress.done);
+    d->setup = setup;
+    d->outlets = NEW_ARRAY(struct outlet, setup->conf->target_count);
+    return loaded && open_edition(d, stopping, err);
+}
+
+/* A single file may be a pipe, which cannot be opened again. */
+static bool stays_open(const struct engine_conf *before, const struct engine_conf *after,
+                       size_t target)
+{
+    if (target >= after->target_count)
+        return false;
+
+    const struct datastore *const was = &before->targets[target];
+    const struct datastore *const now = &after->targets[target];
+    if (was->kind != TARGET_FILE || was->format != now->format ||
+        strcmp(was->location, now->location) != 0)
+        return false;
+    return was->format != FORMAT_AVRO ||
+           (edition_keeps_schemas(before, after) &&
+            memcmp(was->receives, now->receives,
+                   before->description_count * sizeof *was->receives) == 0);
+}
+
+bool delivery_reopen(struct delivery *d, struct engine_setup *setup, const atomic_bool *stopping,
+                     struct error *err)
+{
+    const struct engine_conf *const before = setup->conf;
+    struct outlet *const old = d->outlets;
+
+    edition_advance(setup, &d->progress.done);
+    d->outlets = NEW_ARRAY(struct outlet, setup->conf->target_count);
+    for (size_t i = 0; i < before->target_count; i++) {
+        if (stays_open(before, setup->conf, i))
+            d->outlets[i] = old[i];
+        else
+            outlet_close(&old[i]);
+    }
+    free(old);
+    ledger_free(&d->ledger);
+    return open_edition(d, stopping, err);
 }
 
 void delivery_close(struct delivery *d)
@@ -148,6 +195,18 @@ void delivery_end(struct delivery *d)
         }
     }
     advance_restart(d, &d->progress.restart);
+    ledger_add(&d->ledger, &d->job->work);
+    d->has_unsaved_progress = true;
+    d->job = NULL;
+}
+
+/* The restart point stays, since the rest of the block is still to be run. */
+void delivery_end_edition(struct delivery *d)
+{
+    if (position_compare(d->job->work.until, &d->progress.done) > 0)
+        d->progress.done = *d->job->work.until;
+    EACH_OUTLET (d, o)
+        o->inside_unit = false;
     ledger_add(&d->ledger, &d->job->work);
     d->has_unsaved_progress = true;
     d->job = NULL;

@@ -12,7 +12,7 @@
 
 /* Zero is closed. */
 struct delivery {
-    const struct engine_setup *setup;
+    const struct engine_setup *setup; /* Of the edition in force. */
     struct checkpoint_store store;
     struct checkpoint progress; /* What the next checkpoint will say. */
     struct ledger ledger;
@@ -25,8 +25,8 @@ struct delivery {
     bool has_unsaved_progress;
 };
 
-/* Recovers the targets to the last checkpoint. */
-MUST_USE bool delivery_open(struct delivery *d, const struct engine_setup *setup,
+/* Recovers the targets to the last checkpoint, and advances the setup to its edition. */
+MUST_USE bool delivery_open(struct delivery *d, struct engine_setup *setup,
                             const atomic_bool *stopping, struct error *err);
 void delivery_close(struct delivery *d);
 
@@ -38,6 +38,12 @@ MUST_USE bool delivery_write(struct delivery *d, size_t most, struct error *err)
 MUST_USE bool delivery_finish_units(struct delivery *d, struct error *err);
 /* The whole job is written: its block need never be read again. */
 void delivery_end(struct delivery *d);
+
+/* In place of that, for a job that was cut: all up to its `until` is written. */
+void delivery_end_edition(struct delivery *d);
+/* Advances the setup to the next edition, and opens the targets for it. All must be saved. */
+MUST_USE bool delivery_reopen(struct delivery *d, struct engine_setup *setup,
+                              const atomic_bool *stopping, struct error *err);
 
 bool delivery_is_inside_unit(const struct delivery *d);
 /* Lets targets change their receivers, if that is due or asked for. */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "pipeline/engine/delivery.h"
+#include "pipeline/engine/edition.h"
 #include "ring/thread.h"
 
 /* The longest that delivered changes wait for a checkpoint while more keep coming. An engine that
@@ -23,8 +24,6 @@ struct orders {
 };
 
 struct engine {
-    const struct engine_setup *setup;
-    struct script *script;
     struct thread thread;
     struct bell bell;
     atomic_bool stopping;
@@ -34,6 +33,8 @@ struct engine {
     struct engine_status status;
 
     /* The rest is the engine thread's. */
+    struct engine_setup setup; /* With the edition in force. */
+    struct script *script;
     struct crew *crew;
     struct delivery delivery;
     struct orders orders;
@@ -103,7 +104,7 @@ static void publish(struct engine *e, enum engine_state state)
     copy_figures(&e->delivery, status);
     pthread_mutex_unlock(&e->lock);
     if (news)
-        bell_ring(e->setup->events);
+        bell_ring(e->setup.events);
 }
 
 static void attend(struct engine *e, bool attending)
@@ -124,6 +125,7 @@ static bool submit_blocks(struct engine *e, struct error *err)
     const struct position *const done = &e->delivery.progress.done;
     const struct position *const after =
         position_compare(done, &e->feed.after) > 0 ? done : &e->feed.after;
+    const struct position *const until = e->setup.later != NULL ? &e->setup.later->after : NULL;
 
     while (!e->feed_ended && !crew_is_full(e->crew)) {
         struct lease *lease;
@@ -132,7 +134,7 @@ static bool submit_blocks(struct engine *e, struct error *err)
         e->feed_ended = result == STREAM_ENDED;
         if (result != STREAM_BLOCK)
             return result != STREAM_FAILED;
-        crew_submit(e->crew, lease, after, e->delivery.ledger.versions);
+        crew_submit(e->crew, lease, after, until, e->delivery.ledger.versions);
     }
     return true;
 }
@@ -140,7 +142,7 @@ static bool submit_blocks(struct engine *e, struct error *err)
 /* How many messages the rate limit lets out now. */
 static size_t allowance(struct engine *e)
 {
-    const uint64_t rate = e->setup->max_rate;
+    const uint64_t rate = e->setup.max_rate;
 
     if (rate == 0)
         return SIZE_MAX;
@@ -184,7 +186,7 @@ static bool deliver_oldest(struct engine *e, struct error *err)
     e->worked = most > 0;
     if (!delivery_write(d, most, err))
         return false;
-    if (job->ok && !delivery_has_more(d)) {
+    if (job->ok && !job->work.is_cut && !delivery_has_more(d)) {
         e->next_block = job->lease->number + 1;
         delivery_end(d);
         release_oldest(e);
@@ -196,6 +198,14 @@ static bool deliver_oldest(struct engine *e, struct error *err)
 static bool is_at_fault(const struct engine *e)
 {
     return e->delivery.job != NULL && !e->delivery.job->ok && !delivery_has_more(&e->delivery);
+}
+
+/* The rest of the block at hand is for the next edition, and all before that is written. */
+static bool is_at_boundary(const struct engine *e)
+{
+    const struct job *const job = e->delivery.job;
+
+    return job != NULL && job->ok && job->work.is_cut && !delivery_has_more(&e->delivery);
 }
 
 static bool is_due_for_a_target(struct engine *e)
@@ -215,7 +225,7 @@ static bool checkpoint_is_due(struct engine *e)
 
     if (delivery_wants_checkpoint(d) || is_due_for_a_target(e))
         return true;
-    if (e->setup->state_folder == NULL || !(d->has_unsaved_output || d->has_unsaved_progress))
+    if (e->setup.state_folder == NULL || !(d->has_unsaved_output || d->has_unsaved_progress))
         return false;
 
     const bool prompt = d->has_unsaved_output && !delivery_is_inside_unit(d);
@@ -237,7 +247,7 @@ static void release_blocks(struct engine *e)
 {
     const struct delivery *const d = &e->delivery;
 
-    if (e->feed.reader != NULL && (e->setup->state_folder == NULL || !d->has_unsaved_progress))
+    if (e->feed.reader != NULL && (e->setup.state_folder == NULL || !d->has_unsaved_progress))
         stream_keep_from(e->feed.reader, e->next_block);
 }
 
@@ -290,19 +300,27 @@ static bool take_turn(struct engine *e, struct error *err)
     return true;
 }
 
-static bool wind_down(struct engine *e, struct error *err)
+static bool change_and_save(struct engine *e, enum change_reason reason, struct error *err)
 {
     struct delivery *const d = &e->delivery;
-    const enum change_reason reason = e->orders.stop != REASON_NONE ? e->orders.stop : REASON_STOP;
 
-    if ((d->job != NULL && !delivery_finish_units(d, err)) ||
-        !delivery_between_units(d, reason, err))
+    if (!delivery_between_units(d, reason, err))
         return false;
     do {
         if (!delivery_checkpoint(d, err) || !delivery_between_units(d, REASON_NONE, err))
             return false;
     } while (delivery_wants_checkpoint(d));
     release_blocks(e);
+    return true;
+}
+
+static bool wind_down(struct engine *e, struct error *err)
+{
+    struct delivery *const d = &e->delivery;
+    const enum change_reason reason = e->orders.stop != REASON_NONE ? e->orders.stop : REASON_STOP;
+
+    if ((d->job != NULL && !delivery_finish_units(d, err)) || !change_and_save(e, reason, err))
+        return false;
     if (!is_at_fault(e))
         return true;
     /* A target that is waiting to note that it has fallen quiet must do so now. */
@@ -312,7 +330,49 @@ static bool wind_down(struct engine *e, struct error *err)
     /* Not before the checkpoint: the block will be run, and counted, again. */
     ledger_add(&d->ledger, &d->job->work);
     *err = d->job->error;
+    edition_advise(&e->setup, &d->progress, &d->job->work, err);
     return false;
+}
+
+static void abandon_jobs(struct engine *e)
+{
+    while (e->crew != NULL && !crew_is_idle(e->crew)) {
+        const uint32_t seen = bell_listen(&e->bell);
+
+        if (crew_oldest(e->crew) != NULL)
+            release_oldest(e);
+        else
+            bell_wait(&e->bell, seen, NO_DEADLINE);
+    }
+}
+
+static bool hire_crew(struct engine *e, struct error *err)
+{
+    crew_destroy(e->crew);
+    script_free(e->script);
+    e->script = script_compile(e->setup.conf, err);
+    e->crew = e->script != NULL
+                  ? crew_create(e->setup.conf, e->script, e->setup.thread_count, &e->bell, err)
+                  : NULL;
+    return e->crew != NULL;
+}
+
+/* A stop and a start in place, so that targets meet a new layout as they would after a restart. */
+static bool take_next_edition(struct engine *e, struct error *err)
+{
+    struct delivery *const d = &e->delivery;
+
+    delivery_end_edition(d);
+    abandon_jobs(e);
+    if (!change_and_save(e, REASON_SWITCH, err) ||
+        !delivery_reopen(d, &e->setup, &e->stopping, err) || !hire_crew(e, err))
+        return false;
+    report_info("engine %s now runs the descriptions effective after %s", e->setup.name,
+                edition_moment_text(&d->progress.done, e->setup.conf).text);
+    e->next_block = stream_rewind(e->feed.reader);
+    e->feed_ended = false;
+    e->worked = true;
+    return true;
 }
 
 static bool serve(struct engine *e, struct error *err)
@@ -323,30 +383,20 @@ static bool serve(struct engine *e, struct error *err)
         take_orders(e);
         if (e->orders.stop != REASON_NONE || is_at_fault(e))
             return wind_down(e, err);
-        if (!take_turn(e, err))
+        if (!take_turn(e, err) || (is_at_boundary(e) && !take_next_edition(e, err)))
             return false;
         if (!e->worked)
             bell_wait(&e->bell, seen, e->wake_micros);
     }
 }
 
-static void abandon_jobs(struct engine *e)
-{
-    while (!crew_is_idle(e->crew)) {
-        const uint32_t seen = bell_listen(&e->bell);
-
-        if (crew_oldest(e->crew) != NULL)
-            release_oldest(e);
-        else
-            bell_wait(&e->bell, seen, NO_DEADLINE);
-    }
-}
-
 static void run_engine(void *context)
 {
     struct engine *const e = context;
+    const struct engine_conf *const first = e->setup.conf;
     struct error err = {0};
-    const bool ok = delivery_open(&e->delivery, e->setup, &e->stopping, &err) && serve(e, &err);
+    const bool ok = delivery_open(&e->delivery, &e->setup, &e->stopping, &err) &&
+                    (e->setup.conf == first || hire_crew(e, &err)) && serve(e, &err);
 
     abandon_jobs(e);
     attend(e, false);
@@ -362,11 +412,9 @@ struct engine *engine_create(const struct engine_setup *setup, struct error *err
 {
     struct engine *const e = NEW(struct engine);
 
-    e->setup = setup;
+    e->setup = *setup;
     pthread_mutex_init(&e->lock, NULL);
-    if ((e->script = script_compile(setup->conf, err)) != NULL)
-        e->crew = crew_create(setup->conf, e->script, setup->thread_count, &e->bell, err);
-    if (e->crew != NULL && thread_start(&e->thread, "engine", run_engine, e, err))
+    if (hire_crew(e, err) && thread_start(&e->thread, "engine", run_engine, e, err))
         return e;
     engine_destroy(e);
     return NULL;

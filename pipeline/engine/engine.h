@@ -14,16 +14,19 @@
 #include "pipeline/stream/stream.h"
 #include "pipeline/target/target.h"
 
+struct edition;
 struct engine;
 
 struct engine_setup {
     const char *name;
     const struct engine_conf *conf;
     struct target_settings targets;
-    const char *folder;       /* That relative targets start from. */
-    const char *state_folder; /* NULL to store nothing. */
-    const char *identity;     /* NULL likewise. */
-    uint64_t edition;         /* Differs when the descriptions do. */
+    const char *folder;          /* That relative targets start from. */
+    const char *state_folder;    /* NULL to store nothing. */
+    const char *identity;        /* NULL likewise. */
+    uint64_t edition;            /* Names that of `conf`: 0 for the first. */
+    const struct edition *later; /* Those that follow it, or NULL. */
+    const char *modify_command;  /* For hints: "weir modify CAB --engine=NAME", or NULL. */
     unsigned thread_count;
     uint64_t max_rate;   /* Changes a second; 0 for no limit. */
     struct bell *events; /* Rung when the state changes, an order is met, or it becomes idle. */

@@ -43,11 +43,27 @@ static void write_section(struct checkpoint *c, char *name, const uint64_t *numb
     free(name);
 }
 
+/* Copies the sections of DBD versions that are not this ledger's own. */
+static void copy_others(const struct ledger *l, const struct checkpoint *from,
+                        struct checkpoint *to)
+{
+    char *const own = memory_printf("version %016" PRIX64, l->edition);
+
+    for (size_t i = 0; i < from->sections.count; i++) {
+        const struct section *const s = &from->sections.items[i];
+
+        if (text_starts_with(s->name, "version ") && !text_starts_with(s->name, own))
+            buffer_add(checkpoint_add_section(to, s->name), buffer_span(&s->bytes));
+    }
+    free(own);
+}
+
 void ledger_load(struct ledger *l, const struct engine_conf *conf, uint64_t edition,
                  const struct checkpoint *c)
 {
     *l = (struct ledger){conf, edition, NEW_ARRAY(uint64_t, conf->dbd_count),
                          NEW_ARRAY(struct tally, conf->description_count + 1)};
+    copy_others(l, c, &l->others);
     for (size_t i = 0; i < conf->dbd_count; i++) {
         struct cursor saved = read_section(c, version_section(l, i));
 
@@ -65,6 +81,7 @@ void ledger_load(struct ledger *l, const struct engine_conf *conf, uint64_t edit
 
 void ledger_save(const struct ledger *l, struct checkpoint *c)
 {
+    copy_others(l, &l->others, c);
     for (size_t i = 0; i < l->conf->dbd_count; i++)
         write_section(c, version_section(l, i), &l->versions[i], 1);
     for (size_t i = 0; i <= l->conf->description_count; i++) {
@@ -77,6 +94,7 @@ void ledger_save(const struct ledger *l, struct checkpoint *c)
 
 void ledger_free(struct ledger *l)
 {
+    checkpoint_free(&l->others);
     free(l->versions);
     free(l->tallies);
     *l = (struct ledger){0};

@@ -9,9 +9,11 @@ struct ledger {
     uint64_t edition;      /* Of the descriptions. */
     uint64_t *versions;    /* As in a script_job. */
     struct tally *tallies; /* Likewise. */
+    /* The DBD versions of other editions: one comes back if the next is withdrawn. */
+    struct checkpoint others;
 };
 
-/* DBD versions that were learned under another edition of the descriptions are forgotten. */
+/* DBD versions that were learned under another edition of the descriptions do not count. */
 void ledger_load(struct ledger *l, const struct engine_conf *conf, uint64_t edition,
                  const struct checkpoint *c);
 void ledger_save(const struct ledger *l, struct checkpoint *c);

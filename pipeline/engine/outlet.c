@@ -19,6 +19,8 @@ static char *name_of(const struct target_conf *conf)
 bool outlet_open(struct outlet *o, struct target_conf conf, const struct checkpoint *c,
                  struct error *err)
 {
+    if (o->target != NULL)
+        return true;
     conf.name = o->section_name = name_of(&conf);
 
     struct cursor saved = cursor_over(checkpoint_section(c, o->section_name));

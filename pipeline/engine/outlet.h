@@ -15,7 +15,7 @@ struct outlet {
     size_t next;          /* In the output at hand. */
 };
 
-/* Takes the target's state from the checkpoint. */
+/* Takes the target's state from the checkpoint. One that is open already stays as it is. */
 MUST_USE bool outlet_open(struct outlet *o, struct target_conf conf, const struct checkpoint *c,
                           struct error *err);
 void outlet_close(struct outlet *o);

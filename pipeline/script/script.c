@@ -89,6 +89,13 @@ static COLD bool add_position(const struct unit *u, uint32_t index, struct error
     return false;
 }
 
+static COLD bool note_misfit(struct script_job *job, const struct unit *u, uint32_t index,
+                             struct error *err)
+{
+    job->misfit = u;
+    return add_position(u, index, err);
+}
+
 /* Every target sees the same invalid fields, so they count once. */
 static inline enum format_result write_to(struct runner *r, struct passage *p, size_t target,
                                           struct error *err)
@@ -264,7 +271,7 @@ static inline bool run_change(struct runner *r, struct script_job *job, const st
     const bool counts = (u->flags & UNIT_PREVIEW) == 0;
 
     if (d == NULL && catalog_slot(&r->catalog, database, 0)->description != NULL)
-        return fit_refuse_segment(c, err) || add_position(u, index, err);
+        return fit_refuse_segment(c, err) || note_misfit(job, u, index, err);
 
     struct tally *const tally = &job->tallies[d != NULL ? d->index : r->conf->description_count];
     if (d == NULL || !d->is_delivered) {
@@ -274,7 +281,7 @@ static inline bool run_change(struct runner *r, struct script_job *job, const st
 
     struct passage p = {{d, u, c, index}, job};
     if (UNLIKELY(!check_fit(r, e, &p, err)))
-        return add_position(u, index, err);
+        return note_misfit(job, u, index, err);
     if (!counts)
         return true;
     if (!run_steps(r, &p, err))
@@ -326,9 +333,23 @@ static const struct unit *run_units(struct runner *r, struct script_job *job,
     return u;
 }
 
-bool runner_run(struct runner *r, struct script_job *job, struct error *err)
+static const struct unit *end_of_job(const struct script_job *job)
 {
     const struct unit *const end = block_end(job->block);
+    const struct unit *u = job->until != NULL ? block_first_unit(job->block) : end;
+
+    while (u != end && position_compare_units(&u->first, job->until) <= 0)
+        u = unit_next(u);
+    return u;
+}
+
+bool runner_run(struct runner *r, struct script_job *job, struct error *err)
+{
+    const struct unit *const end = end_of_job(job);
+
+    job->is_cut = end != block_end(job->block);
+    job->misfit = NULL;
+
     const struct unit *const at_fault = run_units(r, job, end, err);
     struct error unused;
 

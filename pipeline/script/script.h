@@ -33,6 +33,10 @@ struct script_job {
     /* Or NULL. A run empties it, and adds the text of each OUTMSG with a NUL after it, for the
      * caller to report in the order of the blocks. */
     struct buffer *notes;
+    /* Or NULL. Units past it are left for other descriptions: a run says if it met one. */
+    const struct position *until;
+    bool is_cut;
+    const struct unit *misfit; /* Set by a run: the unit at fault, if it is for not fitting. */
 };
 
 struct script *script_compile(const struct engine_conf *conf, struct error *err);

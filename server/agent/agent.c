@@ -88,7 +88,7 @@ bool agent_open(struct agent *a, struct site *site, const struct run_settings *r
                          "Add an engine with weir add, or a source with weir modify.",
                          "the cab has no %s", site->engine_count == 0 ? "engine" : "source");
     for (size_t i = 0; i < site->engine_count; i++) {
-        if (!site_compile_engine(site, i, false, &a->engines[i], err))
+        if (!site_compile_engine(site, i, &a->engines[i], err))
             return false;
         a->engines[i].engine.events = &a->events;
     }

@@ -1,7 +1,7 @@
 /* weir create, add, modify and remove: each changes the cab in memory, checks the result as the
  * server would, and only then stores it. */
 #include "pipeline/engine/checkpoint.h"
-#include "server/agent/site.h"
+#include "server/agent/revision.h"
 #include "server/agent/vet.h"
 #include "server/command.h"
 
@@ -18,6 +18,7 @@ struct edit_flags {
     struct agent_settings agent;
     struct source_flags reading;
     struct engine_settings engine_settings;
+    struct revision_flags revision;
 };
 
 struct edit {
@@ -25,6 +26,7 @@ struct edit {
     const struct edit_flags *flags;
     const struct arguments *arguments;
     struct cab_entry *engine; /* The one that --engine names. */
+    struct revision revision;
 };
 
 static const struct option engine_name[] = {
@@ -72,6 +74,12 @@ static struct span replaced_prefix(const struct option *option, const char *text
     return span_of(text, strcspn(text, "=") + 1);
 }
 
+/* An engine's descriptions belong to one of its versions. */
+static struct cab_entry *home_of(struct edit *e, struct cab_entry *entry, const char *name)
+{
+    return entry == e->engine && version_has_setting(name) ? e->revision.version : entry;
+}
+
 /* Gives an entry those of the flags that are among its own, but not among `others`. */
 static void apply_flags(struct edit *e, struct cab_entry *entry, const struct option_group *own,
                         const struct option_group *others)
@@ -80,7 +88,8 @@ static void apply_flags(struct edit *e, struct cab_entry *entry, const struct op
 
     for (size_t i = 0; i < e->flags->unset.count; i++)
         if (others == NULL || options_find(others, e->flags->unset.items[i]) == NULL)
-            cab_unset(entry, e->flags->unset.items[i], EVERYTHING);
+            cab_unset(home_of(e, entry, e->flags->unset.items[i]), e->flags->unset.items[i],
+                      EVERYTHING);
     for (int pass = 0; pass < 2; pass++) {
         for (const struct option_use *use = uses; use < uses + e->arguments->uses.count; use++) {
             const char *const name = use->option->name;
@@ -89,9 +98,10 @@ static void apply_flags(struct edit *e, struct cab_entry *entry, const struct op
                 (others != NULL && options_find(others, name) != NULL))
                 continue;
             if (pass == 0 || use->option->type != OPTION_LIST)
-                cab_unset(entry, name, replaced_prefix(use->option, use->text));
+                cab_unset(home_of(e, entry, name), name, replaced_prefix(use->option, use->text));
             if (pass == 1)
-                cab_append(&e->site.cab, entry, name, rebased_text(&e->site, use));
+                cab_append(&e->site.cab, home_of(e, entry, name), name,
+                           rebased_text(&e->site, use));
         }
     }
 }
@@ -131,26 +141,43 @@ static bool names_descriptions(const struct edit *e)
            arguments_have(e->arguments, "script");
 }
 
+static bool begin_revision(struct edit *e, struct error *err)
+{
+    bool describes = e->arguments->operands.count > 1;
+
+    for (size_t i = 0; i < e->arguments->uses.count; i++)
+        describes |= version_has_setting(e->arguments->uses.items[i].option->name);
+    for (size_t i = 0; i < e->flags->unset.count; i++)
+        describes |= version_has_setting(e->flags->unset.items[i]);
+    e->revision = (struct revision){.site = &e->site,
+                                    .engine = e->engine,
+                                    .flags = &e->flags->revision,
+                                    .describes = describes,
+                                    .names_files = names_descriptions(e)};
+    return revision_begin(&e->revision, err);
+}
+
 static bool apply_engine(struct edit *e, struct error *err)
 {
     const word_list *const operands = &e->arguments->operands;
+    struct cab_entry *const version = e->revision.version;
 
     if (e->engine != NULL && arguments_have(e->arguments, "script")) {
-        cab_unset(e->engine, "dbd", EVERYTHING);
-        cab_unset(e->engine, "copybook", EVERYTHING);
+        cab_unset(version, "dbd", EVERYTHING);
+        cab_unset(version, "copybook", EVERYTHING);
     }
     if (e->engine != NULL)
         apply_flags(e, e->engine, engine_entry_groups, NULL);
     for (size_t i = 1; i < operands->count; i++) {
         const char *const word = operands->items[i];
 
-        if (e->engine == NULL || cab_get(e->engine, "script") == NULL || !strchr(word, '='))
+        if (e->engine == NULL || cab_get(version, "script") == NULL || !strchr(word, '='))
             return error_set(err, ERROR_USAGE, NOWHERE,
                              "Only a script's NAME=value may follow the cab. Logs come from its "
                              "sources.",
                              "unexpected '%s'", word);
-        cab_unset(e->engine, "parameter", span_of(word, strcspn(word, "=") + 1));
-        cab_append(&e->site.cab, e->engine, "parameter", word);
+        cab_unset(version, "parameter", span_of(word, strcspn(word, "=") + 1));
+        cab_append(&e->site.cab, version, "parameter", word);
     }
     return true;
 }
@@ -178,13 +205,14 @@ static bool apply_and_store(struct edit *e, struct error *err)
 {
     struct site *const site = &e->site;
 
-    if (!check_flags_have_a_home(e, err) || !apply_sources(e, err) || !apply_engine(e, err))
+    if (!check_flags_have_a_home(e, err) || !apply_sources(e, err) || !begin_revision(e, err) ||
+        !apply_engine(e, err))
         return false;
     apply_flags(e, &site->cab.agent, agent_entry_groups,
                 e->engine != NULL ? engine_entry_groups : NULL);
-    return site_interpret(site, err) && vet_sources(site, err) &&
-           (e->engine == NULL || vet_engine(site, (size_t)(e->engine - site->cab.engines.items),
-                                            names_descriptions(e), err)) &&
+    return site_interpret(site, err) && vet_sources(site, err) && revision_end(&e->revision, err) &&
+           (e->engine == NULL ||
+            vet_engine(site, (size_t)(e->engine - site->cab.engines.items), err)) &&
            (file_is_open(&site->lock) || site_lock(site, err)) &&
            cab_store(&site->cab, site->name, err);
 }
@@ -329,9 +357,11 @@ const struct command modify_command = {
     .usage = "CAB [FLAG]...\nCAB --source=NAME[=DIR] [FLAG]...\nCAB --engine=NAME [FLAG]...",
     .details = "Takes the flags of create and add. A flag replaces its setting; --source and "
                "--copybook replace only the name that they give. With --dbd, --copybook or "
-               "--script, all of the engine's descriptions are read and copied again.",
+               "--script, all of the engine's descriptions are read and copied again. Once an "
+               "engine has begun, a new layout needs --effective or --correct.",
     .options = (const struct option_group[]){{engine_name, 0},
                                              {unset_option, 0},
+                                             {revision_options, AT(revision)},
                                              {source_paths, 0},
                                              {source_options, AT(reading)},
                                              AGENT_SETTING_GROUPS(AT(agent)),

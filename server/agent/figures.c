@@ -298,6 +298,23 @@ static json_t *releasable_logs(const struct site *site, size_t source,
     return list;
 }
 
+/* Each later version of an engine's descriptions, and the files that it was read from. */
+static json_t *versions_of(const struct cab_entry *engine)
+{
+    json_t *const list = json_array();
+
+    for (size_t i = 0; i < engine->versions.count; i++) {
+        const struct cab_entry *const version = &engine->versions.items[i];
+        json_t *const files = json_array();
+
+        for (size_t j = 0; j < version->copies.count; j++)
+            json_array_append_new(files, json_text(version->copies.items[j].path));
+        json_array_append_new(
+            list, json_pack("{so so}", "effective", json_text(version->name), "files", files));
+    }
+    return list;
+}
+
 static void add_stored_state(const struct site *site, json_t *figures)
 {
     const char *const state = json_string_value(json_object_get(figures, "state"));
@@ -313,6 +330,7 @@ static void add_stored_state(const struct site *site, json_t *figures)
         if (!checkpoint_load(e->state_folder, e->settings.id, &checkpoints[i], &err))
             json_object_set_new(engine, "error", json_error(&err));
         add_checkpoint(engine, &checkpoints[i], capture_runs);
+        json_object_set_new(engine, "versions", versions_of(e->entry));
     }
     for (size_t i = 0; i < site->source_count; i++) {
         json_t *const source = named_item(figures, "sources", site->cab.sources.items[i].name);

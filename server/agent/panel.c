@@ -131,6 +131,13 @@ static void add_logstream(struct buffer *to, const json_t *logstream)
     add_error(to, "capture waits", json_object_get(logstream, "offload_error"));
 }
 
+static void add_versions(struct buffer *to, const json_t *versions)
+{
+    for (size_t i = 0; i < json_array_size(versions); i++)
+        buffer_printf(to, "  new descriptions effective %s\n",
+                      text_of(json_array_get(versions, i), "effective"));
+}
+
 static void add_engine(struct buffer *to, const json_t *engine, uint64_t changes_a_second)
 {
     const char *const feed = text_of(engine, "feed");
@@ -147,6 +154,7 @@ static void add_engine(struct buffer *to, const json_t *engine, uint64_t changes
     if (count_of(engine, "invalid_fields") > 0)
         buffer_printf(to, "  %s\n",
                       text_count(count_of(engine, "invalid_fields"), "invalid field").text);
+    add_versions(to, json_object_get(engine, "versions"));
     add_awaited(to, engine);
     add_error(to, "stopped by", json_object_get(engine, "error"));
 }

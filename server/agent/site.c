@@ -1,10 +1,11 @@
 #include "server/agent/site.h"
 
+#include "server/agent/versions.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 bool site_enter(struct site *s, const word_list *operands, struct error *err)
 {
@@ -111,8 +112,8 @@ static bool blame_cab(const struct site *s, const struct cab_entry *entry, struc
                      entry->name != NULL ? ": " : "", err->cause);
 }
 
-static bool parse_entry(const struct site *s, const struct cab_entry *entry,
-                        const struct option_group *groups, void *settings, struct error *err)
+bool site_parse_entry(const struct site *s, const struct cab_entry *entry,
+                      const struct option_group *groups, void *settings, struct error *err)
 {
     struct arguments uses = {0};
     bool ok = true;
@@ -130,7 +131,7 @@ static bool interpret_source(struct site *s, const struct cab_entry *entry, stru
     struct source_settings *const settings = &s->source_settings[s->source_count];
     struct source_conf *const source = &s->sources[s->source_count++];
 
-    if (!parse_entry(s, entry, source_entry_groups, settings, err))
+    if (!site_parse_entry(s, entry, source_entry_groups, settings, err))
         return false;
     *source = inputs_source_conf(&settings->reading);
     source->paths = settings->paths.items;
@@ -161,7 +162,7 @@ static bool interpret_engine(struct site *s, const struct cab_entry *entry, stru
         return error_set(err, ERROR_INPUT, NOWHERE,
                          "Use up to 64 letters, digits, '_', '-' and '.', starting with a letter.",
                          "'%s' cannot be the name of an engine", entry->name);
-    if (!parse_entry(s, entry, engine_entry_groups, &engine->settings, err))
+    if (!site_parse_entry(s, entry, engine_entry_groups, &engine->settings, err))
         return false;
     return engine->settings.id != NULL ||
            error_set(err, ERROR_INPUT, where_file(s->given_path), "Add engines with weir add.",
@@ -176,7 +177,7 @@ bool site_interpret(struct site *s, struct error *err)
         return error_set(err, ERROR_INPUT, where_file(s->given_path), "Use a second cab.",
                          "a cab can have at most %d sources and %d engines", MEMBERS_MAX,
                          ENGINES_MAX);
-    if (!parse_entry(s, &cab->agent, agent_entry_groups, &s->settings, err))
+    if (!site_parse_entry(s, &cab->agent, agent_entry_groups, &s->settings, err))
         return false;
     if (s->settings.low_percent >= s->settings.high_percent)
         return error_set(err, ERROR_USAGE, NOWHERE, "Give both, with --lowoffload the lower.",
@@ -226,10 +227,11 @@ void site_close(struct site *s)
 {
     for (size_t i = 0; i < s->source_count; i++)
         options_free(source_entry_groups, &s->source_settings[i], &(struct arguments){0});
-    for (size_t i = 0; i < s->engine_count; i++) {
+    for (size_t i = 0; i < s->engine_count; i++)
         options_free(engine_entry_groups, &s->engines[i].settings, &(struct arguments){0});
-        bundle_free(&s->engines[i].bundle);
-    }
+    for (size_t i = 0; i < s->bundles.count; i++)
+        bundle_free(s->bundles.items[i]);
+    free(s->bundles.items);
     free(s->engines);
     file_close(&s->lock);
     cab_free(&s->cab);
@@ -313,40 +315,45 @@ bool site_stop_source(struct site *s, size_t source, bool stopped, struct error 
     return ok;
 }
 
-static uint64_t edition_of(const struct bundle *bundle)
+/* As a shell reads it, so that a command in a hint can be pasted. */
+static const char *shell_word(struct arena *arena, const char *text)
 {
-    uint64_t hash = 0;
+    struct buffer word = {0};
 
-    for (size_t i = 0; i < bundle->files.count; i++)
-        hash += XXH3_64bits(bundle->files.items[i]->bytes.data, bundle->files.items[i]->bytes.size);
-    return hash;
+    if (strpbrk(text, " \t\n'\"\\$`#&|;<>()*?[]{}~!") == NULL)
+        return text;
+    for (const char *c = text; *c != '\0'; c++)
+        buffer_add(&word, *c == '\'' ? span_of_text("'\\''") : span_of(c, 1));
+
+    const char *const quoted = arena_printf(arena, "'%s'", buffer_text(&word));
+    buffer_free(&word);
+    return quoted;
 }
 
-bool site_compile_engine(struct site *s, size_t engine, bool afresh, struct subscriber_conf *conf,
+bool site_compile_engine(struct site *s, size_t engine, struct subscriber_conf *conf,
                          struct error *err)
 {
     struct site_engine *const e = &s->engines[engine];
     const struct engine_settings *const settings = &e->settings;
+    const struct edition *const first = versions_compile(s, e->entry, err);
+    struct arena *const arena = &s->cab.arena;
 
-    for (size_t i = 0; !afresh && i < e->entry->copies.count; i++)
-        bundle_add(&e->bundle, e->entry->copies.items[i].path, e->entry->copies.items[i].bytes);
-    e->bundle.sealed = e->bundle.quiet = !afresh;
-
-    const struct engine_conf *const compiled =
-        shorthand_engine(&settings->description, &e->bundle, err);
-    if (compiled == NULL)
+    if (first == NULL)
         return false;
     *conf = (struct subscriber_conf){.engine = {.name = e->entry->name,
-                                                .conf = compiled,
                                                 .folder = ".",
                                                 .state_folder = e->state_folder,
                                                 .identity = settings->id,
-                                                .edition = edition_of(&e->bundle),
                                                 .max_rate = settings->max_rate},
                                      .loads = settings->loads.items,
                                      .load_count = settings->loads.count};
-    return engine_flags_apply(&settings->engine, &conf->engine, err) &&
-           (settings->from == NULL ||
-            inputs_parse_moment("from", settings->from, compiled->options.clock_ahead_micros,
-                                &conf->from, err));
+    conf->engine.modify_command =
+        arena_printf(arena, "weir modify %s --engine=%s", shell_word(arena, s->given_path),
+                     shell_word(arena, e->entry->name));
+    if (settings->from != NULL &&
+        !inputs_parse_moment("from", settings->from, first->conf->options.clock_ahead_micros,
+                             &conf->from, err))
+        return false;
+    versions_apply(first, &conf->from, &conf->engine);
+    return engine_flags_apply(&settings->engine, &conf->engine, err);
 }

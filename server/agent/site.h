@@ -12,7 +12,6 @@ struct site_engine {
     const struct cab_entry *entry;
     struct engine_settings settings;
     const char *state_folder;
-    struct bundle bundle; /* Once it is compiled. */
 };
 
 /* Zero is closed. */
@@ -24,6 +23,7 @@ struct site {
     struct cab cab;
     const char *state_folder;
     struct file lock;
+    LIST(struct bundle *) bundles; /* Of all that has been compiled. */
 
     /* What site_interpret() makes of the cab. */
     struct agent_settings settings;
@@ -41,6 +41,9 @@ MUST_USE bool site_read(struct site *s, const char *state, struct error *err);
 /* Takes the lock too, and reads again under it, since an edit may have come between. */
 MUST_USE bool site_read_locked(struct site *s, const char *state, struct error *err);
 MUST_USE bool site_interpret(struct site *s, struct error *err);
+MUST_USE bool site_parse_entry(const struct site *s, const struct cab_entry *entry,
+                               const struct option_group *groups, void *settings,
+                               struct error *err);
 /* Enters, reads and interprets, for a command whose only operand is the cab. */
 MUST_USE bool site_open(struct site *s, const word_list *operands, const char *state,
                         struct error *err);
@@ -71,6 +74,6 @@ ssize_t site_find_source(const struct site *s, const char *name, struct error *e
 bool site_source_is_stopped(const struct site *s, size_t source);
 MUST_USE bool site_stop_source(struct site *s, size_t source, bool stopped, struct error *err);
 
-/* Compiles an engine from the cab's copies; or, `afresh`, from the files into its bundle. */
-MUST_USE bool site_compile_engine(struct site *s, size_t engine, bool afresh,
-                                  struct subscriber_conf *conf, struct error *err);
+/* Compiles an engine from the cab's copies. */
+MUST_USE bool site_compile_engine(struct site *s, size_t engine, struct subscriber_conf *conf,
+                                  struct error *err);

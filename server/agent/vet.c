@@ -1,6 +1,6 @@
 #include "server/agent/vet.h"
 
-#include "pipeline/engine/checkpoint.h"
+#include "pipeline/engine/edition.h"
 
 #include <errno.h>
 
@@ -72,32 +72,8 @@ static bool vet_loads(const struct site_engine *e, struct error *err)
     return ok;
 }
 
-static void store_copies(struct site *s, size_t engine)
+static bool vet_edition(const struct site *s, const struct engine_conf *compiled, struct error *err)
 {
-    struct cab_entry *const entry = &s->cab.engines.items[engine];
-    const struct bundle *const bundle = &s->engines[engine].bundle;
-
-    for (size_t i = 0; i < entry->copies.count; i++) {
-        const struct bundle_file *const old = &entry->copies.items[i];
-        const struct bundle_file *const now = map_get(&bundle->by_path, span_of_text(old->path));
-
-        if (now != NULL && !span_equal(old->bytes, now->bytes))
-            report_info("%s has changed; engine %s now runs on the new text", old->path,
-                        entry->name);
-    }
-    entry->copies.count = 0;
-    for (size_t i = 0; i < bundle->files.count; i++)
-        cab_add_copy(&s->cab, entry, bundle->files.items[i]->path, bundle->files.items[i]->bytes);
-}
-
-bool vet_engine(struct site *s, size_t engine, bool afresh, struct error *err)
-{
-    struct subscriber_conf conf;
-
-    if (!site_compile_engine(s, engine, afresh, &conf, err))
-        return false;
-
-    const struct engine_conf *const compiled = conf.engine.conf;
     if (compiled->dbd_count == 0)
         return error_set(err, ERROR_USAGE, NOWHERE, "Give --dbd. Flat extracts are for convert.",
                          "an engine of a server needs a DBD");
@@ -106,12 +82,21 @@ bool vet_engine(struct site *s, size_t engine, bool afresh, struct error *err)
             return false;
 
     struct script *const script = script_compile(compiled, err);
-    const bool ok = script != NULL && rules_check(&conf.engine.targets.chain, err) &&
-                    vet_loads(&s->engines[engine], err);
+    const bool ok = script != NULL;
     script_free(script);
-    if (ok && afresh)
-        store_copies(s, engine);
     return ok;
+}
+
+bool vet_engine(struct site *s, size_t engine, struct error *err)
+{
+    struct subscriber_conf conf;
+
+    if (!site_compile_engine(s, engine, &conf, err) || !vet_edition(s, conf.engine.conf, err))
+        return false;
+    for (const struct edition *later = conf.engine.later; later != NULL; later = later->next)
+        if (!vet_edition(s, later->conf, err))
+            return false;
+    return rules_check(&conf.engine.targets.chain, err) && vet_loads(&s->engines[engine], err);
 }
 
 bool vet_warn_if_started(const struct site *s, size_t engine, struct error *err)

@@ -5,12 +5,14 @@
 #include "server/tools/check_data.h"
 #include "server/tools/check_exits.h"
 #include "server/tools/check_report.h"
+#include "server/tools/check_versions.h"
 
 #include <stdlib.h>
 
 struct check_settings {
     struct shorthand flags;
     struct input_flags input;
+    struct comparison_flags comparison;
     bool json;
 };
 
@@ -64,6 +66,30 @@ static bool check_engine(const struct check_settings *s, const struct engine_con
     return fits;
 }
 
+static bool compare(const struct check_settings *s, const word_list *inputs, struct bundle *bundle,
+                    struct error *err)
+{
+    const struct engine_conf *proposed = NULL;
+
+    if (inputs->count + s->input.sources.count > 0)
+        return error_set(err, ERROR_USAGE, NOWHERE, "Check the data in a command of its own.",
+                         "a comparison of versions reads no input");
+    if ((s->flags.script != NULL || s->flags.dbds.count + s->flags.copybooks.count > 0) &&
+        (proposed = shorthand_engine(&s->flags, bundle, err)) == NULL)
+        return false;
+    return versions_check(&s->comparison, proposed, s->json, err);
+}
+
+static bool check(const struct check_settings *s, const word_list *inputs, struct bundle *bundle,
+                  struct findings *findings, struct error *err)
+{
+    if (borrow_is_asked(&s->comparison.borrow) || s->comparison.effective != NULL)
+        return compare(s, inputs, bundle, err);
+
+    const struct engine_conf *const engine = shorthand_engine(&s->flags, bundle, err);
+    return engine != NULL && check_engine(s, engine, inputs, findings, err);
+}
+
 static bool run(void *settings, const struct arguments *arguments, struct error *err)
 {
     struct check_settings *const s = settings;
@@ -73,8 +99,7 @@ static bool run(void *settings, const struct arguments *arguments, struct error 
 
     describe_split_operands(&s->flags, &arguments->operands, &inputs);
 
-    const struct engine_conf *const engine = shorthand_engine(&s->flags, &bundle, err);
-    const bool ok = engine != NULL && check_engine(s, engine, &inputs, &findings, err);
+    const bool ok = check(s, &inputs, &bundle, &findings, err);
     findings_free(&findings);
     bundle_free(&bundle);
     free(s->flags.parameters.items);
@@ -87,16 +112,21 @@ const struct command check_command = {
     .summary = "Show layouts and capture settings, and how well data fits them",
     .usage = "--dbd FILE... [--copybook SEGMENT=FILE]... [--json] [INPUT...]\n"
              "--copybook FILE [--json] [INPUT...]\n"
-             "--script FILE [NAME=value]... [--json] [INPUT...]",
+             "--script FILE [NAME=value]... [--json] [INPUT...]\n"
+             "--cab FILE --engine NAME [--effective TIME] [DESCRIPTIONS] [--json]",
     .details = "Prints each layout as a table, with each segment's EXIT= settings, and warns of "
                "those that lose changes.\n"
                "Given logs, unloads or flat extracts, it counts each field's invalid values, shows "
                "a few of them in hex, and names the likely cause. The status is 1 only where weir "
-               "convert would stop.",
+               "convert would stop.\n"
+               "With --cab, it compares two versions: what moved, and whether Avro schemas stay "
+               "compatible.",
     .options =
         (const struct option_group[]){
             {description_options, offsetof(struct check_settings, flags)},
             {check_options, 0},
+            {borrow_options, offsetof(struct check_settings, comparison.borrow)},
+            {comparison_options, offsetof(struct check_settings, comparison)},
             INPUT_OPTION_GROUPS(offsetof(struct check_settings, input)),
             {0},
         },

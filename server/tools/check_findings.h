@@ -41,9 +41,3 @@ struct finding *findings_add(struct findings *all, enum severity severity, const
                              const struct description *about, struct where at, const char *message,
                              ...) PRINTF(6, 7);
 void findings_free(struct findings *all);
-
-/* What people call it: its segment's name, else its layout's. */
-static inline const char *description_title(const struct description *d)
-{
-    return d->segment != NULL ? d->segment->name : d->layout->name;
-}
