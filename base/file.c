@@ -30,6 +30,27 @@ static bool check(int result, const char *path, const char *action, struct error
     return result >= 0 || error_errno(err, -result, path, action);
 }
 
+/* Network file systems let a signal interrupt any call. An interrupted sync has lost nothing. */
+static int open_patiently(const char *path, int flags, mode_t permissions)
+{
+    int fd;
+
+    do
+        fd = io->open(path, flags, permissions);
+    while (fd == -EINTR);
+    return fd;
+}
+
+static int sync_patiently(int fd)
+{
+    int result;
+
+    do
+        result = io->sync(fd);
+    while (result == -EINTR);
+    return result;
+}
+
 static bool open_standard(struct file *f, int fd, const char *name, struct error *err)
 {
     const int copy = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -43,7 +64,6 @@ static bool open_standard(struct file *f, int fd, const char *name, struct error
 bool file_open(struct file *f, const char *path, enum file_mode mode, struct error *err)
 {
     struct stat status;
-    int fd;
 
     *f = (struct file){0};
     if (strcmp(path, "-") == 0 && mode == FILE_READ)
@@ -51,9 +71,7 @@ bool file_open(struct file *f, const char *path, enum file_mode mode, struct err
     if (strcmp(path, "-") == 0 && mode == FILE_OVERWRITE)
         return open_standard(f, STDOUT_FILENO, "standard output", err);
 
-    do
-        fd = io->open(path, modes[mode].flags, modes[mode].permissions);
-    while (fd == -EINTR);
+    const int fd = open_patiently(path, modes[mode].flags, modes[mode].permissions);
     if (!check(fd, path, modes[mode].action, err))
         return false;
     if (!check(io->status(fd, &status), path, modes[mode].action, err)) {
@@ -115,12 +133,17 @@ bool file_write(const struct file *f, uint64_t offset, struct span bytes, struct
 
 bool file_sync(const struct file *f, struct error *err)
 {
-    return check(io->sync(f->fd), f->path, "sync", err);
+    return check(sync_patiently(f->fd), f->path, "sync", err);
 }
 
 bool file_truncate(const struct file *f, uint64_t size, struct error *err)
 {
-    return check(io->truncate(f->fd, size), f->path, "set the length", err);
+    int result;
+
+    do
+        result = io->truncate(f->fd, size);
+    while (result == -EINTR);
+    return check(result, f->path, "set the length", err);
 }
 
 bool file_size(const struct file *f, uint64_t *size, struct error *err)
@@ -226,32 +249,60 @@ const char *path_base(const char *path)
     return slash != NULL ? slash + 1 : path;
 }
 
-bool folder_create(const char *path, struct error *err)
+static bool sync_path(const char *path, int flags, const char *action, struct error *err)
 {
-    if (path_kind(path) == PATH_FOLDER)
-        return true;
+    const int fd = open_patiently(path, O_RDONLY | flags, 0);
 
-    char *const parent = path_folder(path);
-    bool ok = path_kind(parent) != PATH_MISSING || folder_create(parent, err);
-    if (ok) {
-        const int result = io->make_folder(path, 0750);
-        const bool raced = result == -EEXIST && path_kind(path) == PATH_FOLDER;
+    if (!check(fd, path, action, err))
+        return false;
 
-        ok = (raced || check(result, path, "create the folder", err)) && folder_sync(parent, err);
-    }
-    free(parent);
+    const bool ok = check(sync_patiently(fd), path, action, err);
+    (void)io->close(fd);
     return ok;
+}
+
+bool path_sync(const char *path, struct error *err)
+{
+    return sync_path(path, 0, "sync", err);
 }
 
 bool folder_sync(const char *path, struct error *err)
 {
-    const int fd = io->open(path, O_RDONLY | O_DIRECTORY, 0);
+    return sync_path(path, O_DIRECTORY, "sync the folder", err);
+}
 
-    if (!check(fd, path, "open the folder", err))
+/* A run may have died between making the folder and syncing its name. That cannot be so where
+ * Weir may not read the parent, or its file system is not one to write on. */
+static bool adopt_folder(const char *parent, struct error *err)
+{
+    struct error why;
+
+    if (folder_sync(parent, &why) || why.system_code == EACCES || why.system_code == EROFS ||
+        why.system_code == EINVAL)
+        return true;
+    *err = why;
+    return false;
+}
+
+static bool make_folder(const char *path, const char *parent, struct error *err)
+{
+    const enum path_kind above = path_kind(parent);
+
+    if ((above == PATH_MISSING || above == PATH_FOLDER) && !folder_create(parent, err))
         return false;
 
-    const bool ok = check(io->sync(fd), path, "sync the folder", err);
-    (void)io->close(fd);
+    const int result = io->make_folder(path, 0750);
+    const bool raced = result == -EEXIST && path_kind(path) == PATH_FOLDER;
+    return (raced || check(result, path, "create the folder", err)) && folder_sync(parent, err);
+}
+
+bool folder_create(const char *path, struct error *err)
+{
+    char *const parent = path_folder(path);
+    const bool ok =
+        path_kind(path) == PATH_FOLDER ? adopt_folder(parent, err) : make_folder(path, parent, err);
+
+    free(parent);
     return ok;
 }
 

@@ -57,6 +57,8 @@ enum path_kind path_kind(const char *path);   /* Follows links. */
 bool path_same(const char *a, const char *b); /* Both exist, and are one file or folder. */
 MUST_USE bool path_rename(const char *from, const char *to, struct error *err);
 MUST_USE bool path_remove(const char *path, struct error *err); /* A missing one is no fault. */
+/* Makes what others have written to a file durable. */
+MUST_USE bool path_sync(const char *path, struct error *err);
 /* These return new strings. Joining to an absolute `name` gives that name. */
 char *path_join(const char *folder, const char *name);
 char *path_folder(const char *path);
@@ -64,7 +66,7 @@ const char *path_base(const char *path);
 
 typedef LIST(char *) path_list;
 
-/* Creates the folder and any above it, durably. */
+/* Creates the folder and any above it. It is then durable, whoever made it. */
 MUST_USE bool folder_create(const char *path, struct error *err);
 /* Makes the creations, renames and removals in a folder durable. */
 MUST_USE bool folder_sync(const char *path, struct error *err);
