@@ -185,8 +185,10 @@ static bool load_slot(const char *folder, size_t slot, const char *identity, str
 {
     char *const path = slot_path(folder, slot);
     struct buffer stored = {0};
+    /* Its writer may have died before the sync, and a reader may tell the user to delete logs. */
     const bool ok =
-        (file_load(path, CHECKPOINT_BYTES_MAX, &stored, err) || err->system_code == ENOENT) &&
+        ((file_load(path, CHECKPOINT_BYTES_MAX, &stored, err) && path_sync(path, err)) ||
+         err->system_code == ENOENT) &&
         decode(buffer_span(&stored), path, identity, c, state, err);
 
     buffer_free(&stored);
@@ -217,41 +219,47 @@ bool checkpoint_load(const char *folder, const char *identity, struct checkpoint
 
 bool checkpoint_remove(const char *folder, struct error *err)
 {
-    bool ok = true;
+    path_list names = {0};
+    bool ok = folder_list(folder, &names, err) || err->system_code == ENOENT;
 
-    for (size_t slot = 0; ok && slot < 2; slot++) {
-        char *const path = slot_path(folder, slot);
+    for (size_t i = 0; ok && i < names.count; i++) {
+        char *const path = path_join(folder, names.items[i]);
 
         ok = path_remove(path, err);
         free(path);
     }
+    path_list_free(&names);
     return ok && path_remove(folder, err);
 }
 
-static bool write_slot(struct checkpoint_store *store, const struct checkpoint *c,
-                       struct error *err)
+/* Pages whose sync failed count as clean, so what was loaded has to be written again. Not in
+ * place: receivers have been detached on its word, and the one before it no longer fits them. */
+static bool store_again(struct checkpoint_store *store, const char *folder,
+                        const struct checkpoint *c, struct error *err)
 {
-    const struct file *const slot = &store->slots[c->generation % COUNT_OF(store->slots)];
+    char *const path = slot_path(folder, c->generation % COUNT_OF(store->slots));
 
     encode(c, store->identity, &store->bytes);
-    return file_write(slot, 0, buffer_span(&store->bytes), err) && file_sync(slot, err);
+
+    const bool ok = file_replace(path, buffer_span(&store->bytes), err);
+    free(path);
+    return ok;
 }
 
 bool checkpoint_store_open(struct checkpoint_store *store, const char *folder, const char *identity,
                            struct checkpoint *c, struct error *err)
 {
-    bool ok = folder_create(folder, err) && checkpoint_load(folder, identity, c, err);
-
     store->identity = identity;
+
+    bool ok = folder_create(folder, err) && checkpoint_load(folder, identity, c, err) &&
+              (c->generation == 0 || store_again(store, folder, c, err));
     for (size_t i = 0; ok && i < COUNT_OF(store->slots); i++) {
         char *const path = slot_path(folder, i);
 
         ok = file_open(&store->slots[i], path, FILE_PRIVATE, err);
         free(path);
     }
-    /* What was loaded may exist only in the page cache, if the last run died or failed to sync.
-     * Pages whose sync failed count as clean, so they have to be written again. */
-    return ok && folder_sync(folder, err) && (c->generation == 0 || write_slot(store, c, err));
+    return ok && folder_sync(folder, err);
 }
 
 void checkpoint_store_close(struct checkpoint_store *store)
@@ -263,6 +271,12 @@ void checkpoint_store_close(struct checkpoint_store *store)
 
 bool checkpoint_store_write(struct checkpoint_store *store, struct checkpoint *c, struct error *err)
 {
-    c->generation++;
-    return write_slot(store, c, err);
+    const struct file *const slot = &store->slots[++c->generation % COUNT_OF(store->slots)];
+    struct error ignored;
+
+    encode(c, store->identity, &store->bytes);
+    if (file_write(slot, 0, buffer_span(&store->bytes), err) && file_sync(slot, err))
+        return true;
+    (void)!file_truncate(slot, 0, &ignored); /* Or it would be read back from the page cache. */
+    return false;
 }

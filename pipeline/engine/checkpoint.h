@@ -34,7 +34,7 @@ struct checkpoint_store {
     struct buffer bytes;
 };
 
-/* Changes nothing on disk, so it is safe beside a running engine. */
+/* Gives only what is durable. Changes no file, so it is safe beside a running engine. */
 MUST_USE bool checkpoint_load(const char *folder, const char *identity, struct checkpoint *c,
                               struct error *err);
 void checkpoint_free(struct checkpoint *c);
