@@ -336,11 +336,14 @@ static void advance(struct merge *m)
     } while (more);
     if (m->ended || !flush(m))
         return;
-    board_merged(m->board, version, m->released_units, holders(m), latest_held_clock(m));
-    m->released_units = 0;
 
     const size_t failed = due_failure(m);
-    if (failed != NO_FEED || all_ended(m))
+    const bool ends = failed != NO_FEED || all_ended(m);
+
+    /* A capture that is about to end must never look idle: more may follow it, or an error. */
+    board_merged(m->board, ends ? 0 : version, m->released_units, holders(m), latest_held_clock(m));
+    m->released_units = 0;
+    if (ends)
         end(m, failed != NO_FEED ? &m->board->feeds[failed] : NULL, NULL);
 }
 

@@ -99,7 +99,7 @@ static void publish(struct engine *e, enum engine_state state)
     status->state = state;
     status->obeyed = obeyed;
     status->change_missed = e->change_missed;
-    if (e->caught_up)
+    if (e->caught_up && e->orders.number == e->given.number) /* Not of a feed since replaced. */
         status->next_block = e->next_block;
     copy_figures(&e->delivery, status);
     pthread_mutex_unlock(&e->lock);
