@@ -89,9 +89,29 @@ bool chain_confirm(struct chain *c, struct error *err)
     return ok;
 }
 
-/* Attached files from `first_attached` on hold nothing that a checkpoint vouches for, and
- * detached ones from `first_detached` on cannot be this chain's. */
-static bool clear_the_way(const struct chain *c, uint64_t first_attached, uint64_t first_detached,
+static bool refuse_stranger(const struct chain *c, struct shelf_item item, bool has_state,
+                            struct error *err)
+{
+    char *const path = shelf_path(&c->shelf, item.number, item.attached);
+
+    error_fill(err, ERROR_INPUT, where_file(path),
+               has_state ? "If the checkpoint is older than the receivers, restore the newest "
+                           "state, or remove the engine and add it again with --from."
+                         : "Move the receivers away, or name another folder: Weir never "
+                           "overwrites one.",
+               "the folder holds a receiver that this run has no record of writing");
+    free(path);
+    return false;
+}
+
+/* The numbers from which files mean something to a recovery. */
+struct horizon {
+    uint64_t unconfirmed;      /* Attached, with nothing that the checkpoint vouches for. */
+    uint64_t strange_attached; /* These cannot have been written since the checkpoint. */
+    uint64_t strange_detached;
+};
+
+static bool clear_the_way(const struct chain *c, struct horizon from, bool has_state,
                           struct error *err)
 {
     shelf_items items = {0};
@@ -99,22 +119,22 @@ static bool clear_the_way(const struct chain *c, uint64_t first_attached, uint64
 
     for (size_t i = 0; ok && i < items.count; i++) {
         const struct shelf_item item = items.items[i];
+
+        if (item.number >= (item.attached ? from.strange_attached : from.strange_detached))
+            ok = refuse_stranger(c, item, has_state, err);
+    }
+    for (size_t i = 0; ok && i < items.count; i++) {
+        const struct shelf_item item = items.items[i];
         char *const path = shelf_path(&c->shelf, item.number, item.attached);
 
-        if (!item.attached && item.number >= first_detached)
-            ok = error_set(err, ERROR_INPUT, where_file(path),
-                           "Move the receivers away, or name another folder: Weir never "
-                           "overwrites one.",
-                           "the folder holds a receiver that this run has no record of writing");
-        else if (item.attached && item.number >= first_attached)
-            ok = path_remove(path, err);
+        ok = !item.attached || item.number < from.unconfirmed || path_remove(path, err);
         free(path);
     }
     free(items.items);
     return ok;
 }
 
-static bool recover(struct chain *c, struct span state, struct error *err)
+static bool recover(struct chain *c, struct span state, bool saved_first, struct error *err)
 {
     struct cursor saved = cursor_over(state); /* No state reads as zeros. */
     const uint64_t number = cursor_be64(&saved);
@@ -135,7 +155,12 @@ static bool recover(struct chain *c, struct span state, struct error *err)
             err, ERROR_INPUT, where_file(c->shelf.folder),
             "Put --compress back, and change it after a stop that detaches the receiver.",
             "--compress was changed while a receiver was attached");
-    if (!clear_the_way(c, c->number + (extent.size_bytes > 0), c->number + renamed, err))
+
+    const uint64_t next_file = state.size > 0 ? c->number + 1 + (c->change != REASON_NONE) : 0;
+    const struct horizon horizon = {.unconfirmed = c->number + (extent.size_bytes > 0),
+                                    .strange_attached = saved_first ? next_file : UINT64_MAX,
+                                    .strange_detached = c->number + renamed};
+    if (!clear_the_way(c, horizon, state.size > 0, err))
         return false;
     if (renamed)
         return complete_change(c, err);
@@ -153,7 +178,7 @@ struct chain *chain_open(const struct chain_conf *conf, struct span state, struc
     c->needed = conf->holds_back ? 0 : UINT64_MAX;
     if (rules_check(c->rules, err) && folder_create(conf->folder, err) &&
         shelf_open(&c->shelf, conf->folder, conf->name, conf->extension, err) &&
-        recover(c, state, err))
+        recover(c, state, conf->saved_first, err))
         return c;
     chain_close(c);
     return NULL;

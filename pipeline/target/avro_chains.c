@@ -226,6 +226,7 @@ static bool open_strand(struct avro_chains *c, struct strand *s, const struct ta
         .name = arena_printf(&c->arena, "%s.%s", conf->engine_name, s->name),
         .extension = conf->store->avro_framing == AVRO_PLAIN ? "datums" : "avro",
         .rules = &conf->settings->chain,
+        .saved_first = conf->identity != NULL,
     };
 
     s->chain = chain_open(&chain_conf, state, err);

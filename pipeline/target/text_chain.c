@@ -85,7 +85,8 @@ struct target *text_chain_open(const struct target_conf *conf, struct error *err
                                           .name = conf->engine_name,
                                           .extension = compress ? "jsonl.zst" : "jsonl",
                                           .rules = &conf->settings->chain,
-                                          .compressed = compress};
+                                          .compressed = compress,
+                                          .saved_first = conf->identity != NULL};
     struct chain *const chain = chain_open(&chain_conf, conf->state, err);
 
     free(folder);
