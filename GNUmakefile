@@ -35,7 +35,8 @@ PROGRAM_SOURCES := $(call under,server,*.c)
 TEST_SOURCES := $(wildcard t/*.c)
 # Programs that tests and benchmarks run beside weir.
 HELPER_SOURCES := $(wildcard t/bin/*.c bench/*.c)
-SOURCES := $(LIBRARY_SOURCES) $(EXIT_SOURCES) $(PROGRAM_SOURCES) $(TEST_SOURCES) $(HELPER_SOURCES)
+SOURCES := $(LIBRARY_SOURCES) $(EXIT_SOURCES) $(PROGRAM_SOURCES) $(TEST_SOURCES) $(HELPER_SOURCES) \
+	t/lib/faulty_io.c
 HEADERS := $(call under,base ring conf pipeline server t,*.h)
 
 TEST_PROGRAMS := $(TEST_SOURCES:%.c=$(OUT)/%)
@@ -43,7 +44,7 @@ HELPERS := $(HELPER_SOURCES:%.c=$(OUT)/%)
 TESTS ?= $(TEST_PROGRAMS) $(wildcard t/*.t)
 
 .DELETE_ON_ERROR:
-.PHONY: all exit test bench format check-format tidy clean help always
+.PHONY: all exit test torture bench format check-format tidy clean help always
 
 all: $(OUT)/weir exit $(if $(filter release,$(VARIANT)),build/weir) ## Build build/weir and the exit
 
@@ -57,6 +58,11 @@ $(OUT)/weir: $(PROGRAM_SOURCES:%.c=$(OUT)/%.o) $(OUT)/libweir.a
 $(TEST_PROGRAMS) $(HELPERS): %: %.o $(OUT)/libweir.a
 	@echo "LINK $@"
 	@$(LINK) -o $@ $^ $(LIBS) $(shell $(PKG_CONFIG) --libs $(TEST_LIBRARIES))
+
+# The same program over the tests' back end of the I/O seam.
+$(OUT)/t/weir-faulty: $(OUT)/t/lib/faulty_io.o $(PROGRAM_SOURCES:%.c=$(OUT)/%.o) $(OUT)/libweir.a
+	@echo "LINK $@"
+	@$(LINK) -Wl,--wrap=reallocarray -o $@ $^ $(LIBS)
 
 $(OUT)/libweir.a: $(LIBRARY_SOURCES:%.c=$(OUT)/%.o)
 	@rm -f $@
@@ -101,6 +107,10 @@ $(OUT)/flags: always
 
 test: all $(TEST_PROGRAMS) $(HELPERS) $(OUT)/CAPTURE2.so ## Run the tests; VARIANT=asan or tsan, TESTS=t/NAME.t
 	WEIR_BUILD=$(abspath $(OUT)) prove --exec '' -j$(JOBS) $(TESTS)
+
+test torture: $(OUT)/t/weir-faulty
+torture: all ## Sweep kills, power cuts and failing calls; TORTURE=--help for choices
+	WEIR_BUILD=$(abspath $(OUT)) t/torture $(TORTURE)
 
 bench: all $(HELPERS) ## Time weir against the peer and the floor; BENCH=--help for choices
 	WEIR_BUILD=$(abspath $(OUT)) bench/run $(BENCH)

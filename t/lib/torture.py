@@ -1,0 +1,256 @@
+"""Takes a small site through a schedule of faults, lets it finish, and judges what it delivered.
+
+A schedule is a line of steps:
+
+    run               the server runs until it is idle
+    kill:57           likewise, but only its first 57 changes to the disk happen (modulo all)
+    EIO:sync:3        likewise, but its third sync fails; also short:write:3 and EINTR:read:3
+    EIO:sync:3+       and all after it; with short and EINTR, every other one
+    drop              power is lost, and with it all that was not synced
+    reorder, garble   the same, but any part survives; or sectors being written hold rubbish
+    take              a consumer takes the detached receivers away
+    look              `weir display` says how many changes are durable, which must never fall
+"""
+
+import collections
+import errno
+import io
+import os
+import pathlib
+import pickle
+import random
+import re
+import subprocess
+import tempfile
+
+import containers
+import model
+from disk import POWER_CUTS, Disk, read_journal
+from simulation import BANK, simulate
+from weirtest import BUILD, ROOT, SANITIZED, SEED, equal, parse_json, parse_lines
+
+FAULTY = BUILD / "t/weir-faulty"
+PATIENCE_SECONDS = 60 if SANITIZED else 20
+HARMLESS = ("short", "EINTR")
+DETACHED = re.compile(r"out/.*\.\d{10}\.(jsonl|avro)")
+RUN = ("run", "--until-idle", "--ptk=14", "bank.cab")
+
+Story = collections.namedtuple("Story", "simulate create engines stride", defaults=[1])
+Run = collections.namedtuple("Run", "status out err events")
+
+STORIES = {
+    # A load, spill, offload, and changes of JSON and Avro receivers.
+    "chains": Story(["--changes=450", "--unit-size=1-200", "--roots=6"],
+                    ["--size=64K", "--memory=64K", "--highoffload=30", "--lowoffload=10"],
+                    {"json": ["--to=out/json/", "--change-size=60K", "--load=../bank.unload"],
+                     "avro": ["--to=out/avro/", "--change-size=12K", "--format=avro"]}),
+    # One file, long enough for the writer to use its queue.
+    "file": Story(["--changes=5000", "--roots=6"], ["--size=1M"],
+                  {"json": ["--to=all.jsonl", "--load=../bank.unload"]}, stride=9),
+}
+
+
+class NotFired(Exception):
+    """The run made fewer such calls than the schedule's number."""
+
+
+def avro_long(stream):
+    value = shift = 0
+    while (byte := stream.read(1)[0]) & 0x80:
+        value, shift = value | (byte & 0x7F) << shift, shift + 7
+    return (value | byte << shift) >> 1
+
+
+def avro_datums(container):
+    """Its header, count and datums, which unlike its blocks do not depend on the checkpoints."""
+    marker = container[-16:]
+    stream = io.BytesIO(container)
+    header, count, datums = stream.read(container.index(marker) + 16), 0, b""
+    while stream.tell() < len(container):
+        count += avro_long(stream)
+        datums += stream.read(avro_long(stream))
+        equal(stream.read(16), marker, "sync markers")
+    return header, count, datums
+
+
+def essence(files):
+    """What is the same in every right outcome: by chain, or lone file, all that it holds."""
+    chains = collections.defaultdict(list)
+    for path, data in sorted(files.items()):
+        if path.startswith(("out/", "all.")):
+            assert data and not path.endswith(".open"), f"{path} is empty or still attached"
+            chains[path.split(".0")[0]].append(avro_datums(bytes(data)) if path.endswith(".avro")
+                                               else (b"", 0, data))
+    return {name: ({header for header, _, _ in parts}, sum(count for _, count, _ in parts),
+                   b"".join(data for _, _, data in parts)) for name, parts in chains.items()}
+
+
+class Site:
+    """A context. `sabotage` rewrites each run's events, to stand for a Weir with a flaw."""
+
+    def __init__(self, story="chains"):
+        self.story = story
+        self.folder = tempfile.TemporaryDirectory(
+            prefix="weir-torture-", dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None)
+        self.home = os.path.realpath(self.folder.name)
+        self.root = f"{self.home}/site"
+        self.sabotage = None
+        self.runs = {}  # By the steps that led to them: schedules that start alike share runs.
+        self.set_up(STORIES[story])
+        self.undisturbed = self.run_after((), self.new_disk())
+        self.expected = self.judge_by_model()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.folder.cleanup()
+
+    def set_up(self, story):
+        start = simulate(f"--to={self.home}/logs/", "--seed=1", "--file-size=64K",
+                         f"--unload={self.home}/bank.unload", *story.simulate).from_time
+        os.mkdir(self.root)
+        commands = [["create", "bank.cab", "--source=IMS1=../logs", *story.create]]
+        commands += [["add", "bank.cab", f"--engine={name}", f"--from={start}", "--threads=1",
+                      *BANK, *flags] for name, flags in story.engines.items()]
+        self.making = []
+        for command in commands:
+            run = self.weir(command)
+            equal(run.status, 0, f"statuses ({run.err})")
+            self.making += run.events
+
+    def weir(self, arguments, fault=None):
+        journal = pathlib.Path(self.home, "journal")
+        env = {**os.environ, "WEIR_JOURNAL": str(journal), "WEIR_FAULT": fault or "none 0 0 0"}
+        try:
+            done = subprocess.run([FAULTY, *arguments], cwd=self.root, env=env, check=False,
+                                  capture_output=True, timeout=PATIENCE_SECONDS)
+        except subprocess.TimeoutExpired as hang:
+            raise AssertionError(f"the server hangs, having said: {hang.stderr}") from None
+        return Run(done.returncode, done.stdout, done.stderr.decode(),
+                   read_journal(journal.read_bytes(), self.root))
+
+    def new_disk(self):
+        disk = Disk()
+        disk.apply(self.sabotage(self.making) if self.sabotage else self.making)
+        return disk
+
+    def judge_by_model(self):
+        """Later outcomes need only be compared with this one, which is far quicker."""
+        disk = self.new_disk()
+        disk.apply(self.undisturbed.events)
+        files = disk.files()
+        equal(files, {str(path.relative_to(self.root)): path.read_bytes()
+                      for path in pathlib.Path(self.root).rglob("*") if path.is_file()},
+              "the journal's files and the real ones")
+        changes = model.expected({"IMS1": f"{self.home}/logs"})
+        rows = [model.describe(row, model.layouts.BANK)
+                for row in model.unloaded(f"{self.home}/bank.unload")]
+        lines = parse_lines(b"".join(files[path] for path in sorted(files) if ".jsonl" in path))
+        equal([{name: line[name] for name in row} for line, row in zip(lines, rows)], rows, "rows")
+        equal(lines[len(rows):], changes, "changes")
+        if "avro" in STORIES[self.story].engines:
+            containers.same_values(containers.read_folder(f"{self.root}/out/avro"), changes)
+        return essence(files)
+
+    def run_after(self, steps, disk, fault=None):
+        if steps not in self.runs:
+            disk.lay_out(self.root)
+            self.runs[steps] = self.weir(RUN, fault)
+        run = self.runs[steps]
+        assert fault or run.status == 0, f"status {run.status} with no fault"
+        return run._replace(events=self.sabotage(run.events)) if self.sabotage else run
+
+    def run_with_fault(self, steps, disk):
+        cause, call, number = steps[-1].split(":")
+        code = 0 if cause == "short" else getattr(errno, cause)
+        every = number.endswith("+") * (2 if cause in HARMLESS else 1)
+        run = self.run_after((*steps, "faulty"), disk, f"{call} {number.rstrip('+')} {code} {every}")
+        if not any(event.kind == "fault" for event in run.events):
+            raise NotFired(steps[-1])
+        reason = "out of memory" if call == "allocate" else os.strerror(code).lower()
+        assert run.status == 0 or (run.status == 1 and cause not in HARMLESS
+                                   and reason in run.err.lower()), f"status {run.status}"
+        return run
+
+    def look(self, disk, durable):
+        disk.lay_out(self.root)
+        run = self.weir(["display", "bank.cab", "--json"])
+        disk.apply(run.events)
+        for engine in parse_json(run.out)["engines"]:
+            assert engine["changes"] >= durable[engine["name"]], f"{engine['name']} went back"
+            durable[engine["name"]] = engine["changes"]
+
+    def take_step(self, steps, disk, taken, durable):
+        """Returns whether the server claimed to have delivered everything."""
+        step = steps[-1]
+        if step in POWER_CUTS:
+            disk.lose_power(step, random.Random(f"{SEED} {steps}"))
+        elif step == "look":
+            self.look(disk, durable)
+        elif step == "take":
+            for path in filter(DETACHED.fullmatch, disk.files()):
+                taken[path] = disk.find(path).cached
+                disk.apply([("unlink", path, 0, b""), ("sync", os.path.dirname(path), 0, b"")])
+        elif step.startswith("kill:"):
+            events = self.run_after(steps[:-1], disk).events
+            disk.apply(events[:int(step[5:]) % len(events)])
+        else:
+            run = (self.run_after(steps[:-1], disk) if step == "run"
+                   else self.run_with_fault(steps, disk))
+            disk.apply(run.events)
+            return run.status == 0
+        return False
+
+    def follow(self, steps):
+        disk, taken, seen, complete = self.new_disk(), {}, {}, False
+        durable = collections.Counter()
+        for count in range(1, len(steps) + 2):
+            if count > len(steps) and complete:
+                break
+            complete = self.take_step((*steps, "run")[:count], disk, taken, durable)
+            files = disk.files()
+            for path in filter(DETACHED.fullmatch, files):
+                assert path not in taken, f"{path} was delivered twice"
+                assert seen.setdefault(path, bytes(files[path])) == files[path], f"{path} changed"
+            if complete:
+                self.judge({**taken, **files})
+        disk.lose_power("drop", None)  # What a server has finished stays so.
+        self.judge({**taken, **disk.files()})
+
+    def judge(self, files):
+        found = essence(files)
+        for path, data in files.items():
+            if DETACHED.fullmatch(path) and path.endswith(".jsonl"):
+                assert b'"seq":1,' in data[:data.index(b"\n")], f"{path} starts inside a unit"
+        equal(sorted(found), sorted(self.expected), "names of the output")
+        for name, contents in self.expected.items():
+            assert found[name] == contents, f"{name} differs from the model's"
+
+    def endure(self, schedule):
+        """False if a fault of the schedule never fired."""
+        steps = tuple(schedule.split())
+        self.runs = {key: run for key, run in self.runs.items() if key == steps[:len(key)]}
+        try:
+            self.follow(steps)
+        except NotFired:
+            return False
+        except (AssertionError, ValueError, IndexError) as failure:
+            said = list(self.runs.values())[-1].err
+            raise AssertionError(f"{schedule}: {failure}\n{said}{self.keep(steps)}") from failure
+        return True
+
+    def keep(self, steps):
+        """Threads interleave anew in each run, so the runs before the last are kept as they were."""
+        if self.sabotage:
+            return ""
+        with tempfile.NamedTemporaryFile(prefix="weir-schedule-", delete=False) as file:
+            pickle.dump((self.story, steps, self.making, dict(list(self.runs.items())[:-1])), file)
+        return f"Replay it with: WEIR_SEED={SEED} {ROOT}/t/torture --replay {file.name}"
+
+
+def replay(path):
+    story, steps, making, runs = pickle.loads(pathlib.Path(path).read_bytes())
+    with Site(story) as site:
+        site.making, site.runs = making, runs
+        site.follow(steps)

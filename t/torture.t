@@ -1,0 +1,136 @@
+#!/usr/bin/python3
+"""A sample of each fault sweep through the I/O seam; `make torture` runs them whole."""
+
+import os
+import re
+import sys
+
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
+import sweeps
+from torture import Site
+from weirtest import SANITIZED, main, parse_json, test
+
+THINNING = 3 if SANITIZED else 1
+STRIDES = {sweeps.kills: 29, sweeps.power_cuts: 17, sweeps.crashed_recoveries: 59,
+           sweeps.failing_calls: 97, sweeps.harmless_faults: 97, sweeps.failing_allocations: 149,
+           sweeps.failed_syncs: 41, sweeps.random_schedules: 80}
+SYNCS = {"attached receivers": r".*\.open", "the receivers' folders": r"out/\w+",
+         "checkpoints": r".*/checkpoint\.\d", "rewritten checkpoints": r".*/checkpoint\.\d\.new",
+         "the checkpoints' folders": r".*/engines/[^/]+", "new folders": r"out|.*/engines",
+         "the cab": r"bank\.cab\.new"}
+
+
+def sampled(sweep):
+    def story():
+        with Site() as site:
+            assert sweep(site, STRIDES[sweep] * THINNING) > 0, "no fault fired"
+
+    story.__name__, story.__doc__ = sweep.__name__, f"nothing is lost or doubled by {sweep.__doc__}"
+    return story
+
+
+for each in sweeps.SWEEPS:
+    test(sampled(each))
+
+
+def endure(site, schedules):
+    fired = [site.endure(schedule) for schedule in schedules]
+    assert fired and all(fired), fired
+
+
+def after(site, kind, pattern=".*"):
+    """The kills that come just after such events."""
+    return [f"kill:{i + 1}" for i, event in enumerate(site.undisturbed.events[:-1])
+            if event.kind == kind and re.fullmatch(pattern, event.path)]
+
+
+@test
+def story_covers():
+    """the run that is swept has a load, spill, offload, and changes of JSON and Avro receivers"""
+    with Site() as site:
+        figures = parse_json(site.weir(["display", "bank.cab", "--json"]).out)
+        assert figures["sources"][0]["spilled_bytes"] > 0
+        assert figures["engines"][0]["changes"] > figures["engines"][1]["changes"]
+        assert after(site, "write", r".*\.offload")
+        assert after(site, "rename", r".*2\.jsonl") and after(site, "rename", r".*2\.avro")
+
+
+@test
+def long_file():
+    """a file that is long enough for queued writes survives short and failed ones, and power cuts"""
+    with Site("file") as site:
+        assert len(site.expected["all.jsonl"][2]) > 2 << 20
+        endure(site, ["short:write:1+", "EINTR:write:1+", "ENOSPC:write:9+ garble",
+                      *(f"{kill} garble" for kill in after(site, "write", "all.jsonl")[-3:])])
+
+
+@test
+def folder_left_unsynced():
+    """a folder that a killed run made is synced by the next, before anything relies on it"""
+    with Site() as site:
+        endure(site, after(site, "mkdir"))
+
+
+@test
+def checkpoint_during_recovery():
+    """a power cut in a recovery cannot tear the checkpoint that receivers were detached on"""
+    with Site() as site:
+        first = after(site, "rename", "out/.*")[2]
+        endure(site, [f"{first} kill:{second} garble" for second in range(1, 30, THINNING)])
+
+
+@test
+def shown_is_durable():
+    """display never shows a checkpoint that a power cut could take back"""
+    with Site() as site:
+        endure(site, [f"{kill} look drop look" for kill in after(site, "write", ".*point.*")[2:6]])
+
+
+def is_caught(site, sabotage, schedules):
+    site.sabotage = sabotage
+    try:
+        for schedule in schedules:
+            site.endure(schedule)
+    except AssertionError:
+        return True
+    return False
+
+
+def without_syncs(pattern):
+    return lambda events: [event._replace(kind="fault") if event.kind == "sync" and
+                           re.fullmatch(pattern, event.path) else event for event in events]
+
+
+def checkpoint_first(events):
+    """Moves each sync of a JSON receiver to just after that of its checkpoint."""
+    moved, held = [], []
+    for event in events:
+        is_sync = event.kind == "sync"
+        (held if is_sync and event.path.endswith(".jsonl.open") else moved).append(event)
+        if is_sync and re.search(r"json\.\w+/checkpoint", event.path):
+            moved, held = moved + held, []
+    return moved + held
+
+
+@test
+def missing_syncs():
+    """the sweeps would notice if any one kind of sync were left out"""
+    with Site() as site:
+        kills = after(site, "rename", "out/.*")
+        schedules = [f"{kill} drop" for kill in kills[1:4]]
+        schedules += [f"{kills[2]} kill:{second} drop" for second in range(6, 60, 2)]
+        endure(site, schedules[::4])
+        for kind, pattern in SYNCS.items():
+            assert is_caught(site, without_syncs(pattern), schedules), f"nothing misses {kind}"
+
+
+@test
+def early_checkpoint():
+    """the sweeps would notice a checkpoint that was made before its receiver was synced"""
+    with Site() as site:
+        syncs = [i for i, event in enumerate(checkpoint_first(site.undisturbed.events))
+                 if event.kind == "sync" and event.path.endswith(".jsonl.open")]
+        assert is_caught(site, checkpoint_first, [f"kill:{i} drop" for i in syncs])
+
+
+main()
