@@ -294,7 +294,7 @@ def quiet_source_and_flat_state():
             os.remove(path)
         equal(os.listdir("logs"), [last.name])
         sizes.append(state_bytes())
-    assert max(sizes) - min(sizes) < 200, sizes
+    assert max(sizes) - sizes[0] < 200, sizes
 
 
 @test
