@@ -14,8 +14,8 @@ struct pipeline {
     int64_t drained_by_micros;
 };
 
-/* The restart point of the engine that has come furthest. An engine whose checkpoint cannot be
- * read fails alone, when it starts. */
+/* The restart point of the engine that has come furthest, and the newest totals. An engine whose
+ * checkpoint cannot be read fails alone, when it starts. */
 static void find_start(const struct pipeline_conf *conf, struct restart *start)
 {
     for (size_t i = 0; i < conf->engine_count; i++) {
@@ -24,9 +24,12 @@ static void find_start(const struct pipeline_conf *conf, struct restart *start)
         struct error err;
 
         if (engine->state_folder != NULL &&
-            checkpoint_load(engine->state_folder, engine->identity, &c, &err) &&
-            (start->member_count == 0 || restart_is_later(&c.seen, start)))
-            *start = c.seen;
+            checkpoint_load(engine->state_folder, engine->identity, &c, &err)) {
+            if (start->member_count == 0 || restart_is_later(&c.seen, start))
+                *start = c.seen;
+            if (conf->capture.totals != NULL)
+                totals_absorb(conf->capture.totals, checkpoint_section(&c, SECTION_TOTALS));
+        }
         checkpoint_free(&c);
     }
 }

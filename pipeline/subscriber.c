@@ -36,9 +36,11 @@ void subscriber_close(struct subscriber *s)
 static void feed_from_own_lane(struct subscriber *s, const struct capture_conf *capture,
                                struct position after)
 {
+    struct capture_conf own = *capture;
     struct feed feed = {.after = after, .is_load = s->stage == STAGE_LOADING};
 
-    if (lane_open(&s->own, capture, &STREAM_PRIVATE, &feed.reader, 1, &s->fault))
+    own.totals = NULL; /* The shared capture has counted all that this one reads. */
+    if (lane_open(&s->own, &own, &STREAM_PRIVATE, &feed.reader, 1, &s->fault))
         engine_feed(s->engine, &feed);
     else
         subscriber_stop(s, REASON_STOP);

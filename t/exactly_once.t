@@ -285,9 +285,9 @@ def quiet_source_and_flat_state():
     sizes = []
     for round_ in range(3):
         with Server() as running:
-            for n in range(5):
+            for n in range(5 if round_ else 110):  # The totals name the latest 100.
                 log.filler(50)
-                last = archive(log, f"{round_}{n}")
+                last = archive(log, f"{round_}{n:03}")
             running.wait_for(lambda: len(source()["releasable"]) == len(os.listdir("logs")) - 1,
                              "all but the last log to be releasable")
         for path in source()["releasable"]:

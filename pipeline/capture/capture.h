@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "conf/dbd.h"
 #include "pipeline/capture/skip.h"
+#include "pipeline/change/totals.h"
 #include "pipeline/ims/framing.h"
 #include "pipeline/stream/stream.h"
 #include "ring/bell.h"
@@ -59,8 +60,9 @@ struct capture_conf {
 
     uint64_t memory_bytes; /* What open units may hold, all members together, before they spill. */
     const char *spill_folder;
-    struct pool *pool;   /* For compression and expansion; may be NULL. */
-    struct bell *events; /* Rung when the capture ends, fails or becomes idle. */
+    struct totals *totals; /* To count in; NULL for any capture but the shared one of a server. */
+    struct pool *pool;     /* For compression and expansion; may be NULL. */
+    struct bell *events;   /* Rung when the capture ends, fails or becomes idle. */
 };
 
 struct source_status {
@@ -79,7 +81,6 @@ struct source_status {
     uint64_t aborted_units;
     uint64_t aborted_changes; /* Those undone by ROLS too. */
     uint64_t partial_units;   /* Dropped by skip_partial. */
-    uint64_t skipped_units;   /* Or parts of them, given up at an accepted hole. */
     uint64_t open_units;
     uint64_t oldest_open_stck;
     uint8_t oldest_open_token[TOKEN_BYTES];

@@ -5,14 +5,17 @@
 #include <stdlib.h>
 
 void packer_init(struct packer *p, const struct capture_conf *conf, size_t feed,
-                 struct stream *stream, struct merge *merge)
+                 struct stream *stream, struct merge *merge, struct counter *counter)
 {
     const struct member_name *const name = &conf->sources[feed].name;
     const struct member_restart *const start =
         conf->start != NULL ? restart_member(conf->start, name) : NULL;
 
-    *p = (struct packer){
-        .stream = stream, .merge = merge, .feed = feed, .keeps_stcks = conf->source_count > 1};
+    *p = (struct packer){.stream = stream,
+                         .merge = merge,
+                         .feed = feed,
+                         .keeps_stcks = conf->source_count > 1,
+                         .counter = counter};
     p->restart = p->sent_restart = start != NULL ? *start : (struct member_restart){.name = *name};
 }
 
@@ -24,6 +27,7 @@ void packer_destroy(struct packer *p)
 
 bool packer_flush(struct packer *p)
 {
+    counter_post(p->counter);
     if (p->parcel.last_unit == NULL) {
         stream_free_block(p->stream, p->parcel.block);
         p->parcel.block = NULL;

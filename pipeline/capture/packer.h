@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "pipeline/capture/counter.h"
 #include "pipeline/capture/merge.h"
 #include "pipeline/capture/store.h"
 
@@ -19,10 +20,11 @@ struct packer {
     struct member_restart restart;
     struct member_restart sent_restart;
     uint64_t sent_count;
+    struct counter *counter; /* Posted before each parcel. */
 };
 
 void packer_init(struct packer *p, const struct capture_conf *conf, size_t feed,
-                 struct stream *stream, struct merge *merge);
+                 struct stream *stream, struct merge *merge, struct counter *counter);
 void packer_destroy(struct packer *p);
 
 /* Sends what there is, if it is any news. */

@@ -141,6 +141,7 @@ bool capture_probe(const struct capture_conf *conf, size_t source, const struct 
         return false;
 
     struct probe p = {wanted, found, reader_create(conf, source, NULL, NULL, stream, &budget)};
+    p.reader->counter.totals = NULL;
     p.reader->tracker.witness = witness_call;
     p.reader->tracker.witness_context = &p;
 

@@ -20,8 +20,9 @@ struct reader *reader_create(const struct capture_conf *conf, size_t feed, struc
     r->feed = feed;
     r->keeper.source = &conf->sources[feed];
     store_init(&r->store, budget, conf->spill_folder, conf->pool);
-    packer_init(&r->packer, conf, feed, stream, merge);
+    packer_init(&r->packer, conf, feed, stream, merge, &r->counter);
     chain_init(&r->chain, conf, feed);
+    counter_init(&r->counter, &r->chain, &r->store);
     tracker_init(&r->tracker, &r->chain, &r->packer, &r->store, &r->status);
     return r;
 }
@@ -37,6 +38,7 @@ void reader_destroy(struct reader *r)
     }
     free(r->row_files.items);
     tracker_destroy(&r->tracker);
+    counter_destroy(&r->counter);
     chain_destroy(&r->chain);
     packer_destroy(&r->packer);
     store_destroy(&r->store);

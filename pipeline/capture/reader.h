@@ -19,6 +19,7 @@ struct reader {
 
     row_file_list row_files; /* Those of all sources, in the first one's reader. */
     struct store store;
+    struct counter counter;
     struct packer packer;
     struct chain chain;
     struct tracker tracker;

@@ -21,6 +21,7 @@ void tracker_init(struct tracker *t, struct chain *chain, struct packer *packer,
         .source = chain->source,
         .chain = chain,
         .packer = packer,
+        .counter = packer->counter,
         .status = status,
         .replay_end = packer->restart.settled,
         .last = position_is_zero(&conf->until) ? position_after_clock(UINT64_MAX) : conf->until,
@@ -87,6 +88,7 @@ static void undo(struct tracker *t, struct open_unit *u)
     if (u->has_calls && counts(t)) {
         t->status->aborted_units++;
         t->status->aborted_changes += u->state.change_count;
+        count_unit(t, u, ENDING_ABORTED);
     }
     close_unit(t, u, OUTCOME_UNDONE);
 }
@@ -124,6 +126,7 @@ ALWAYS_INLINE bool pack(struct tracker *t, const struct open_unit *u, struct err
 
     t->status->committed_units++;
     t->status->committed_changes += u->state.change_count;
+    count_unit(t, u, ENDING_COMMITTED);
     if (UNLIKELY(u->changes.chunks.count > 0 || !packer_has_room(t->packer, tail->size)))
         return pack_slowly(t, u, err);
 
@@ -159,11 +162,13 @@ COLD static bool meet_hole(struct tracker *t, struct span record, struct open_un
     if (u->inside_call)
         set_flaw(t, u, FLAW_LOST_PIECE);
     if (tracker_is_skipped_rest(t, u)) {
-        t->status->skipped_units++;
+        count_unit(t, u, ENDING_SKIPPED);
     } else if (u->is_partial && t->source->skip_partial) {
         t->status->partial_units++;
+        count_unit(t, u, ENDING_SKIPPED);
     } else if (u->is_partial) {
         draw_restart(t);
+        counter_close(t->counter);
         tracker_note_partial(t, record, u);
     } else if (u->state.change_count > UINT32_MAX) {
         return tracker_refuse(t, record, "Have the program take checkpoints.", u->token,
@@ -381,6 +386,7 @@ static enum chain_step read_records(struct tracker *t, struct error *err)
             const enum chain_step step = chain_advance(c, &record, err);
             if (step > CHAIN_COLD_START)
                 return step;
+            counter_note_file(t->counter, t->settled.mark);
             if (step == CHAIN_COLD_START)
                 meet_cold_start(t, record);
             if (c->record_count == 1 && !meet_first_record(t, record, err))

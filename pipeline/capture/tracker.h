@@ -24,6 +24,7 @@ struct tracker {
     const struct source_conf *source;
     struct chain *chain;
     struct packer *packer;
+    struct counter *counter;
     struct source_status *status;
     struct open_units open;
 

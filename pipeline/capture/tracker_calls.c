@@ -162,8 +162,11 @@ static void roll_back(struct tracker *t, struct open_unit *u, size_t at)
 {
     const struct savepoint *const point = &u->savepoints.items[at];
 
-    if (counts(t))
+    if (counts(t)) {
         t->status->aborted_changes += u->state.change_count - point->state.change_count;
+        if (counter_is_due(t->counter))
+            counter_add_rollback(t->counter, u, point);
+    }
     holding_cut(t->open.store, &u->changes, point->bytes);
     u->state = point->state;
     u->inside_call = false;

@@ -26,6 +26,12 @@ static inline bool counts(const struct tracker *t)
     return !tracker_is_replaying(t) && !tracker_has_hole(t);
 }
 
+ALWAYS_INLINE void count_unit(struct tracker *t, const struct open_unit *u, enum ending ending)
+{
+    if (counter_is_due(t->counter))
+        counter_add_unit(t->counter, u, ending);
+}
+
 static inline void set_flaw(const struct tracker *t, struct open_unit *u, enum flaw flaw)
 {
     if (u->state.flaw == FLAW_NONE) {

@@ -17,17 +17,17 @@ void tracker_watch_skips(struct tracker *t)
     }
 }
 
-static void give_up(struct tracker *t, struct open_unit *u)
+static void give_up(struct tracker *t, struct open_unit *u, bool is_news)
 {
-    if (u->has_calls && counts(t))
-        t->status->skipped_units++;
+    if (u->has_calls && is_news)
+        counter_add_unit(t->counter, u, ENDING_SKIPPED);
     close_unit(t, u, OUTCOME_NONE);
 }
 
 static void cross_gap(struct tracker *t)
 {
     for (struct open_unit *u; (u = open_units_oldest(&t->open)) != NULL;)
-        give_up(t, u);
+        give_up(t, u, counter_is_due(t->counter));
     /* Their tokens may have been used again in the gap. */
     memset(t->closed, 0, sizeof t->closed);
     t->undone_count = 0;
@@ -39,7 +39,7 @@ static bool skip_unit(struct tracker *t, const struct skip *s, struct span recor
     struct open_unit *const u = unit_of(t, s->token);
 
     if (u != NULL)
-        give_up(t, u);
+        give_up(t, u, counter_admit_skip(t->counter, (size_t)(s - t->source->skips)));
     return record.data[LOG_CODE_AT] != LOG_CAPTURE ||
            record.data[LOG_SUBCODE_AT] == CAPTURE_JOB_END || record.size < CAPTURE_PREFIX_BYTES ||
            memcmp(record.data + CAPTURE_TOKEN_AT, s->token, TOKEN_BYTES) != 0;

@@ -1,5 +1,19 @@
 #include "pipeline/change/restart.h"
 
+void log_mark_save(const struct log_mark *m, struct buffer *to)
+{
+    buffer_add_be64(to, m->clock);
+    buffer_add_be64(to, m->lsn);
+    buffer_add_be64(to, m->stck);
+}
+
+void log_mark_load(struct cursor *from, struct log_mark *m)
+{
+    m->clock = cursor_be64(from);
+    m->lsn = cursor_be64(from);
+    m->stck = cursor_be64(from);
+}
+
 bool restart_is_later(const struct restart *a, const struct restart *b)
 {
     const int order = position_compare(&a->released, &b->released);

@@ -20,6 +20,10 @@ static inline int log_mark_compare(struct log_mark a, struct log_mark b)
     return a.clock != b.clock ? compare_numbers(a.clock, b.clock) : compare_numbers(a.lsn, b.lsn);
 }
 
+/* The form that checkpoints store. */
+void log_mark_save(const struct log_mark *m, struct buffer *to);
+void log_mark_load(struct cursor *from, struct log_mark *m);
+
 struct member_restart {
     struct member_name name;
     /* No later than the first record, a SETS too, of any unit that ends after `settled`. */

@@ -11,30 +11,16 @@
 
 enum slot_state { SLOT_EMPTY, SLOT_TORN, SLOT_WHOLE };
 
-static void mark_save(const struct log_mark *m, struct buffer *to)
-{
-    buffer_add_be64(to, m->clock);
-    buffer_add_be64(to, m->lsn);
-    buffer_add_be64(to, m->stck);
-}
-
-static void mark_load(struct cursor *from, struct log_mark *m)
-{
-    m->clock = cursor_be64(from);
-    m->lsn = cursor_be64(from);
-    m->stck = cursor_be64(from);
-}
-
 static void restart_save(const struct restart *r, struct buffer *to)
 {
     position_save(&r->released, to);
     buffer_add_byte(to, (uint8_t)r->member_count);
     for (const struct member_restart *m = r->members; m < r->members + r->member_count; m++) {
         buffer_add(to, span_of(&m->name, sizeof m->name));
-        mark_save(&m->begin, to);
+        log_mark_save(&m->begin, to);
         buffer_add_be64(to, m->begin_offset);
-        mark_save(&m->settled, to);
-        mark_save(&m->origin, to);
+        log_mark_save(&m->settled, to);
+        log_mark_save(&m->origin, to);
         buffer_add_be64(to, m->run_clock);
         for (size_t i = 0; i < COUNT_OF(m->token_offsets); i++)
             buffer_add_be16(to, m->token_offsets[i]);
@@ -49,10 +35,10 @@ static void restart_load(struct cursor *from, struct restart *r)
     r->member_count = MIN(count, MEMBERS_MAX);
     for (struct member_restart *m = r->members; m < r->members + r->member_count; m++) {
         cursor_copy(from, &m->name, sizeof m->name);
-        mark_load(from, &m->begin);
+        log_mark_load(from, &m->begin);
         m->begin_offset = cursor_be64(from);
-        mark_load(from, &m->settled);
-        mark_load(from, &m->origin);
+        log_mark_load(from, &m->settled);
+        log_mark_load(from, &m->origin);
         m->run_clock = cursor_be64(from);
         for (size_t i = 0; i < COUNT_OF(m->token_offsets); i++)
             m->token_offsets[i] = cursor_be16(from);

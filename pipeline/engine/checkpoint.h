@@ -9,6 +9,9 @@
 #include "base/file.h"
 #include "pipeline/change/restart.h"
 
+#define SECTION_TOTALS "totals" /* Capture's. */
+#define SECTION_FILES "files"   /* What the engine did with each source file's changes. */
+
 struct section {
     char *name;
     struct buffer bytes;

@@ -53,7 +53,8 @@ static void format_until_dismissed(void *context)
 }
 
 struct crew *crew_create(const struct engine_conf *conf, const struct script *script,
-                         unsigned thread_count, struct bell *done, struct error *err)
+                         struct totals *totals, unsigned thread_count, struct bell *done,
+                         struct error *err)
 {
     struct crew *const c = NEW(struct crew);
 
@@ -62,6 +63,7 @@ struct crew *crew_create(const struct engine_conf *conf, const struct script *sc
     c->jobs = NEW_ARRAY(struct job, c->job_count);
     for (struct job *job = c->jobs; job < c->jobs + c->job_count; job++) {
         job->work.notes = &job->notes;
+        job->work.by_file.totals = totals;
         job->work.versions = NEW_ARRAY(uint64_t, conf->dbd_count);
         job->work.outputs = NEW_ARRAY(struct output, conf->target_count);
         job->work.tallies = NEW_ARRAY(struct tally, conf->description_count + 1);
@@ -96,6 +98,7 @@ void crew_destroy(struct crew *c)
         for (size_t i = 0; i < c->conf->target_count; i++)
             output_free(&job->work.outputs[i]);
         buffer_free(&job->notes);
+        free(job->work.by_file.files.items);
         free(job->work.tallies);
         free(job->work.outputs);
         free(job->work.versions);

@@ -17,9 +17,10 @@ struct job {
     struct error error;
 };
 
-/* `done` is rung for each job that ends. NULL on error. */
+/* `done` is rung for each job that ends; `totals` may be NULL. NULL on error. */
 struct crew *crew_create(const struct engine_conf *conf, const struct script *script,
-                         unsigned thread_count, struct bell *done, struct error *err);
+                         struct totals *totals, unsigned thread_count, struct bell *done,
+                         struct error *err);
 void crew_destroy(struct crew *c); /* Accepts NULL. Every job must have been released. */
 
 bool crew_is_full(const struct crew *c);

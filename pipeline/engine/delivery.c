@@ -265,6 +265,8 @@ bool delivery_checkpoint(struct delivery *d, struct error *err)
 {
     checkpoint_clear_sections(&d->progress);
     ledger_save(&d->ledger, &d->progress);
+    if (d->setup->totals != NULL)
+        totals_save(d->setup->totals, checkpoint_add_section(&d->progress, SECTION_TOTALS));
     EACH_OUTLET (d, o)
         if (!outlet_save(o, &d->progress, err))
             return false;

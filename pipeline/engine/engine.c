@@ -351,9 +351,9 @@ static bool hire_crew(struct engine *e, struct error *err)
     crew_destroy(e->crew);
     script_free(e->script);
     e->script = script_compile(e->setup.conf, err);
-    e->crew = e->script != NULL
-                  ? crew_create(e->setup.conf, e->script, e->setup.thread_count, &e->bell, err)
-                  : NULL;
+    e->crew = e->script != NULL ? crew_create(e->setup.conf, e->script, e->setup.totals,
+                                              e->setup.thread_count, &e->bell, err)
+                                : NULL;
     return e->crew != NULL;
 }
 

@@ -27,6 +27,7 @@ struct engine_setup {
     uint64_t edition;            /* Names that of `conf`: 0 for the first. */
     const struct edition *later; /* Those that follow it, or NULL. */
     const char *modify_command;  /* For hints: "weir modify CAB --engine=NAME", or NULL. */
+    struct totals *totals;       /* Capture's, which go into its checkpoints; or NULL. */
     unsigned thread_count;
     uint64_t max_rate;   /* Changes a second; 0 for no limit. */
     struct bell *events; /* Rung when the state changes, an order is met, or it becomes idle. */

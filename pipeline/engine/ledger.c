@@ -1,5 +1,7 @@
 #include "pipeline/engine/ledger.h"
 
+#include "base/map.h"
+
 #include <inttypes.h>
 
 #define TALLY_COUNTERS (sizeof(struct tally) / sizeof(uint64_t))
@@ -43,19 +45,55 @@ static void write_section(struct checkpoint *c, char *name, const uint64_t *numb
     free(name);
 }
 
-/* Copies the sections of DBD versions that are not this ledger's own. */
-static void copy_others(const struct ledger *l, const struct checkpoint *from,
-                        struct checkpoint *to)
+static struct tally tally_load(struct cursor saved)
 {
-    char *const own = memory_printf("version %016" PRIX64, l->edition);
+    union counters counters;
 
-    for (size_t i = 0; i < from->sections.count; i++) {
-        const struct section *const s = &from->sections.items[i];
+    for (size_t i = 0; i < TALLY_COUNTERS; i++)
+        counters.each[i] = cursor_be64(&saved);
+    return counters.tally;
+}
 
-        if (text_starts_with(s->name, "version ") && !text_starts_with(s->name, own))
-            buffer_add(checkpoint_add_section(to, s->name), buffer_span(&s->bytes));
+bool ledger_read_tally(const struct section *s, struct span *segment, struct tally *tally)
+{
+    if (!text_starts_with(s->name, "tally"))
+        return false;
+
+    const char *const rest = strchrnul(s->name, ' ');
+    const char *const alias = *rest != '\0' ? strchr(rest + 1, ' ') : NULL;
+    *segment = alias != NULL ? span_of(rest + 1, (size_t)(alias - rest - 1)) : span_of_text("");
+    *tally = tally_load(cursor_over(buffer_span(&s->bytes)));
+    return true;
+}
+
+static void copy_section(const struct section *s, struct checkpoint *to)
+{
+    buffer_add(checkpoint_add_section(to, s->name), buffer_span(&s->bytes));
+}
+
+/* Takes the name away. */
+static void claim(struct map *own, char *name)
+{
+    *map_slot(own, span_of_text(name)) = own;
+    free(name);
+}
+
+static void keep_others(struct ledger *l, const struct checkpoint *c)
+{
+    struct map own = {0};
+
+    for (size_t i = 0; i < l->conf->dbd_count; i++)
+        claim(&own, version_section(l, i));
+    for (size_t i = 0; i <= l->conf->description_count; i++)
+        claim(&own, tally_section(l, i));
+    for (size_t i = 0; i < c->sections.count; i++) {
+        const struct section *const s = &c->sections.items[i];
+
+        if ((text_starts_with(s->name, "version ") || text_starts_with(s->name, "tally")) &&
+            map_get(&own, span_of_text(s->name)) == NULL)
+            copy_section(s, &l->others);
     }
-    free(own);
+    map_free(&own);
 }
 
 void ledger_load(struct ledger *l, const struct engine_conf *conf, uint64_t edition,
@@ -63,25 +101,19 @@ void ledger_load(struct ledger *l, const struct engine_conf *conf, uint64_t edit
 {
     *l = (struct ledger){conf, edition, NEW_ARRAY(uint64_t, conf->dbd_count),
                          NEW_ARRAY(struct tally, conf->description_count + 1)};
-    copy_others(l, c, &l->others);
     for (size_t i = 0; i < conf->dbd_count; i++) {
         struct cursor saved = read_section(c, version_section(l, i));
 
         l->versions[i] = cursor_be64(&saved);
     }
-    for (size_t i = 0; i <= conf->description_count; i++) {
-        struct cursor saved = read_section(c, tally_section(l, i));
-        union counters counters;
-
-        for (size_t j = 0; j < TALLY_COUNTERS; j++)
-            counters.each[j] = cursor_be64(&saved);
-        l->tallies[i] = counters.tally;
-    }
+    for (size_t i = 0; i <= conf->description_count; i++)
+        l->tallies[i] = tally_load(read_section(c, tally_section(l, i)));
+    file_tallies_load(&l->by_file, checkpoint_section(c, SECTION_FILES));
+    keep_others(l, c);
 }
 
 void ledger_save(const struct ledger *l, struct checkpoint *c)
 {
-    copy_others(l, &l->others, c);
     for (size_t i = 0; i < l->conf->dbd_count; i++)
         write_section(c, version_section(l, i), &l->versions[i], 1);
     for (size_t i = 0; i <= l->conf->description_count; i++) {
@@ -90,6 +122,9 @@ void ledger_save(const struct ledger *l, struct checkpoint *c)
         if (memcmp(&counters.tally, &(struct tally){0}, sizeof counters.tally) != 0)
             write_section(c, tally_section(l, i), counters.each, TALLY_COUNTERS);
     }
+    for (size_t i = 0; i < l->others.sections.count; i++)
+        copy_section(&l->others.sections.items[i], c);
+    file_tallies_save(&l->by_file, checkpoint_add_section(c, SECTION_FILES));
 }
 
 void ledger_free(struct ledger *l)
@@ -97,6 +132,7 @@ void ledger_free(struct ledger *l)
     checkpoint_free(&l->others);
     free(l->versions);
     free(l->tallies);
+    free(l->by_file.files.items);
     *l = (struct ledger){0};
 }
 
@@ -128,6 +164,7 @@ void ledger_add(struct ledger *l, const struct script_job *job)
             l->versions[i] = job->versions[i];
     for (size_t i = 0; i <= l->conf->description_count; i++)
         tally_add(&l->tallies[i], &job->tallies[i]);
+    file_tallies_add(&l->by_file, &job->by_file);
     if (every > 0 && changes_read(l) / every > reports)
         report_info("%s has read %s", l->conf->job_name != NULL ? l->conf->job_name : "the engine",
                     text_count(changes_read(l), "change").text);

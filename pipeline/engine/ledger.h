@@ -9,7 +9,9 @@ struct ledger {
     uint64_t edition;      /* Of the descriptions. */
     uint64_t *versions;    /* As in a script_job. */
     struct tally *tallies; /* Likewise. */
-    /* The DBD versions of other editions: one comes back if the next is withdrawn. */
+    struct file_tallies by_file;
+    /* The DBD versions of other editions, one of which comes back if the next is withdrawn; and
+     * the tallies of descriptions that this one lacks. */
     struct checkpoint others;
 };
 
@@ -22,5 +24,8 @@ void ledger_free(struct ledger *l);
 /* False if the job, run in parallel with earlier ones, learned another version than they did. */
 bool ledger_agrees(const struct ledger *l, const struct script_job *job);
 void ledger_add(struct ledger *l, const struct script_job *job);
+
+/* False if the section is no tally. `segment` is DATABASE.SEGMENT, or empty if it is of none. */
+bool ledger_read_tally(const struct section *s, struct span *segment, struct tally *tally);
 
 void tally_add(struct tally *sum, const struct tally *more);

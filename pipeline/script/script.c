@@ -10,6 +10,7 @@ struct script {
 };
 
 struct runner {
+    uint64_t *handled; /* By enum handling, in the file of the unit at hand. */
     const struct engine_conf *conf;
     struct catalog catalog; /* The script's. */
     struct evaluator *evaluator;
@@ -261,6 +262,20 @@ static inline bool check_fit(struct runner *r, const struct catalog_entry *e, st
            (c->path_count == 0 || fit_check_path(&r->catalog, e, c, err));
 }
 
+static inline void count_handled(struct runner *r, struct tally *tally, const struct passage *p)
+{
+    if (p->is_delivered) {
+        tally->delivered[p->record.change->operation]++;
+        r->handled[HANDLED_DELIVERED]++;
+    } else if (p->rejected_to != 0) {
+        tally->rejected++;
+        r->handled[HANDLED_REJECTED]++;
+    } else {
+        tally->filtered++;
+        r->handled[HANDLED_FILTERED]++;
+    }
+}
+
 static inline bool run_change(struct runner *r, struct script_job *job, const struct unit *u,
                               const struct change *c, uint32_t index, struct error *err)
 {
@@ -274,8 +289,11 @@ static inline bool run_change(struct runner *r, struct script_job *job, const st
         return fit_refuse_segment(c, err) || note_misfit(job, u, index, err);
 
     struct tally *const tally = &job->tallies[d != NULL ? d->index : r->conf->description_count];
+    if (UNLIKELY(u->flags & UNIT_ROWS))
+        tally->loaded += counts;
     if (d == NULL || !d->is_delivered) {
         tally->skipped += counts;
+        r->handled[HANDLED_UNDESCRIBED] += counts;
         return true;
     }
 
@@ -287,12 +305,7 @@ static inline bool run_change(struct runner *r, struct script_job *job, const st
     if (!run_steps(r, &p, err))
         return false;
     tally->invalid_fields += p.invalid_fields;
-    if (p.is_delivered)
-        tally->delivered[c->operation]++;
-    else if (p.rejected_to != 0)
-        tally->rejected++;
-    else
-        tally->filtered++;
+    count_handled(r, tally, &p);
     return true;
 }
 
@@ -303,6 +316,7 @@ static inline bool run_unit(struct runner *r, struct script_job *job, const stru
     const struct change *c = unit_first_change(u);
     uint32_t index = u->first.index;
 
+    r->handled = file_tallies_for(&job->by_file, u);
     for (uint32_t left = u->change_count; left > 0; left--, index += !is_preview) {
         if (index > after_index && !run_change(r, job, u, c, index, err))
             return false;
@@ -320,6 +334,7 @@ static const struct unit *run_units(struct runner *r, struct script_job *job,
     for (size_t i = 0; i < r->conf->target_count; i++)
         output_cut(&job->outputs[i], 0);
     memset(job->tallies, 0, (r->conf->description_count + 1) * sizeof *job->tallies);
+    job->by_file.files.count = 0;
     if (job->notes != NULL)
         job->notes->size = 0;
 

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "conf/engine.h"
+#include "pipeline/change/file_tally.h"
 #include "pipeline/change/output.h"
 
 struct script;
@@ -19,6 +20,7 @@ struct tally {
     uint64_t rejected;
     uint64_t skipped; /* Not delivered by this engine at all. */
     uint64_t invalid_fields;
+    uint64_t loaded; /* Of all those changes, the rows of an unload or extract. */
 };
 
 struct script_job {
@@ -30,6 +32,7 @@ struct script_job {
     struct output *outputs; /* By target. A run empties them first. */
     /* By description, and one more for databases that are not described. A run zeroes them. */
     struct tally *tallies;
+    struct file_tallies by_file; /* A run empties it. */
     /* Or NULL. A run empties it, and adds the text of each OUTMSG with a NUL after it, for the
      * caller to report in the order of the blocks. */
     struct buffer *notes;

@@ -59,6 +59,7 @@ static void describe_pipeline(struct agent *a)
                     .memory_bytes = a->run->memory_bytes > 0 ? a->run->memory_bytes
                                                              : settings->capture.memory_bytes,
                     .spill_folder = site->state_folder,
+                    .totals = a->totals,
                     .events = &a->events},
         .stream = {.size_bytes = settings->size_bytes,
                    .high_percent = (unsigned)settings->high_percent,
@@ -76,6 +77,7 @@ bool agent_open(struct agent *a, struct site *site, const struct run_settings *r
     *a = (struct agent){
         .site = site,
         .run = run,
+        .totals = totals_create(),
         .engines = NEW_ARRAY(struct subscriber_conf, site->engine_count),
         .engine_status = NEW_ARRAY(struct subscriber_status, site->engine_count),
         .failure_reported = NEW_ARRAY(bool, site->engine_count),
@@ -91,6 +93,7 @@ bool agent_open(struct agent *a, struct site *site, const struct run_settings *r
         if (!site_compile_engine(site, i, &a->engines[i], err))
             return false;
         a->engines[i].engine.events = &a->events;
+        a->engines[i].engine.totals = a->totals;
     }
     describe_pipeline(a);
     return skips_apply(site, err);
@@ -100,6 +103,7 @@ void agent_close(struct agent *a)
 {
     pipeline_destroy(a->pipeline);
     pool_destroy(a->pool);
+    totals_destroy(a->totals);
     free(a->failure_reported);
     free(a->engine_status);
     free(a->engines);

@@ -25,6 +25,7 @@ struct agent {
     struct pool *pool;
     struct subscriber_conf *engines;
     struct pipeline_conf conf;
+    struct totals *totals;
 
     struct pipeline *pipeline; /* NULL while it is stopped. */
     bool was_started;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "pipeline/engine/checkpoint.h"
+#include "server/agent/audit.h"
 #include "server/agent/skips.h"
 
 #define STORED_NAME "figures.json"
@@ -100,17 +101,17 @@ static json_t *source_figures(const struct site *site, size_t index, const struc
     return object_of(figures, COUNT_OF(figures));
 }
 
-/* The newest commit read, less the newest delivered. */
-static int64_t lag_micros(const struct stream_status *stream, const struct engine_status *engine)
+/* The newest commit read, which the merge may still hold, less the newest delivered. */
+static json_t *lag_seconds(struct totals *totals, uint64_t done_clock)
 {
-    const uint64_t delivered = engine->done.clock != 0 ? engine->done.clock : stream->oldest_clock;
+    uint64_t oldest;
+    uint64_t newest;
 
-    return (int64_t)((stream->newest.clock - MIN(delivered, stream->newest.clock)) >>
-                     STCK_MICRO_SHIFT);
+    totals_commit_clocks(totals, &oldest, &newest);
+    return seconds((int64_t)((newest - MIN(MAX(done_clock, oldest), newest)) >> STCK_MICRO_SHIFT));
 }
 
-static json_t *engine_figures(const char *name, const struct subscriber_status *s,
-                              const struct stream_status *stream)
+static json_t *engine_figures(const char *name, const struct subscriber_status *s)
 {
     static const char *const states[] = {
         [ENGINE_STARTING] = "starting", [ENGINE_UNFED] = "running",   [ENGINE_RUNNING] = "running",
@@ -126,7 +127,7 @@ static json_t *engine_figures(const char *name, const struct subscriber_status *
         {"state", json_string(states[e->state])},
         {"changes", count(e->changes)},
         {"position", position_or_null(&e->newest)},
-        {"lag_seconds", seconds(lag_micros(stream, e))},
+        {"lag_seconds", seconds(0)},
         {"invalid_fields", count(e->total.invalid_fields)},
         {"feed", text_or_null(e->state < ENGINE_STOPPED ? feeds[s->stage] : "")},
         {"awaited", text_or_null(s->awaited)},
@@ -154,8 +155,8 @@ static json_t *assemble(const struct site *site, const char *state,
         json_array_append_new(sources,
                               source_figures(site, i, &status->capture.sources[i], ahead_micros));
     for (size_t i = 0; i < site->engine_count; i++)
-        json_array_append_new(engines, engine_figures(site->engines[i].entry->name,
-                                                      &engine_status[i], &status->stream));
+        json_array_append_new(engines,
+                              engine_figures(site->engines[i].entry->name, &engine_status[i]));
 
     const struct figure figures[] = {
         {"state", json_string(state)},
@@ -173,13 +174,18 @@ static json_t *assemble(const struct site *site, const char *state,
 json_t *figures_of_agent(const struct agent *a)
 {
     const char *const running = a->paused ? "paused" : "started";
-
     json_t *const figures =
         assemble(a->site, a->pipeline != NULL ? running : "stopped", &a->status, a->engine_status,
                  cpu_figures(clock_process_cpu_micros(), pool_cpu_micros(a->pool)),
                  a->conf.capture.clock_ahead_micros);
+    json_t *engine;
+    size_t i;
 
     json_object_set_new(figures, "standbys", count(a->standby_count));
+    json_array_foreach (json_object_get(figures, "engines"), i, engine)
+        json_object_set_new(engine, "lag_seconds",
+                            lag_seconds(a->totals, MAX(a->engine_status[i].engine.done.clock,
+                                                       a->engines[i].from.clock)));
     return figures;
 }
 
@@ -315,6 +321,38 @@ static json_t *versions_of(const struct cab_entry *engine)
     return list;
 }
 
+/* The figures of a run may be older than the totals, after a crash or while it reads again. */
+static void add_age(json_t *source, int64_t stored_micros)
+{
+    const char *const seen = json_string_value(json_object_get(source, "newest_record"));
+    int64_t micros = 0;
+
+    if (seen == NULL || !clock_from_iso8601(seen, &micros) || micros < stored_micros)
+        micros = stored_micros;
+    if (micros != 0)
+        json_object_set_new(source, "newest_record", json_string(clock_to_iso8601(micros).text));
+    json_object_set_new(source, "age_seconds",
+                        micros != 0 ? seconds(clock_unix_micros() - micros) : json_null());
+}
+
+static void add_totals(const struct site *site, json_t *figures,
+                       const struct checkpoint *checkpoints, bool capture_runs)
+{
+    struct totals *const totals = totals_create();
+
+    for (size_t i = 0; i < site->engine_count; i++)
+        totals_absorb(totals, checkpoint_section(&checkpoints[i], SECTION_TOTALS));
+    json_object_set_new(figures, "totals", audit_figures(site, totals, checkpoints));
+    for (size_t i = 0; i < site->source_count; i++)
+        add_age(named_item(figures, "sources", site->cab.sources.items[i].name),
+                totals_newest_micros(totals, &site->sources[i].name));
+    for (size_t i = 0; !capture_runs && i < site->engine_count; i++)
+        if (checkpoints[i].done.clock != 0)
+            json_object_set_new(named_item(figures, "engines", site->engines[i].entry->name),
+                                "lag_seconds", lag_seconds(totals, checkpoints[i].done.clock));
+    totals_destroy(totals);
+}
+
 static void add_stored_state(const struct site *site, json_t *figures)
 {
     const char *const state = json_string_value(json_object_get(figures, "state"));
@@ -338,6 +376,7 @@ static void add_stored_state(const struct site *site, json_t *figures)
         json_object_set_new(source, "stopped", json_boolean(site_source_is_stopped(site, i)));
         json_object_set_new(source, "releasable", releasable_logs(site, i, checkpoints));
     }
+    add_totals(site, figures, checkpoints, capture_runs);
     for (size_t i = 0; i < site->engine_count; i++)
         checkpoint_free(&checkpoints[i]);
     free(checkpoints);

@@ -72,7 +72,8 @@ static void add_source(struct buffer *to, const json_t *source, uint64_t bytes_a
     if (bytes_a_second > 0)
         buffer_printf(to, ", %s a second", text_size(bytes_a_second).text);
     if (text_of(source, "newest_record")[0] != '\0')
-        buffer_printf(to, ", up to %s", text_of(source, "newest_record"));
+        buffer_printf(to, ", up to %s (%.0f s ago)", text_of(source, "newest_record"),
+                      number_of(source, "age_seconds"));
     buffer_printf(to, "\n  %s committed, %s aborted, %s open",
                   text_count(count_of(source, "committed_units"), "unit").text,
                   text_count(count_of(source, "aborted_units"), "").text,
@@ -159,6 +160,27 @@ static void add_engine(struct buffer *to, const json_t *engine, uint64_t changes
     add_error(to, "stopped by", json_object_get(engine, "error"));
 }
 
+static void add_totals(struct buffer *to, const json_t *totals)
+{
+    const char *name;
+    json_t *engine;
+
+    buffer_printf(to, "\nTotals: %s committed, %s aborted; %s skipped\n",
+                  text_count(count_of(totals, "committed"), "change").text,
+                  text_count(count_of(totals, "aborted"), "").text,
+                  text_count(count_of(json_object_get(totals, "units"), "skipped"), "unit").text);
+    json_object_foreach (json_object_get(totals, "engines"), name, engine) {
+        buffer_printf(to, "  %s: %s delivered, %s filtered, %s rejected, %s undescribed", name,
+                      text_count(count_of(engine, "delivered"), "").text,
+                      text_count(count_of(engine, "filtered"), "").text,
+                      text_count(count_of(engine, "rejected"), "").text,
+                      text_count(count_of(engine, "undescribed"), "").text);
+        if (count_of(engine, "loaded") > 0)
+            buffer_printf(to, "; %s loaded", text_count(count_of(engine, "loaded"), "row").text);
+        buffer_add_byte(to, '\n');
+    }
+}
+
 void panel_draw(struct buffer *to, const char *cab, const struct panel_sample *now,
                 const struct panel_sample *before)
 {
@@ -181,6 +203,7 @@ void panel_draw(struct buffer *to, const char *cab, const struct panel_sample *n
     add_logstream(to, json_object_get(figures, "logstream"));
     json_array_foreach (json_object_get(figures, "engines"), i, item)
         add_engine(to, item, rate_of(now, before, "engines", i, "changes"));
+    add_totals(to, json_object_get(figures, "totals"));
 
     /* Names of files come from outside, and must not drive the terminal. */
     for (i = start; i < to->size; i++)
