@@ -184,14 +184,6 @@ static uint8_t *put_row(uint8_t *to, struct event *e, const struct part *part)
     return to + 1;
 }
 
-static uint8_t *put_number(uint8_t *to, uint64_t number)
-{
-    struct decimal digits;
-
-    decimal_set(&digits, number, false, 0);
-    return decimal_put(to, &digits);
-}
-
 /* A row has no time of its own, only that which --from gave its position. */
 static uint64_t micros_of(const struct record *r, const struct output_options *options)
 {
@@ -205,7 +197,7 @@ static uint8_t *put_tail(uint8_t *to, const struct record *r, const struct forma
     const bool is_row = r->unit->flags & UNIT_ROWS;
     const uint64_t micros = micros_of(r, &f->format->conf->options);
     uint8_t time[DECIMAL_TEXT_MAX];
-    const size_t micros_size = (size_t)(put_number(time, micros) - time);
+    const size_t micros_size = (size_t)(put_integer(time, micros) - time);
     const struct span millis = span_of(time, micros > 0 ? micros_size - 3 : 1);
 
     to = PUT_TEXT(literal_put(to, millis), ",\"ts_us\":");

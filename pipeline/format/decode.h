@@ -94,14 +94,30 @@ static inline uint64_t spread_digits(uint32_t number)
     return twos + (twos * 103 >> 10 & 0xF000F000F000F) * ((1 << 8) - 10);
 }
 
-/* A number from 1 to 10^8 - 1, without leading zeros. Writes 8 bytes, and returns its end. */
+/* A number below 10^8, without leading zeros. Writes 8 bytes, and returns its end. */
 static inline uint8_t *put_leading_digits(uint8_t *to, uint32_t number)
 {
     const uint64_t digits = spread_digits(number);
-    const unsigned zeros = (unsigned)__builtin_clzll(digits) / 8;
+    const unsigned zeros = (unsigned)__builtin_clzll(digits | 1) / 8;
 
     store_be64(to, digits << 8 * zeros | EIGHT_ZEROS);
     return to + sizeof digits - zeros;
+}
+
+/* The same, but always from 1 to 8 digits. */
+static inline uint8_t *put_last_digits(uint8_t *to, uint32_t number, size_t count)
+{
+    store_be64(to, spread_digits(number) << (64 - 8 * count) | EIGHT_ZEROS);
+    return to + count;
+}
+
+uint8_t *put_long_integer(uint8_t *to, uint64_t number);
+
+/* Writes at least 8 bytes, and returns its end. */
+static inline uint8_t *put_integer(uint8_t *to, uint64_t number)
+{
+    return number < WORD_LIMIT ? put_leading_digits(to, (uint32_t)number)
+                               : put_long_integer(to, number);
 }
 
 /* Writes all 8 bytes of the glyph, which is faster than writing only its own. */

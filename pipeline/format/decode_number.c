@@ -125,20 +125,18 @@ static bool decode_national(const struct field *f, const uint8_t *bytes, struct 
     return decode_zoned(f, span_of(zoned, size), number);
 }
 
-static uint8_t *put_integer(uint8_t *to, uint64_t number)
+uint8_t *put_long_integer(uint8_t *to, uint64_t number)
 {
-    if (number < WORD_LIMIT)
-        return number > 0 ? put_leading_digits(to, (uint32_t)number) : to;
-    to = put_integer(to, number / WORD_LIMIT);
-    store_be64(to, spread_digits((uint32_t)(number % WORD_LIMIT)) | EIGHT_ZEROS);
-    return to + sizeof(uint64_t);
+    return put_last_digits(put_integer(to, number / WORD_LIMIT), (uint32_t)(number % WORD_LIMIT),
+                           sizeof(uint64_t));
 }
 
 void decimal_set(struct decimal *number, uint64_t magnitude, bool is_negative, int16_t scale)
 {
     number->is_negative = is_negative && magnitude > 0;
     number->scale = scale;
-    number->count = (uint8_t)(put_integer(number->digits, magnitude) - number->digits);
+    number->count =
+        magnitude > 0 ? (uint8_t)(put_integer(number->digits, magnitude) - number->digits) : 0;
 }
 
 static void decode_binary(const struct field *f, const uint8_t *bytes, struct decimal *number)

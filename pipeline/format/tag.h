@@ -111,19 +111,13 @@ static inline uint8_t *tag_put_position(uint8_t *to, const struct record *r)
 
 static inline uint8_t *tag_put_seq(uint8_t *to, const struct record *r)
 {
-    struct decimal number;
-
     if (LIKELY(r->index < 100)) {
         const bool is_one_digit = r->index < 10;
 
         put_digit_pair(to, is_one_digit ? 10 * r->index : r->index);
         return to + 2 - is_one_digit;
     }
-    if (LIKELY(r->index < WORD_LIMIT))
-        return put_leading_digits(to, r->index);
-    decimal_set(&number, r->index, false, 0);
-    memcpy(to, number.digits, sizeof number.digits);
-    return to + number.count;
+    return put_integer(to, r->index);
 }
 
 static inline uint8_t *tag_put_timestamp(uint8_t *to, const struct record *r,
