@@ -7,7 +7,7 @@ import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 from extracts import convert, copybook, extract, on_every_kernel, script, spelt
-from random_layouts import Layout, Number, Text
+from random_layouts import Layout, MixedText, Number, Text
 from weirtest import SEED, equal, main, test, weir
 
 ROUNDS = int(os.environ.get("WEIR_ROUNDS", "40"))
@@ -26,6 +26,19 @@ def valid_values():
             for field, (data, wanted), got in zip(fields, row, change["after_image"].values(),
                                                   strict=True):
                 equal(got, wanted, f"{field.clause} holding {data.hex()}")
+
+
+@test
+def shifted_text():
+    """Double bytes come out right in fields that lie side by side, beside ones that are spoilt"""
+    rng = random.Random(SEED)
+    for _ in range(ROUNDS // 4):
+        fields = [MixedText(rng) for _ in range(rng.randint(1, 20))]
+        rows = [[field.draw(rng) for field in fields] for _ in range(60)]
+        result = convert([f"05 F{i} {field.clause}" for i, field in enumerate(fields)],
+                         *(b"".join(data for data, _ in row) for row in rows), ccsid=939)
+        equal([list(change["after_image"].values()) for change in spelt(result)],
+              [[wanted for _, wanted in row] for row in rows])
 
 
 @test

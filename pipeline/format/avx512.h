@@ -21,6 +21,10 @@ struct cut {
 uint8_t *avx512_put_text(uint8_t *to, const struct json_plan *p, const struct node *n,
                          const struct planes *planes, const uint8_t *bytes);
 
+/* Like put_double(), for a panel's lanes in a mixed code page. */
+KERNEL uint8_t *avx512_put_shifted(uint8_t *to, const struct panel *p, const struct cut *cut,
+                                   __m512i codes, uint64_t kept, __m512i numbers);
+
 STEP __m512i load(const void *from)
 {
     return _mm512_loadu_si512(from);
@@ -80,22 +84,33 @@ STEP uint8_t *put_stencil(uint8_t *to, const struct stencil *stencils, enum widt
                      wanted & lane_range(0, last % LANES + 1));
 }
 
-/* For text in which some glyph has more than one byte. NULL if some byte has no glyph. A
- * lane that the stencil takes but that is not `kept` must hold a blank. */
+/* For text whose glyphs have one or two bytes, as accented letters do; else NULL. A lane that the
+ * stencil takes but that is not `kept` must hold a blank. */
+STEP uint8_t *put_double(uint8_t *to, const struct stencil *stencils, const struct cut *cut,
+                         const struct planes *tables, __m512i codes, uint64_t kept, __m512i numbers)
+{
+    const __m512i planes[] = {_mm512_maskz_mov_epi8(kept, look_up(&tables->of[0], codes)),
+                              look_up(&tables->second, codes)};
+
+    if (UNLIKELY(_mm512_mask_cmpeq_epi8_mask(kept, planes[1], splat(BAD_LANE)) != 0))
+        return NULL;
+    return put_stencil(to, stencils, WIDTH_DOUBLE, cut, planes, numbers);
+}
+
+/* The same for glyphs of any size. NULL if some byte has none. */
 STEP uint8_t *put_wide(uint8_t *to, const struct stencil *stencils, const struct cut *cut,
                        const struct planes *tables, __m512i codes, uint64_t kept, __m512i numbers)
 {
+    uint8_t *const end = put_double(to, stencils, cut, tables, codes, kept, numbers);
     __m512i planes[JSON_ESCAPE_MAX];
 
+    if (end != NULL)
+        return end;
     planes[0] = _mm512_maskz_mov_epi8(kept, look_up(&tables->of[0], codes));
-    planes[1] = look_up(&tables->of[1], codes);
-    planes[2] = look_up(&tables->of[2], codes);
     if (UNLIKELY(_mm512_cmpeq_epi8_mask(planes[0], splat(BAD_LANE)) != 0))
         return NULL;
-    if (_mm512_mask_test_epi8_mask(kept, planes[2], planes[2]) == 0)
-        return put_stencil(to, stencils, WIDTH_DOUBLE, cut, planes, numbers);
-#pragma GCC unroll 3
-    for (size_t k = 3; k < JSON_ESCAPE_MAX; k++)
+#pragma GCC unroll 5
+    for (size_t k = 1; k < JSON_ESCAPE_MAX; k++)
         planes[k] = look_up(&tables->of[k], codes);
     return put_stencil(to, stencils, WIDTH_ESCAPED, cut, planes, numbers);
 }

@@ -6,19 +6,13 @@
 #include "pipeline/format/avx512.h"
 
 #define A_AND_B_OR_C 0xEA
-/* Spelling a panel is one long chain of dependent instructions. Several are spelt before any is
- * written, so that the processor overlaps those chains. */
-#define BATCH_PANELS 8
 
 /* A panel's lanes, ready for its stencil. */
 struct spelling {
     __m512i numbers;
-    __m512i text;  /* Right only if none is `wide`. */
-    __m512i codes; /* The text's own bytes. */
-    uint64_t kept; /* Text, less its trailing blanks. */
+    __m512i text; /* Right only if none is `wide`. */
     uint64_t wide;
-    uint64_t bad;    /* Numbers. */
-    uint64_t blanks; /* Numbers too. */
+    uint64_t bad; /* Numbers. */
 };
 
 /* What stays the same through a run. */
@@ -43,7 +37,13 @@ STEP uint64_t reach(uint64_t marked, uint64_t starts, uint64_t ends)
     return (passable + starts) ^ passable;
 }
 
-/* Words below 10^8 as eight digits each, the lowest first. Each division is by a reciprocal. */
+#define TENS(t) t##0, t##1, t##2, t##3, t##4, t##5, t##6, t##7, t##8, t##9
+static const uint8_t packed_pairs[2 * LANES] = {TENS(0x0), TENS(0x1), TENS(0x2), TENS(0x3),
+                                                TENS(0x4), TENS(0x5), TENS(0x6), TENS(0x7),
+                                                TENS(0x8), TENS(0x9)};
+
+/* Words below 10^8 as two packed digits in every other byte, the lowest first. Each division is by
+ * a reciprocal. */
 STEP __m512i digits_of_words(__m512i words)
 {
     const __m512i by_10000 =
@@ -53,9 +53,8 @@ STEP __m512i digits_of_words(__m512i words)
     const __m512i by_100 = _mm512_srli_epi16(_mm512_mulhi_epu16(fours, _mm512_set1_epi16(5243)), 3);
     const __m512i twos =
         _mm512_add_epi32(fours, _mm512_mullo_epi32(by_100, _mm512_set1_epi32((1 << 16) - 100)));
-    const __m512i by_10 = _mm512_mulhi_epu16(twos, _mm512_set1_epi16(6554));
 
-    return _mm512_add_epi16(twos, _mm512_mullo_epi16(by_10, _mm512_set1_epi16((1 << 8) - 10)));
+    return _mm512_permutex2var_epi8(load(packed_pairs), twos, load(packed_pairs + LANES));
 }
 
 /* Each word's quotient by 10^8 if it is in `upper`, else its remainder; for words of 40 bits. */
@@ -107,12 +106,31 @@ STEP __m512i overpunch(__m512i bytes, uint64_t signs)
         with_plus, _mm512_mask_cmpeq_epi8_mask(signs, bytes, splat(EBCDIC_MINUS)), splat(0xD0));
 }
 
+/* The byte from which each lane takes its nibble. */
+STEP __m512i number_bytes(const struct run *r, const struct panel *p)
+{
+    const struct number_window *const n = &p->numbers;
+    const __m512i window = load_window(r, n->offset);
+    const __m512i bytes =
+        n->binary_bytes != 0
+            ? _mm512_permutex2var_epi8(window, load(&p->number_index), binary_digits(p, window))
+            : _mm512_permutexvar_epi8(load(&p->number_index), window);
+
+    return UNLIKELY(n->separate_signs != 0) ? overpunch(bytes, n->separate_signs) : bytes;
+}
+
+STEP __m512i text_codes(const struct run *r, const struct panel *p)
+{
+    return _mm512_permutexvar_epi8(load(&p->text_index), load_window(r, p->text.offset));
+}
+
 /* Notes the faults of the fields that have `bad` lanes, and returns all their lanes. Returns 0
  * if one of them may be other than null, as with blanks before the digits. */
-KERNEL static __attribute__((noinline)) uint64_t
-note_faults(const struct run *r, const struct panel *p, uint64_t bad, uint64_t blanks)
+KERNEL static __attribute__((noinline)) uint64_t note_faults(const struct run *r,
+                                                             const struct panel *p, uint64_t bad)
 {
     const struct number_faults *const f = &p->faults;
+    const uint64_t blanks = _mm512_cmpeq_epi8_mask(number_bytes(r, p), splat(EBCDIC_BLANK));
     const uint64_t ends = p->numbers.ends;
     const uint64_t bad_ends = (((bad & ~ends) + ~ends) | bad) & ends;
 
@@ -128,87 +146,80 @@ note_faults(const struct run *r, const struct panel *p, uint64_t bad, uint64_t b
     return (bad_ends << 1) - _pdep_u64(_pext_u64(bad_ends, ends), p->numbers.starts);
 }
 
-STEP void spell_numbers(const struct run *r, const struct panel *p, uint64_t live,
-                        struct spelling *s)
+STEP void spell_numbers(const struct run *r, const struct panel *p, struct spelling *s)
 {
     const struct number_window *const n = &p->numbers;
-    const __m512i window = load_window(r, n->offset);
-    const __m512i digits = n->binary_bytes != 0 ? binary_digits(p, window) : window;
-    __m512i bytes =
-        _mm512_maskz_permutex2var_epi8(n->loaded, window, load(&p->number_index), digits);
-
-    if (UNLIKELY(n->separate_signs != 0))
-        bytes = overpunch(bytes, n->separate_signs);
-
-    const __m512i nibbles = _mm512_mask_blend_epi8(n->high, bytes, _mm512_srli_epi16(bytes, 4));
+    const __m512i bytes = number_bytes(r, p);
+    const __m512i shifted = _mm512_multishift_epi64_epi8(load(&p->shifts), bytes);
     const __m512i codes =
-        _mm512_ternarylogic_epi32(nibbles, splat(0xF), load(&p->classes), A_AND_B_OR_C);
+        _mm512_ternarylogic_epi32(shifted, load(&p->nibbles), load(&p->classes), A_AND_B_OR_C);
     const __m512i spelt =
         _mm512_permutex2var_epi8(load(lane_spellings), codes, load(lane_spellings + LANES));
-    const uint64_t zeros = _mm512_testn_epi8_mask(nibbles, splat(0xF));
+    const uint64_t zeros = _mm512_testn_epi8_mask(shifted, load(&p->nibbles));
     const uint64_t dropped = reach(zeros, n->starts, n->ends) & ((zeros & n->droppable) | n->signs);
 
     s->numbers = _mm512_maskz_mov_epi8(~dropped, spelt);
-    s->bad =
-        (_mm512_movepi8_mask(spelt) | _mm512_mask_cmplt_epu8_mask(n->zoned, bytes, splat(0xF0))) &
-        live;
-    s->blanks = _mm512_mask_cmpeq_epi8_mask(live, bytes, splat(EBCDIC_BLANK));
+    s->bad = _mm512_movepi8_mask(spelt) | _mm512_cmplt_epu8_mask(bytes, load(&p->floors));
 }
 
-STEP void spell_text(const struct run *r, const struct panel *p, uint64_t live, struct spelling *s)
+STEP void spell_text(const struct run *r, const struct panel *p, struct spelling *s)
 {
-    const __m512i codes =
-        _mm512_permutexvar_epi8(load(&p->text_index), load_window(r, p->text.offset));
-    const __m512i narrow = look_up(&p->text.planes->narrow, codes);
+    const __m512i narrow = look_up(&p->text.planes->narrow, text_codes(r, p));
     const uint64_t blanks = _mm512_cmpeq_epi8_mask(narrow, splat(' '));
-    const uint64_t kept = live & ~(reach(blanks, p->text.starts, p->text.ends) & blanks);
+    const uint64_t kept = ~(reach(blanks, p->text.starts, p->text.ends) & blanks);
 
     s->text = _mm512_maskz_mov_epi8(kept, narrow);
     if (UNLIKELY(p->text.masked != 0))
         s->text = _mm512_mask_mov_epi8(
             s->text, (kept & p->text.masked) << p->text.mask_keeps & p->text.masked, splat('*'));
-    s->codes = codes;
-    s->kept = kept;
-    s->wide = _mm512_movepi8_mask(narrow) & live;
+    s->wide = _mm512_movepi8_mask(narrow);
 }
 
-/* A window with no `live` lanes may lie far outside the record, and is not loaded. */
-STEP void spell(const struct run *r, const struct panel *p, uint64_t live_text,
-                uint64_t live_numbers, struct spelling *s)
+/* A window that is not wanted may lie far outside the record, and is not loaded. A lane that no
+ * field has is an empty number, or one more copy of the text's first byte. */
+STEP struct spelling spell(const struct run *r, const struct panel *p, bool wants_text,
+                           bool wants_numbers)
 {
-    if (live_numbers != 0) {
-        spell_numbers(r, p, live_numbers, s);
-    } else {
-        s->numbers = _mm512_setzero_si512();
-        s->bad = 0;
-    }
-    if (live_text != 0) {
-        spell_text(r, p, live_text, s);
-    } else {
-        s->text = _mm512_setzero_si512();
-        s->wide = 0;
-    }
+    struct spelling s = {_mm512_setzero_si512(), _mm512_setzero_si512(), 0, 0};
+
+    if (wants_numbers)
+        spell_numbers(r, p, &s);
+    if (wants_text)
+        spell_text(r, p, &s);
+    return s;
+}
+
+STEP struct spelling spell_whole(const struct run *r, const struct panel *p)
+{
+    return spell(r, p, p->text.used != 0, p->numbers.used != 0);
 }
 
 /* NULL if the panel must be left to the portable kernel. */
 STEP uint8_t *put_spelling(uint8_t *to, const struct run *r, const struct panel *p,
-                           const struct cut *cut, const struct spelling *s)
+                           const struct cut *cut, struct spelling s)
 {
-    const __m512i text = s->text;
-    __m512i numbers = s->numbers;
+    const __m512i text = s.text;
 
-    if (UNLIKELY(s->bad != 0)) {
-        const uint64_t nulls = note_faults(r, p, s->bad, s->blanks);
+    if (UNLIKELY(s.bad != 0)) {
+        const uint64_t nulls = note_faults(r, p, s.bad);
 
         if (nulls == 0)
             return NULL;
-        numbers = _mm512_mask_mov_epi8(numbers, nulls, load(&p->faults.nulls));
+        s.numbers = _mm512_mask_mov_epi8(s.numbers, nulls, load(&p->faults.nulls));
     }
-    if (UNLIKELY(s->wide != 0 && p->text.masked != 0))
+    if (s.wide == 0)
+        return put_stencil(to, p->stencils, WIDTH_NARROW, cut, &text, s.numbers);
+    if (UNLIKELY(p->text.masked != 0))
         return NULL;
-    if (UNLIKELY(s->wide != 0))
-        return put_wide(to, p->stencils, cut, p->text.planes, s->codes, s->kept, numbers);
-    return put_stencil(to, p->stencils, WIDTH_NARROW, cut, &text, numbers);
+
+    const __m512i codes = text_codes(r, p);
+    const uint64_t kept = _mm512_mask_test_epi8_mask(p->text.used, text, text);
+    uint8_t *const end = p->text.planes->pairs != NULL
+                             ? avx512_put_shifted(to, p, cut, codes, kept, s.numbers)
+                             : NULL;
+
+    return end != NULL ? end
+                       : put_wide(to, p->stencils, cut, p->text.planes, codes, kept, s.numbers);
 }
 
 KERNEL static uint8_t *put_lone_text(uint8_t *to, const struct run *r, const struct panel *p)
@@ -230,11 +241,14 @@ put_part(uint8_t *to, const struct run *r, const struct panel *p, uint32_t first
     if (p->kind == PANEL_LANES) {
         const struct seat *const a = &seats[first];
         const struct seat *const z = &seats[end - 1];
-        struct spelling s;
+        const uint64_t text = lane_range(a->text_start, z->text_end);
+        const uint64_t numbers = lane_range(a->number_start, z->number_end);
+        struct spelling s = spell(r, p, text != 0, numbers != 0);
 
-        spell(r, p, lane_range(a->text_start, z->text_end),
-              lane_range(a->number_start, z->number_end), &s);
-        written = put_spelling(to, r, p, &(struct cut){a, z}, &s);
+        s.text = _mm512_maskz_mov_epi8(text, s.text);
+        s.wide &= text;
+        s.bad &= numbers;
+        written = put_spelling(to, r, p, &(struct cut){a, z}, s);
     } else if (p->kind == PANEL_LONE_TEXT) {
         written = put_lone_text(to, r, p);
     }
@@ -244,11 +258,15 @@ put_part(uint8_t *to, const struct run *r, const struct panel *p, uint32_t first
     return json_put_slots(to, r->json, r->walk, first, end, r->shift);
 }
 
-/* A whole panel that is anything but plain text and valid numbers. */
+/* A whole panel that is anything but plain text and valid numbers. Its spelling comes in parts,
+ * which stay in registers. */
 KERNEL static __attribute__((noinline)) uint8_t *
-put_unusual(uint8_t *to, const struct run *r, const struct panel *p, const struct spelling *s)
+put_unusual(uint8_t *to, const struct json_plan *json, struct walk *w, uint32_t shift,
+            const struct panel *p, __m512i numbers, __m512i text, uint64_t wide, uint64_t bad)
 {
+    const struct run *const r = &(struct run){json, w, w->record.data, shift};
     const size_t fault_count = r->walk->faults.count;
+    const struct spelling s = {numbers, text, wide, bad};
     uint8_t *written = p->kind == PANEL_LANES ? put_spelling(to, r, p, &(struct cut){0}, s) : NULL;
 
     if (written != NULL)
@@ -260,28 +278,40 @@ put_unusual(uint8_t *to, const struct run *r, const struct panel *p, const struc
     return json_put_slots(to, r->json, r->walk, p->first_slot, p->end_slot, r->shift);
 }
 
-STEP uint8_t *put_batch(uint8_t *to, const struct run *r, const struct panel *panels,
-                        ptrdiff_t count)
+STEP uint8_t *put_panel(uint8_t *to, const struct run *r, const struct panel *p, struct spelling s)
 {
-    struct spelling spellings[BATCH_PANELS];
+    const struct cut whole = {0};
+    uint8_t *end = NULL;
 
-    for (ptrdiff_t i = 0; i < count; i++)
-        spell(r, &panels[i], panels[i].text.used, panels[i].numbers.used, &spellings[i]);
-    for (ptrdiff_t i = 0; i < count; i++) {
-        const struct panel *const p = &panels[i];
-        const struct spelling *const s = &spellings[i];
-        const __m512i text = s->text;
-
-        if (LIKELY((s->bad | s->wide | p->kind) == 0))
-            to = put_stencil(to, p->stencils, WIDTH_NARROW, &(struct cut){0}, &text, s->numbers);
-        else
-            to = put_unusual(to, r, p, s);
-    }
-    return to;
+    if (LIKELY((s.bad | s.wide | p->kind) == 0))
+        return put_stencil(to, p->stencils, WIDTH_NARROW, &whole, &s.text, s.numbers);
+    if ((s.bad | p->text.masked | p->kind) == 0)
+        end = put_double(to, p->stencils, &whole, p->text.planes, text_codes(r, p),
+                         _mm512_test_epi8_mask(s.text, s.text), s.numbers);
+    return end != NULL
+               ? end
+               : put_unusual(to, r->json, r->walk, r->shift, p, s.numbers, s.text, s.wide, s.bad);
 }
 
-KERNEL static uint8_t *put_slots(uint8_t *to, const struct json_plan *json, struct walk *w,
-                                 uint32_t first, uint32_t end, uint32_t shift)
+/* Spelling a panel is one long chain of dependent instructions. Each is spelt before the one before
+ * it is written, so that the processor has other work meanwhile. */
+STEP uint8_t *put_panels(uint8_t *to, const struct run *r, const struct panel *p,
+                         const struct panel *end)
+{
+    struct spelling s = spell_whole(r, p);
+
+    for (; p + 1 != end; p++) {
+        const struct spelling next = spell_whole(r, p + 1);
+
+        to = put_panel(to, r, p, s);
+        s = next;
+    }
+    return put_panel(to, r, p, s);
+}
+
+KERNEL static __attribute__((noinline)) uint8_t *put_some(uint8_t *to, const struct json_plan *json,
+                                                          struct walk *w, uint32_t first,
+                                                          uint32_t end, uint32_t shift)
 {
     const struct template *const t = json->kernel_plan;
     const struct run r = {json, w, w->record.data, shift};
@@ -294,12 +324,22 @@ KERNEL static uint8_t *put_slots(uint8_t *to, const struct json_plan *json, stru
         to = put_part(to, &r, p, first, MIN(p->end_slot, end));
         p++;
     }
-    for (; p < cut_off; p += MIN(cut_off - p, BATCH_PANELS))
-        to = put_batch(to, &r, p, MIN(cut_off - p, BATCH_PANELS));
-    if (p == cut_off && p != t->end && p->first_slot < end)
-        to = put_part(literal_put(to, json_gap_before(json, p->first_slot)), &r, p, p->first_slot,
-                      end);
+    if (p < cut_off)
+        to = put_panels(to, &r, p, cut_off);
+    if (p <= cut_off && cut_off != t->end && cut_off->first_slot < end)
+        to = put_part(literal_put(to, json_gap_before(json, cut_off->first_slot)), &r, cut_off,
+                      cut_off->first_slot, end);
     return to;
+}
+
+KERNEL static uint8_t *put_slots(uint8_t *to, const struct json_plan *json, struct walk *w,
+                                 uint32_t first, uint32_t end, uint32_t shift)
+{
+    const struct template *const t = json->kernel_plan;
+
+    if (end - first != t->slot_count || shift != 0)
+        return put_some(to, json, w, first, end, shift);
+    return put_panels(to, &(struct run){json, w, w->record.data, 0}, t->panels, t->end);
 }
 
 static const void *compile(struct arena *arena, const struct json_plan *p)

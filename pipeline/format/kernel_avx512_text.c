@@ -1,4 +1,4 @@
-/* Text that has a panel to itself: long, mixed, DBCS and national fields. */
+/* Text beyond single bytes in lanes: long, mixed, DBCS and national fields. */
 #ifdef __x86_64__
 
 #include "pipeline/format/avx512.h"
@@ -52,21 +52,25 @@ STEP uint8_t *put_single_bytes(uint8_t *to, const struct template *t, const stru
     return to;
 }
 
+/* Replaces the `wanted` codes by their glyphs. False unless each has from one to three bytes. */
+STEP bool gather(__m512i *codes, const struct glyph *pairs, __mmask16 wanted)
+{
+    *codes = _mm512_mask_i32gather_epi32(*codes, wanted, *codes, pairs, sizeof *pairs);
+    return _mm512_mask_cmpge_epu32_mask(wanted, _mm512_sub_epi32(*codes, splat32(1)),
+                                        splat32(0xFFFFFF)) == 0;
+}
+
 /* Each character is a byte of `low`: its glyph, or with the byte of `high` a double byte's code. */
 STEP uint8_t *put_gathered(uint8_t *to, const struct glyph *pairs, __m512i high, __m512i low,
                            uint64_t are_pairs, size_t count)
 {
     for (size_t done = 0; done < count; done += CHARACTERS_AT_ONCE) {
-        const __mmask16 live = (__mmask16)lane_range(0, count - done);
-        const __m512i lows = _mm512_cvtepu8_epi32(_mm512_castsi512_si128(low));
-        const __m512i codes = _mm512_or_si512(
-            lows, _mm512_slli_epi32(_mm512_cvtepu8_epi32(_mm512_castsi512_si128(high)), 8));
-        const __m512i utf8 = _mm512_mask_i32gather_epi32(lows, (__mmask16)(are_pairs >> done),
-                                                         codes, pairs, sizeof *pairs);
+        const __mmask16 wanted = (__mmask16)(are_pairs >> done);
+        const __m512i highs = _mm512_maskz_cvtepu8_epi32(wanted, _mm512_castsi512_si128(high));
+        __m512i utf8 = _mm512_or_si512(_mm512_cvtepu8_epi32(_mm512_castsi512_si128(low)),
+                                       _mm512_slli_epi32(highs, 8));
 
-        /* It must have from one to three bytes. */
-        if (_mm512_mask_cmpge_epu32_mask(live, _mm512_sub_epi32(utf8, splat32(1)),
-                                         splat32(0xFFFFFF)) != 0)
+        if (!gather(&utf8, pairs, wanted))
             return NULL;
         to = put_characters(to, utf8);
         high = _mm512_alignr_epi32(high, high, 4);
@@ -121,6 +125,55 @@ STEP uint8_t *put_mixed(uint8_t *to, const struct glyph *pairs, const struct pla
     while (rest.size > 0 && to != NULL)
         to = put_mixed_step(to, pairs, planes, &rest, &is_shifted);
     return to;
+}
+
+/* Whether each shift-out has its shift-in in the same field, after whole characters. Fields are
+ * reversed, so the shift-in has the lower lane. */
+STEP bool are_balanced(uint64_t ins, uint64_t shifted, uint64_t outs, uint64_t ends)
+{
+    return ((shifted & (ins | outs)) | ((shifted | ins) << 1 ^ (shifted | outs)) |
+            ((shifted | ins) & ends) |
+            (_pext_u64(EVEN_LANES, ins) ^ _pext_u64(~EVEN_LANES, outs))) == 0;
+}
+
+/* Of each glyph in two vectors, its bytes `plane` + 2 and `plane`, which suit reversed lanes. */
+STEP __m512i plane_of_glyphs(const __m512i *utf8, uint8_t plane)
+{
+    const __m512i glyphs =
+        _mm512_set_epi16(31, 30, 29, 28, 27, 26, 25, 24, 23, 22, 21, 20, 19, 18, 17, 16, 15, 14, 13,
+                         12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0);
+    const __m512i index = _mm512_add_epi16(_mm512_mullo_epi16(glyphs, _mm512_set1_epi16(0x404)),
+                                           _mm512_set1_epi16((short)(2 + plane * 0x101)));
+
+    return _mm512_permutex2var_epi8(utf8[0], index, utf8[1]);
+}
+
+/* A double byte has two lanes, and so four bytes of the stencil for its glyph. */
+KERNEL uint8_t *avx512_put_shifted(uint8_t *to, const struct panel *p, const struct cut *cut,
+                                   __m512i codes, uint64_t kept, __m512i numbers)
+{
+    const struct planes *const tables = p->text.planes;
+    const uint64_t ins = _mm512_mask_cmpeq_epi8_mask(kept, codes, splat(EBCDIC_SHIFT_IN));
+    const uint64_t outs = _mm512_mask_cmpeq_epi8_mask(kept, codes, splat(EBCDIC_SHIFT_OUT));
+    const uint64_t shifted = outs - (ins << 1);
+    const uint64_t singles = kept & ~(ins | shifted | outs);
+    const uint32_t live = _bzhi_u32(UINT32_MAX, (uint32_t)_mm_popcnt_u64(shifted) / 2);
+    const __m512i pairs = _mm512_maskz_compress_epi8(shifted, codes);
+    __m512i utf8[] = {_mm512_cvtepu16_epi32(_mm512_castsi512_si256(pairs)),
+                      _mm512_cvtepu16_epi32(_mm512_extracti64x4_epi64(pairs, 1))};
+    __m512i planes[] = {_mm512_maskz_mov_epi8(singles, look_up(&tables->of[0], codes)),
+                        _mm512_maskz_mov_epi8(singles, look_up(&tables->second, codes))};
+    const __mmask16 lower = (__mmask16)live;
+    const __mmask16 upper = (__mmask16)(live >> CHARACTERS_AT_ONCE);
+
+    if (!are_balanced(ins, shifted, outs, p->text.ends) ||
+        _mm512_cmpeq_epi8_mask(planes[1], splat(BAD_LANE)) != 0 ||
+        !gather(&utf8[0], tables->pairs, lower) ||
+        (upper != 0 && !gather(&utf8[1], tables->pairs, upper)))
+        return NULL;
+    planes[0] = _mm512_mask_expand_epi8(planes[0], shifted, plane_of_glyphs(utf8, 0));
+    planes[1] = _mm512_mask_expand_epi8(planes[1], shifted, plane_of_glyphs(utf8, 1));
+    return put_stencil(to, p->stencils, WIDTH_DOUBLE, cut, planes, numbers);
 }
 
 STEP uint8_t *put_dbcs(uint8_t *to, const struct glyph *pairs, struct span bytes)

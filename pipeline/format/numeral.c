@@ -83,8 +83,10 @@ const uint8_t lane_spellings[2 * LANES] = {
 /* The i-th of its `count` digits, from the left. */
 static struct figure digit_of(const struct field *f, int i, int count)
 {
+    const int power = count - 1 - i;
+
     if (f->type == FIELD_BINARY)
-        return (struct figure){LANE_DIGIT, (uint8_t)(count - 1 - i)};
+        return (struct figure){LANE_DIGIT, (uint8_t)(power - power % 2), .is_high = power % 2 != 0};
     if (f->type == FIELD_PACKED)
         return (struct figure){LANE_DIGIT, (uint8_t)(i / 2), .is_high = i % 2 == 0};
 

@@ -6,7 +6,7 @@
 /* Where one character comes from. */
 struct figure {
     enum lane_class class;
-    uint8_t byte; /* Of the field; of a binary field, its digit's power of ten. */
+    uint8_t byte; /* Of the field; of a binary field, of its words of digits. */
     bool is_high; /* Nibble. */
     bool has_zone;
     bool is_droppable;

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #define WORD_COUNT (LANES / DIGITS_PER_WORD)
-#define MIXED_BYTES_MIN 8 /* Shorter fields seldom hold shifts. */
 #define NULL_TEXT "null"
 #define NULL_BYTES (sizeof NULL_TEXT - 1)
 
@@ -39,6 +38,7 @@ struct builder {
     size_t text_lanes;
     size_t number_lanes;
     size_t words;
+    uint64_t loaded; /* The number lanes that are not constants. */
 };
 
 void *lanes_array(struct arena *arena, size_t count, size_t size)
@@ -56,10 +56,12 @@ static const struct planes *planes_of(struct builder *b, const struct alphabet *
         return *known;
 
     struct planes *const planes = *known = lanes_array(b->arena, 1, sizeof *planes);
+    planes->pairs = a->pairs;
     for (size_t code = 0; code < COUNT_OF(a->single); code++) {
         const struct glyph *const g = &a->single[code];
 
         planes->narrow.bytes[code] = g->size == 1 ? g->utf8[0] : BAD_LANE;
+        planes->second.bytes[code] = g->size == 2 ? g->utf8[1] : g->size == 1 ? 0 : BAD_LANE;
         planes->of[0].bytes[code] = BAD_LANE;
         for (size_t i = 0; i < g->size; i++)
             planes->of[i].bytes[code] = g->utf8[i];
@@ -75,9 +77,7 @@ static enum panel_kind kind_of_text(const struct node *n)
         return fits && n->rule.conceal == CONCEAL_MASK && n->rule.mask_keeps < LANES
                    ? PANEL_LANES
                    : PANEL_PORTABLE;
-    return fits && (n->alphabet->pairs == NULL || n->size_bytes < MIXED_BYTES_MIN)
-               ? PANEL_LANES
-               : PANEL_LONE_TEXT;
+    return fits ? PANEL_LANES : PANEL_LONE_TEXT;
 }
 
 static void demand_of(const struct json_plan *p, const struct node *n, struct demand *d)
@@ -202,9 +202,10 @@ static uint8_t add_lane(struct builder *b, struct figure f, size_t source)
 
     b->panel->number_index.bytes[lane] = (uint8_t)(source + f.byte);
     b->panel->classes.bytes[lane] = (uint8_t)f.class;
-    window->loaded |= bit_if(!figure_is_constant(f), lane);
-    window->high |= bit_if(f.is_high, lane);
-    window->zoned |= bit_if(f.has_zone, lane);
+    b->panel->shifts.bytes[lane] = (uint8_t)(lane % 8 * 8 + (f.is_high ? 4 : 0));
+    b->panel->nibbles.bytes[lane] = figure_is_constant(f) ? 0 : 0xF;
+    b->panel->floors.bytes[lane] = f.has_zone ? 0xF0 : 0;
+    b->loaded |= bit_if(!figure_is_constant(f), lane);
     window->droppable |= bit_if(f.is_droppable, lane);
     return (uint8_t)(FROM_NUMBERS + lane);
 }
@@ -273,7 +274,7 @@ static void add_number(struct builder *b, const struct slot *s, const struct dem
             &b->stencil,
             add_lane(b, i < n->count ? n->figures[i] : (struct figure){LANE_EMPTY}, digit_source));
     if (f->type == FIELD_ZONED)
-        note_zoned_digits(b, window->loaded & lane_range(first, LANES));
+        note_zoned_digits(b, b->loaded & lane_range(first, LANES));
     if (has_sign)
         add_lane(b, n->sign, source);
     window->signs |= bit_if(has_sign, last);
@@ -349,6 +350,7 @@ static void fill_panel(struct builder *b, struct panel *panel)
 {
     b->panel = panel;
     b->stencil.size = b->text_lanes = b->number_lanes = b->words = 0;
+    b->loaded = 0;
     memset(&panel->classes, LANE_EMPTY, sizeof panel->classes);
     for (uint32_t slot = panel->first_slot; slot < panel->end_slot; slot++)
         add_slot(b, slot);

@@ -35,8 +35,10 @@ struct table {
 };
 
 struct planes {
-    struct table narrow;              /* The glyphs of one byte; BAD_LANE for the others. */
+    struct table narrow; /* The glyphs of one byte; BAD_LANE for the others. */
+    struct table second; /* Like of[1], but BAD_LANE unless the glyph has 1 or 2 bytes. */
     struct table of[JSON_ESCAPE_MAX]; /* 0 past a glyph's end; BAD_LANE first if there is none. */
+    const struct glyph *pairs;        /* Of a mixed code page; else NULL. */
 };
 
 /* What a number lane is, which with its nibble indexes `lane_spellings`. */
@@ -84,9 +86,6 @@ struct number_window {
     uint64_t used;
     uint64_t starts;    /* Of each field. */
     uint64_t ends;      /* Its sign is here, if it has one. */
-    uint64_t loaded;    /* Not constants. */
-    uint64_t high;      /* It takes the high nibble. */
-    uint64_t zoned;     /* Its zone must be F. */
     uint64_t droppable; /* If it is a leading zero. */
     uint64_t signs;
     uint64_t separate_signs;
@@ -114,7 +113,7 @@ struct number_faults {
 
 enum panel_kind {
     PANEL_LANES,
-    PANEL_LONE_TEXT, /* One field that is too long for the lanes, or may have double bytes. */
+    PANEL_LONE_TEXT, /* One field that is too long for the lanes, or has only double bytes. */
     PANEL_PORTABLE,
 };
 
@@ -122,6 +121,9 @@ enum panel_kind {
 struct panel {
     struct lanes text_index;   /* By lane: its byte of the window. */
     struct lanes number_index; /* Likewise; from LANES on, a digit of the binary words. */
+    struct lanes shifts;       /* The bit of its word at which its nibble starts. */
+    struct lanes nibbles;      /* X'F', or 0 for a constant. */
+    struct lanes floors;       /* The least that its byte may be: X'F0' where there is a zone. */
     struct lanes classes;
     enum panel_kind kind;
     uint32_t first_slot;

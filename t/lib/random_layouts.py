@@ -19,6 +19,28 @@ class Text:
         return ebcdic(text.ljust(self.size)), text.rstrip(" ")
 
 
+class MixedText:
+    """In code page 939. A few values end inside a character, and so are invalid."""
+    SINGLES = {"A": "C1", " ": "40", '"': "7F"}
+    PAIRS = {"日": "4562", "本": "4566", "\u3000": "4040", "α": "4141"}
+
+    def __init__(self, rng):
+        self.size = rng.choice([rng.randint(2, 20)] * 3 + [rng.randint(21, 70)])
+        self.clause = f"PIC X({self.size})"
+
+    def draw(self, rng):
+        if rng.random() < 0.02:
+            return bytes.fromhex("C1" * (self.size - 2) + "0E45"), None
+        data, text = b"", ""
+        for _ in range(rng.randint(0, 5)):
+            codes, form = rng.choice([(self.SINGLES, "{}"), (self.PAIRS, "0E{}0F")])
+            letters = rng.choices(list(codes), k=rng.randint(1, self.size // 2))
+            run = bytes.fromhex(form.format("".join(codes[letter] for letter in letters)))
+            if len(data + run) <= self.size:
+                data, text = data + run, text + "".join(letters)
+        return data.ljust(self.size, b"\x40"), text.rstrip(" ")
+
+
 class Number:
     def __init__(self, rng):
         self.usage = rng.choice(["", "COMP-3", "COMP"])
