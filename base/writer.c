@@ -7,9 +7,11 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <xxhash.h>
 
 #define STAGE_BYTES (2 * MIB)
 #define PIPE_BYTES MIB /* The most that Linux gives an ordinary user by default. */
+#define RESTORE_IT "Restore the file, or remove the engine and add it again with --from."
 #define FENCE_SECONDS 60
 #define FENCE_RETRY_MS 2
 
@@ -27,20 +29,28 @@ struct writer {
     uint8_t *other_stage;
     uint64_t stage_offset; /* Always at a sector's start. */
     size_t staged_bytes;
-    size_t flushed_bytes; /* Of those, the ones that the file has. */
+    size_t flushed_bytes;     /* Of those, the ones that the file has. */
+    uint64_t sector_checksum; /* Of the sector just before the stage. */
 };
 
 void file_extent_save(struct file_extent extent, struct buffer *to)
 {
     buffer_add_be64(to, extent.size_bytes);
+    buffer_add_be64(to, extent.sector_checksum);
     buffer_add(to, extent.tail);
 }
 
 struct file_extent file_extent_load(struct cursor *from)
 {
     const uint64_t size = cursor_be64(from);
+    const uint64_t checksum = cursor_be64(from);
 
-    return (struct file_extent){size, cursor_span(from, size % SECTOR_BYTES)};
+    return (struct file_extent){size, cursor_span(from, size % SECTOR_BYTES), checksum};
+}
+
+static uint64_t checksum_before(const uint8_t *sector_end)
+{
+    return XXH3_64bits(sector_end - SECTOR_BYTES, SECTOR_BYTES);
 }
 
 struct writer *writer_create(const char *path, enum file_mode mode, struct error *err)
@@ -87,6 +97,20 @@ static bool await_earlier_writes(const struct writer *w, struct error *err)
     return set_fence(w->file.fd, F_UNLCK);
 }
 
+static bool check_last_sector(const struct writer *w, struct error *err)
+{
+    size_t got;
+
+    if (w->stage_offset == 0)
+        return true;
+
+    const uint64_t offset = w->stage_offset - SECTOR_BYTES;
+    return file_read(&w->file, offset, w->stage, SECTOR_BYTES, &got, err) &&
+           ((got == SECTOR_BYTES && checksum_before(w->stage + got) == w->sector_checksum) ||
+            error_set(err, ERROR_INPUT, where_byte(w->file.path, offset), RESTORE_IT,
+                      "the %d bytes from here are not those that were delivered", SECTOR_BYTES));
+}
+
 static bool cut_back(struct writer *w, struct file_extent extent, struct error *err)
 {
     uint64_t size;
@@ -94,13 +118,13 @@ static bool cut_back(struct writer *w, struct file_extent extent, struct error *
     if (!file_size(&w->file, &size, err))
         return false;
     if (size < extent.size_bytes || !w->file.seekable)
-        return error_set(err, ERROR_INPUT, where_byte(w->file.path, size),
-                         "Restore the file, or remove the engine and add it again with --from.",
+        return error_set(err, ERROR_INPUT, where_byte(w->file.path, size), RESTORE_IT,
                          "the file ends here, but %" PRIu64 " bytes of it had been delivered",
                          extent.size_bytes);
     w->stage_offset = extent.size_bytes - extent.tail.size;
-    return file_truncate(&w->file, extent.size_bytes, err) && writer_append(w, extent.tail, err) &&
-           writer_sync(w, err);
+    w->sector_checksum = extent.sector_checksum;
+    return check_last_sector(w, err) && file_truncate(&w->file, extent.size_bytes, err) &&
+           writer_append(w, extent.tail, err) && writer_sync(w, err);
 }
 
 struct writer *writer_resume(const char *path, struct file_extent extent, struct error *err)
@@ -169,6 +193,7 @@ static bool submit_stage(struct writer *w, struct error *err)
     w->queue->submit(w->queue, &w->write);
     w->writing = true;
 
+    w->sector_checksum = checksum_before(full + STAGE_BYTES);
     w->stage = w->other_stage;
     w->other_stage = full;
     w->stage_offset += STAGE_BYTES;
@@ -224,6 +249,8 @@ struct file_extent writer_extent(const struct writer *w)
 
     if (!w->file.seekable)
         return (struct file_extent){0};
-    return (struct file_extent){w->stage_offset + w->staged_bytes,
-                                span_of(w->stage + w->staged_bytes - tail_bytes, tail_bytes)};
+
+    const uint8_t *const tail = w->stage + w->staged_bytes - tail_bytes;
+    return (struct file_extent){w->stage_offset + w->staged_bytes, span_of(tail, tail_bytes),
+                                tail > w->stage ? checksum_before(tail) : w->sector_checksum};
 }

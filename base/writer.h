@@ -16,10 +16,12 @@
 struct writer;
 
 /* What a checkpoint records of a file. A later append rewrites the last, partial sector, and a
- * power cut may garble it then, so that is recorded too. */
+ * power cut may garble it then, so that is recorded too. The whole sector before it tells the file
+ * from one that was edited or replaced, which must not be cut. */
 struct file_extent {
     uint64_t size_bytes;
     struct span tail;
+    uint64_t sector_checksum;
 };
 
 void file_extent_save(struct file_extent extent, struct buffer *to);

@@ -149,6 +149,22 @@ def missing_or_short_receiver():
 
 
 @test
+def edited_receiver():
+    """an attached receiver that was edited, or whose last whole sector is flipped, is not cut"""
+    make_site()
+    [path] = receivers("out")
+    whole = path.read_bytes()
+    sector = (len(whole) // 4096 - 1) * 4096
+    path.write_bytes(b"a title\n" + whole)
+    is_refused(path.name, f"byte {sector}", "not those that were delivered", "Restore the file")
+    path.write_bytes(whole)
+    flip(path, sector + 9)
+    is_refused(f"byte {sector}")
+    path.write_bytes(whole)
+    finishes_well()
+
+
+@test
 def long_receiver():
     """an unconfirmed tail is dropped, and the last confirmed sector is restored"""
     make_site()
