@@ -98,6 +98,9 @@ CASES = [
 
     Case("server: to convert", PER_SECOND, Serve(PLAIN), Convert(PLAIN, to="chain"), 0.9),
     Case("server: four engines to one", PER_SECOND, Serve(PLAIN, engines=4), Serve(PLAIN)),
+    Case("server: retention", PER_SECOND,
+         Serve(PLAIN, create_flags=("--retpd=7",), run_flags=("--ziip",)),
+         Serve(PLAIN, run_flags=("--ziip",)), 0.7),
     Case("server: units of 3", units_per_second(3), Serve(Log(MEDIUM, unit_size=3)), target=1e5),
     Case("server: units of 1", units_per_second(1), Serve(Log(MEDIUM, unit_size=1)), target=5e5),
     Case("server: beside a paused engine", PER_SECOND, Beside(PLAIN, "paused"), Beside(PLAIN), 0.8),

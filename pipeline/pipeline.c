@@ -10,27 +10,37 @@ struct pipeline {
     struct restart start;
     struct lane shared;
     struct subscriber *subscribers;
+    struct retainer *retainer; /* Or NULL. */
     enum change_reason stop;
     int64_t drained_by_micros;
 };
 
-/* The restart point of the engine that has come furthest, and the newest totals. An engine whose
- * checkpoint cannot be read fails alone, when it starts. */
+static void consider(const struct pipeline_conf *conf, const char *folder, const char *identity,
+                     struct restart *start)
+{
+    struct checkpoint c = {0};
+    struct error err;
+
+    if (checkpoint_load(folder, identity, &c, &err)) {
+        if (start->member_count == 0 || restart_is_later(&c.seen, start))
+            *start = c.seen;
+        if (conf->capture.totals != NULL)
+            totals_absorb(conf->capture.totals, checkpoint_section(&c, SECTION_TOTALS));
+    }
+    checkpoint_free(&c);
+}
+
+/* The restart point of the subscriber that has come furthest, and the newest totals. One whose
+ * checkpoint cannot be read fails when it starts. */
 static void find_start(const struct pipeline_conf *conf, struct restart *start)
 {
+    if (conf->retention != NULL)
+        consider(conf, conf->retention->state_folder, RETENTION_IDENTITY, start);
     for (size_t i = 0; i < conf->engine_count; i++) {
         const struct engine_setup *const engine = &conf->engines[i].engine;
-        struct checkpoint c = {0};
-        struct error err;
 
-        if (engine->state_folder != NULL &&
-            checkpoint_load(engine->state_folder, engine->identity, &c, &err)) {
-            if (start->member_count == 0 || restart_is_later(&c.seen, start))
-                *start = c.seen;
-            if (conf->capture.totals != NULL)
-                totals_absorb(conf->capture.totals, checkpoint_section(&c, SECTION_TOTALS));
-        }
-        checkpoint_free(&c);
+        if (engine->state_folder != NULL)
+            consider(conf, engine->state_folder, engine->identity, start);
     }
 }
 
@@ -83,19 +93,26 @@ bool pipeline_probe(const struct pipeline_conf *conf, size_t source, const struc
 struct pipeline *pipeline_start(const struct pipeline_conf *conf, struct error *err)
 {
     struct pipeline *const p = NEW(struct pipeline);
-    struct stream_reader *readers[ENGINES_MAX];
+    struct stream_reader *readers[ENGINES_MAX + 1];
     struct capture_conf capture = shared_capture(conf, &p->start);
 
     ASSERT(conf->engine_count <= ENGINES_MAX);
-    if (!lane_open(&p->shared, &capture, &conf->stream, readers, conf->engine_count, err)) {
+    if (!lane_open(&p->shared, &capture, &conf->stream, readers,
+                   conf->engine_count + (conf->retention != NULL), err) ||
+        (conf->retention != NULL &&
+         (p->retainer = retainer_start(conf->retention, &p->shared, readers[conf->engine_count],
+                                       err)) == NULL)) {
+        lane_close(&p->shared);
         free(p);
         return NULL;
     }
     p->conf = conf;
     p->subscribers = NEW_ARRAY(struct subscriber, conf->engine_count);
     for (size_t i = 0; i < conf->engine_count; i++) {
-        p->subscribers[i] = (struct subscriber){
-            .conf = &conf->engines[i], .shared = &p->shared, .shared_reader = readers[i]};
+        p->subscribers[i] = (struct subscriber){.conf = &conf->engines[i],
+                                                .shared = &p->shared,
+                                                .shared_reader = readers[i],
+                                                .retainer = p->retainer};
         subscriber_start(&p->subscribers[i]);
     }
     return p;
@@ -109,6 +126,7 @@ void pipeline_destroy(struct pipeline *p)
         subscriber_stop(&p->subscribers[i], REASON_STOP);
     for (size_t i = 0; i < p->conf->engine_count; i++)
         subscriber_close(&p->subscribers[i]);
+    retainer_destroy(p->retainer);
     lane_close(&p->shared);
     free(p->subscribers);
     free(p);
@@ -124,6 +142,41 @@ static bool is_draining(struct subscriber *s)
            !status.idle;
 }
 
+static struct retainer_status status_of_retainer(const struct pipeline *p)
+{
+    struct retainer_status status = {.ended = true, .obeyed = true};
+
+    if (p->retainer != NULL)
+        retainer_status(p->retainer, &status);
+    return status;
+}
+
+static bool has_retained_all(const struct retainer_status *retainer,
+                             const struct stream_status *stream)
+{
+    return retainer->ended || (retainer->caught_up && retainer->next_block == stream->block_count);
+}
+
+static void advance_retainer(struct pipeline *p, bool out_of_time)
+{
+    const struct retainer_status retainer = status_of_retainer(p);
+    struct position oldest = {0};
+    struct stream_status stream;
+
+    for (size_t i = 0; i < p->conf->engine_count; i++) {
+        const struct subscriber *const s = &p->subscribers[i];
+        const struct position need = holdings_need(&s->conf->from, &s->last_status.restart);
+
+        if (i == 0 || position_compare(&need, &oldest) < 0)
+            oldest = need;
+    }
+    retainer_keep_after(p->retainer, &oldest);
+    stream_status(p->shared.stream, &stream);
+    if (p->stop != REASON_NONE &&
+        (out_of_time || !retainer.caught_up || has_retained_all(&retainer, &stream)))
+        retainer_stop(p->retainer, p->stop);
+}
+
 int64_t pipeline_advance(struct pipeline *p)
 {
     const bool stopping = p->stop != REASON_NONE;
@@ -136,6 +189,8 @@ int64_t pipeline_advance(struct pipeline *p)
             subscriber_stop(s, p->stop);
         subscriber_advance(s);
     }
+    if (p->retainer != NULL)
+        advance_retainer(p, out_of_time);
     return stopping && !out_of_time ? p->drained_by_micros : NO_DEADLINE;
 }
 
@@ -147,6 +202,7 @@ void pipeline_status(struct pipeline *p, struct pipeline_status *status,
 
     capture_status(p->shared.capture, &status->capture);
     stream_status(p->shared.stream, &status->stream);
+    status->retainer = status_of_retainer(p);
     for (size_t i = 0; i < p->conf->engine_count; i++) {
         const struct subscriber *const s = &p->subscribers[i];
 
@@ -156,13 +212,24 @@ void pipeline_status(struct pipeline *p, struct pipeline_status *status,
         any_engine = true;
         all_idle &= engines[i].idle && (s->stage != STAGE_SHARING || status->capture.idle);
     }
-    status->idle = all_idle && (!any_engine || !status->capture.ended);
-    status->ended = !any_engine && (p->stop != REASON_NONE || status->capture.ended);
+    status->idle = all_idle && has_retained_all(&status->retainer, &status->stream) &&
+                   (!any_engine || !status->capture.ended);
+    status->ended =
+        !any_engine && status->retainer.ended && (p->stop != REASON_NONE || status->capture.ended);
 }
 
 struct subscriber *pipeline_subscriber(struct pipeline *p, size_t engine)
 {
     return &p->subscribers[engine];
+}
+
+void pipeline_change_receivers(struct pipeline *p, enum change_reason reason)
+{
+    for (size_t i = 0; i < p->conf->engine_count; i++)
+        if (p->subscribers[i].engine != NULL)
+            engine_change_receivers(p->subscribers[i].engine, reason);
+    if (p->retainer != NULL)
+        retainer_change_receiver(p->retainer, reason);
 }
 
 void pipeline_pause(struct pipeline *p, bool paused)

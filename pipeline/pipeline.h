@@ -19,13 +19,15 @@ struct pipeline_conf {
     struct stream_conf stream;
     const struct subscriber_conf *engines;
     size_t engine_count;
+    const struct retention_conf *retention; /* Or NULL. */
 };
 
 struct pipeline_status {
     struct capture_status capture;
     struct stream_status stream;
-    bool idle;  /* All that can be delivered is. */
-    bool ended; /* No engine is left, and none will be fed again. */
+    struct retainer_status retainer; /* Without retention, as of one that has ended. */
+    bool idle;                       /* All that can be delivered is. */
+    bool ended;                      /* No engine is left, and none will be fed again. */
 };
 
 /* Starts the capture and every engine. NULL on error. */
@@ -43,6 +45,8 @@ void pipeline_status(struct pipeline *p, struct pipeline_status *status,
                      struct subscriber_status *engines);
 
 struct subscriber *pipeline_subscriber(struct pipeline *p, size_t engine);
+/* Changes the receivers of every running engine, and of the logstream. */
+void pipeline_change_receivers(struct pipeline *p, enum change_reason reason);
 void pipeline_pause(struct pipeline *p, bool paused);
 void pipeline_stop_source(struct pipeline *p, size_t source, bool stopped);
 /* Stops reading, lets the engines deliver what the logstream holds for a few seconds at most, and

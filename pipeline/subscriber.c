@@ -8,7 +8,7 @@ void subscriber_start(struct subscriber *s)
         return;
     s->fault.kind = ERROR_NONE;
     s->stage = STAGE_NONE;
-    s->paused = s->stopping = false;
+    s->paused = s->stopping = s->needs_no_logs = false;
     s->engine = engine_create(&s->conf->engine, &s->fault);
 }
 
@@ -82,11 +82,40 @@ static void start_catching_up(struct subscriber *s, const struct restart *restar
     feed_from_own_lane(s, &capture, s->conf->from);
 }
 
+/* True if it has a feed or must wait for one; false if the receivers have nothing for it. */
+static bool start_replaying(struct subscriber *s, const struct engine_status *engine)
+{
+    const struct retention_conf *const retention = retainer_conf(s->retainer);
+    const struct position need = holdings_need(&s->conf->from, &engine->restart);
+    struct capture_conf capture = s->shared->conf;
+    struct retainer_status retainer;
+    struct holdings holdings;
+
+    retainer_status(s->retainer, &retainer);
+    if (!retainer.caught_up && !retainer.ended)
+        return true;
+    if (!holdings_load(retention, &holdings, &s->fault)) {
+        subscriber_stop(s, REASON_STOP);
+        return true;
+    }
+    s->stage = STAGE_REPLAYING;
+    if (!holdings_serve(&holdings, &need, &engine->newest, &capture.start->released))
+        return false;
+    s->needs_no_logs = retainer.caught_up;
+    capture.receiver_folder = retention->receiver_folder;
+    capture.from = position_is_zero(&need) ? holdings.after : need;
+    capture.until = retainer.last;
+    if (position_compare(&capture.from, &capture.until) >= 0)
+        return false;
+    feed_from_own_lane(s, &capture, s->conf->from);
+    return true;
+}
+
 static bool is_behind(const struct subscriber *s, const struct restart *restart)
 {
     const struct restart *const start = s->shared->conf.start;
 
-    return !s->has_shared && start != NULL &&
+    return !s->has_shared && !s->needs_no_logs && start != NULL &&
            position_compare(&restart->released, &start->released) < 0 &&
            position_compare(&s->conf->from, &start->released) < 0;
 }
@@ -118,6 +147,10 @@ static void give_next_feed(struct subscriber *s, const struct engine_status *eng
         subscriber_stop(s, REASON_STOP); /* Capture has ended. */
     } else if (s->stage < STAGE_LOADING && s->conf->load_count > 0 && !engine->loaded) {
         start_load(s);
+    } else if (s->stage < STAGE_REPLAYING && s->retainer != NULL &&
+               is_behind(s, &engine->restart)) {
+        if (!start_replaying(s, engine))
+            give_next_feed(s, engine);
     } else if (s->stage < STAGE_CATCHING_UP && is_behind(s, &engine->restart)) {
         start_catching_up(s, &engine->restart);
     } else {

@@ -1,17 +1,18 @@
 /* subscriber.h - leads one engine through its feeds.
  *
- *     initial load  ->  catching up  ->  the shared logstream
+ *     initial load  ->  replaying receivers  ->  catching up  ->  the shared logstream
  *
  * The shared capture starts where the most advanced engine left off. An engine with an initial
  * load, or one that is further back, first gets a lane of its own, so it holds nobody up; its
- * place in the shared logstream waits for it, offloaded if need be.
+ * place in the shared logstream waits for it, offloaded if need be. With retention, that lane
+ * reads the receivers, and the logs only for what those lack.
  *
  * Threads: the pipeline's owner's.
  */
 #pragma once
 
 #include "pipeline/engine/engine.h"
-#include "pipeline/lane.h"
+#include "pipeline/retainer.h"
 
 struct subscriber_conf {
     struct engine_setup engine;
@@ -20,7 +21,13 @@ struct subscriber_conf {
     size_t load_count;
 };
 
-enum subscriber_stage { STAGE_NONE, STAGE_LOADING, STAGE_CATCHING_UP, STAGE_SHARING };
+enum subscriber_stage {
+    STAGE_NONE,
+    STAGE_LOADING,
+    STAGE_REPLAYING,
+    STAGE_CATCHING_UP,
+    STAGE_SHARING
+};
 
 struct subscriber_status {
     struct engine_status engine;
@@ -33,12 +40,14 @@ struct subscriber {
     const struct subscriber_conf *conf;
     struct lane *shared;
     struct stream_reader *shared_reader;
+    struct retainer *retainer; /* Or NULL. */
 
     struct engine *engine; /* NULL once it has ended. */
     struct engine_status last_status;
     struct error fault; /* Of its own lane, or of starting it. */
     enum subscriber_stage stage;
-    bool has_shared; /* It once got as far as the shared logstream. */
+    bool has_shared;    /* It once got as far as the shared logstream. */
+    bool needs_no_logs; /* The receivers that it replays reach the shared logstream. */
     bool paused;
     bool stopping;
 

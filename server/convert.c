@@ -213,7 +213,8 @@ const struct command convert_command = {
              "--copybook FILE [FLAG]... INPUT...\n"
              "--script FILE [NAME=value]... [FLAG]... INPUT...\n"
              "--cab FILE --engine NAME [FLAG]... INPUT...",
-    .details = "Reads IMS logs or HD unloads once, and writes every committed change in commit "
+    .details = "Reads IMS logs, HD unloads or logstream receivers once, and writes every committed "
+               "change in commit "
                "order. With a copybook and no DBD, the input is a flat extract.\n"
                "An INPUT is a file, a folder, or '-' for standard input. Logs are ordered by their "
                "content, and overlaps double nothing. At a hole, such as a missing log, Weir stops "

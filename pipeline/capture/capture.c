@@ -1,12 +1,14 @@
 #include "pipeline/capture/capture.h"
 
 #include "pipeline/capture/reader.h"
+#include "pipeline/capture/replay.h"
 
 #include <stdlib.h>
 
 struct capture {
     struct board board;
     struct budget budget;
+    struct replay *replay; /* Instead of the two below. */
     struct merge *merge;
     struct reader *readers[MEMBERS_MAX];
 };
@@ -84,24 +86,31 @@ static bool take_stock(struct capture *c, struct reader *reader, struct error *e
     return ok;
 }
 
-struct capture *capture_start(const struct capture_conf *conf, struct stream *stream,
-                              struct error *err)
+static bool start_readers(struct capture *c, const struct capture_conf *conf, struct stream *stream,
+                          struct error *err)
 {
-    struct capture *const c = NEW(struct capture);
-
-    ASSERT(conf->source_count <= MEMBERS_MAX);
     c->budget.limit_bytes = conf->memory_bytes;
     c->budget.store_count = conf->source_count;
 
-    bool ok = board_init(&c->board, conf, err) &&
-              (c->merge = merge_create(conf, &c->board, stream, err)) != NULL;
+    bool ok = (c->merge = merge_create(conf, &c->board, stream, err)) != NULL;
     for (size_t i = 0; ok && i < conf->source_count; i++) {
         c->readers[i] = reader_create(conf, i, &c->board, c->merge, stream, &c->budget);
         ok = conf->follow || take_stock(c, c->readers[i], err);
     }
     for (size_t i = 0; ok && i < conf->source_count; i++)
         ok = reader_start(c->readers[i], err);
-    if (ok)
+    return ok;
+}
+
+struct capture *capture_start(const struct capture_conf *conf, struct stream *stream,
+                              struct error *err)
+{
+    struct capture *const c = NEW(struct capture);
+
+    ASSERT(conf->source_count <= MEMBERS_MAX);
+    if (board_init(&c->board, conf, err) &&
+        (replay_is_wanted(conf) ? (c->replay = replay_start(conf, &c->board, stream, err)) != NULL
+                                : start_readers(c, conf, stream, err)))
         return c;
     stream_close(stream);
     capture_destroy(c);
@@ -116,6 +125,7 @@ void capture_destroy(struct capture *c)
     for (size_t i = 0; i < MEMBERS_MAX; i++)
         reader_destroy(c->readers[i]);
     merge_destroy(c->merge);
+    replay_destroy(c->replay);
     board_destroy(&c->board);
     free(c);
 }

@@ -53,6 +53,10 @@ struct capture_conf {
     int64_t clock_ahead_micros; /* For times in messages. */
     const char *cab;            /* For commands in messages; NULL if there is none. */
 
+    /* Or NULL. Logstream receivers to replay instead of the sources, as replay.h says. Sources that
+     * are read once may be receivers too. */
+    const char *receiver_folder;
+
     const struct restart *start; /* Or NULL. A unit that it lies inside comes again whole. */
     /* Or NULL. To catch up with another capture that started there: each member ends at the
      * record that this has as settled, and one that it lacks is not read. */

@@ -23,6 +23,23 @@ void stream_attend(struct stream_reader *r, struct bell *bell)
     pthread_mutex_unlock(&r->stream->lock);
 }
 
+void stream_accompany(struct stream_reader *r, struct bell *bell)
+{
+    pthread_mutex_lock(&r->stream->lock);
+    r->accompanies = true;
+    pthread_mutex_unlock(&r->stream->lock);
+    stream_attend(r, bell);
+}
+
+void stream_leave(struct stream_reader *r)
+{
+    pthread_mutex_lock(&r->stream->lock);
+    r->kept = r->next = UINT64_MAX;
+    pthread_mutex_unlock(&r->stream->lock);
+    backlog_cursor_free(&r->in_backlog);
+    stream_attend(r, NULL);
+}
+
 /* Called without the lock. The block cannot go meanwhile, because this reader keeps it. */
 static struct lease *read_offloaded(struct stream_reader *r, uint64_t number, struct error *err)
 {

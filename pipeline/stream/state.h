@@ -12,6 +12,7 @@
 struct stream_reader {
     struct stream *stream;
     struct bell *bell; /* NULL unless it is running. */
+    bool accompanies;
     uint64_t next;
     uint64_t kept;
     struct backlog_cursor in_backlog; /* Its own thread's; not locked. */

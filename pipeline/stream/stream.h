@@ -79,6 +79,10 @@ struct stream_reader *stream_subscribe(struct stream *s);
 /* The bell is rung when there is news for the reader. NULL marks it as not running: the throttle
  * then takes no account of it, and its backlog is offloaded. */
 void stream_attend(struct stream_reader *r, struct bell *bell);
+/* The same for a reader that never sets the pace: capture is not let go on for its sake. */
+void stream_accompany(struct stream_reader *r, struct bell *bell);
+/* For good: it keeps nothing, and reads no more. */
+void stream_leave(struct stream_reader *r);
 /* Never waits. */
 enum stream_result stream_read(struct stream_reader *r, struct lease **lease, struct error *err);
 void stream_return(struct stream_reader *r, struct lease *lease);

@@ -18,7 +18,7 @@ static struct survey survey_readers(const struct stream *s)
         const struct stream_reader *const r = s->readers.items[i];
 
         found.slowest_next = MIN(found.slowest_next, r->next);
-        if (r->bell == NULL)
+        if (r->bell == NULL || r->accompanies)
             continue;
         found.any_hungry |= r->next == s->end;
         found.any_starved |= r->kept == s->end;

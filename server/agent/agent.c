@@ -68,6 +68,7 @@ static void describe_pipeline(struct agent *a)
                    .offload_folder = site_state_path(site, "offload")},
         .engines = a->engines,
         .engine_count = site->engine_count,
+        .retention = site_retains(site) ? &site->retention : NULL,
     };
 }
 
@@ -117,6 +118,13 @@ static const char *engine_name(const struct agent *a, size_t engine)
 
 static void report_new_failures(struct agent *a)
 {
+    const bool retention_failed = a->status.retainer.error.kind != ERROR_NONE;
+
+    if (retention_failed && !a->retention_failure_reported) {
+        report_warning(NOWHERE, "retention has stopped, until capture is next started");
+        report_error(&a->status.retainer.error);
+    }
+    a->retention_failure_reported = retention_failed;
     for (size_t i = 0; i < a->conf.engine_count; i++) {
         const struct engine_status *const engine = &a->engine_status[i].engine;
         const bool failed = engine->state == ENGINE_FAILED;
@@ -149,6 +157,8 @@ static void judge_idle_run(struct agent *a)
 static bool start_pipeline(struct agent *a, struct error *err)
 {
     if (a->pool == NULL && !create_pool(a, err))
+        return false;
+    if (!site_retains(a->site) && !holdings_lapse(&a->site->retention, err))
         return false;
     a->conf.capture.pool = a->conf.stream.pool = a->pool;
     for (size_t i = 0; i < a->site->source_count; i++)
@@ -200,6 +210,10 @@ static void clear_up_pipeline(struct agent *a)
     a->pipeline = NULL;
     a->paused = a->stopping = false;
     report_engines(a);
+    if (a->run->until_idle && a->retention_failure_reported)
+        error_fill(&a->fault, ERROR_INPUT, NOWHERE,
+                   "Mend the cause, shown above, and keep the logs until then.",
+                   "retention failed");
     if (capture_error->kind != ERROR_NONE && a->run->stays_mounted) {
         report_error(capture_error);
     } else if (capture_error->kind != ERROR_NONE) {
@@ -286,18 +300,14 @@ static bool begin_for_engine(struct agent *a, enum verb verb, size_t engine, str
 
 static void begin_for_all(struct agent *a, enum verb verb)
 {
-    for (size_t i = 0; i < a->conf.engine_count; i++) {
-        struct subscriber *const s = pipeline_subscriber(a->pipeline, i);
-
-        if (verb == VERB_START)
-            subscriber_start(s);
-        else if (reason_of(verb) != REASON_NONE && s->engine != NULL)
-            engine_change_receivers(s->engine, reason_of(verb));
+    if (reason_of(verb) != REASON_NONE) {
+        pipeline_change_receivers(a->pipeline, reason_of(verb));
+        return;
     }
-    if (reason_of(verb) == REASON_NONE) {
-        a->paused = verb == VERB_PAUSE;
-        pipeline_pause(a->pipeline, a->paused);
-    }
+    for (size_t i = 0; verb == VERB_START && i < a->conf.engine_count; i++)
+        subscriber_start(pipeline_subscriber(a->pipeline, i));
+    a->paused = verb == VERB_PAUSE;
+    pipeline_pause(a->pipeline, a->paused);
 }
 
 bool agent_begin(struct agent *a, const struct request *r, struct error *err)
@@ -362,6 +372,18 @@ static enum effect effect_on_engine(const struct agent *a, enum verb verb, size_
                                                                                   : EFFECT_PENDING;
 }
 
+static enum effect effect_on_logstream_chain(const struct retainer_status *retainer,
+                                             struct error *err)
+{
+    if (!retainer->obeyed)
+        return EFFECT_PENDING;
+    if (retainer->ended || !retainer->change_missed)
+        return EFFECT_DONE;
+    error_fill(err, ERROR_INPUT, NOWHERE, "The server's log has the exit's output.",
+               "the logstream kept its receiver: the pre-change exit prevented the change");
+    return EFFECT_FAILED;
+}
+
 enum effect agent_effect(const struct agent *a, const struct request *r, struct error *err)
 {
     enum effect effect = EFFECT_DONE;
@@ -382,6 +404,8 @@ enum effect agent_effect(const struct agent *a, const struct request *r, struct 
         return EFFECT_DONE;
     if (r->engine >= 0)
         return effect_on_engine(a, r->verb, (size_t)r->engine, err);
+    if (reason_of(r->verb) != REASON_NONE)
+        effect = effect_on_logstream_chain(&a->status.retainer, err);
     for (size_t i = 0; effect == EFFECT_DONE && i < a->conf.engine_count; i++)
         effect = effect_on_engine(a, r->verb, i, err);
     return r->verb == VERB_STOP ? EFFECT_PENDING : effect;

@@ -40,7 +40,8 @@ struct agent {
     struct pipeline_status status;
     struct subscriber_status *engine_status;
     bool *failure_reported; /* By engine. */
-    struct error fault;     /* What makes the exit status 1. */
+    bool retention_failure_reported;
+    struct error fault; /* What makes the exit status 1. */
 };
 
 enum effect { EFFECT_PENDING, EFFECT_DONE, EFFECT_FAILED };

@@ -184,6 +184,10 @@ static bool apply_engine(struct edit *e, struct error *err)
 
 static bool check_flags_have_a_home(const struct edit *e, struct error *err)
 {
+    static const struct option_group chain_group[] = {{chain_options, 0}, {0}};
+    const bool retains =
+        arguments_have(e->arguments, "retpd") || cab_get(&e->site.cab.agent, "retpd") != NULL;
+
     for (size_t i = 0; i < e->arguments->uses.count; i++) {
         const struct option_use *const use = &e->arguments->uses.items[i];
         const bool unsets = strcmp(use->option->name, "unset") == 0;
@@ -194,6 +198,11 @@ static bool check_flags_have_a_home(const struct edit *e, struct error *err)
 
         if (unsets && !of_others && (of_engine == NULL || strcmp(name, "id") == 0))
             return error_set(err, ERROR_USAGE, NOWHERE, NULL, "there is no setting '%s'", name);
+        if (options_find(chain_group, name) != NULL && !unsets && e->engine == NULL && !retains)
+            return error_set(err, ERROR_USAGE, NOWHERE,
+                             "Say which, with --engine=NAME; or give the logstream receivers of "
+                             "its own, with --retpd=DAYS.",
+                             "--%s is a setting of an engine, or of retention", name);
         if (of_engine != NULL && !of_others && e->engine == NULL)
             return error_set(err, ERROR_USAGE, NOWHERE, "Say which, with --engine=NAME.",
                              "--%s is a setting of an engine", name);
@@ -210,7 +219,9 @@ static bool apply_and_store(struct edit *e, struct error *err)
         return false;
     apply_flags(e, &site->cab.agent, agent_entry_groups,
                 e->engine != NULL ? engine_entry_groups : NULL);
-    return site_interpret(site, err) && vet_sources(site, err) && revision_end(&e->revision, err) &&
+    return site_interpret(site, err) && vet_sources(site, err) &&
+           (!site_retains(site) || rules_check(&site->retention.rules, err)) &&
+           revision_end(&e->revision, err) &&
            (e->engine == NULL ||
             vet_engine(site, (size_t)(e->engine - site->cab.engines.items), err)) &&
            (file_is_open(&site->lock) || site_lock(site, err)) &&
@@ -324,10 +335,13 @@ const struct command create_command = {
     .summary = "Make a cab: the file that describes a capture agent",
     .usage = "CAB --source=NAME=DIR... [FLAG]...",
     .details = "A cab names the folders that IMS logs arrive in, the size of the logstream that "
-               "holds their committed changes, and the engines that weir add subscribes to it.",
-    .options =
-        (const struct option_group[]){
-            {source_paths, 0}, {source_options, AT(reading)}, AGENT_SETTING_GROUPS(AT(agent)), {0}},
+               "holds their committed changes, and the engines that weir add subscribes to it. The "
+               "flags from --change-size on are for the receivers of --retpd.",
+    .options = (const struct option_group[]){{source_paths, 0},
+                                             {source_options, AT(reading)},
+                                             AGENT_SETTING_GROUPS(AT(agent)),
+                                             LOGSTREAM_CHAIN_GROUP(AT(agent)),
+                                             {0}},
     .settings_bytes = sizeof(struct edit_flags),
     .run = run_create,
 };

@@ -119,6 +119,7 @@ static json_t *engine_figures(const char *name, const struct subscriber_status *
     };
     static const char *const feeds[] = {[STAGE_NONE] = "",
                                         [STAGE_LOADING] = "load",
+                                        [STAGE_REPLAYING] = "receivers",
                                         [STAGE_CATCHING_UP] = "catch-up",
                                         [STAGE_SHARING] = "logstream"};
     const struct engine_status *const e = &s->engine;
@@ -135,6 +136,16 @@ static json_t *engine_figures(const char *name, const struct subscriber_status *
     };
 
     return object_of(figures, COUNT_OF(figures));
+}
+
+/* The rest comes from its checkpoint. */
+static json_t *retention_figures(const struct site *site, const struct retainer_status *status)
+{
+    if (!site_retains(site))
+        return json_null();
+    return json_pack("{so so so}", "days", count(site->settings.retention_days), "folder",
+                     json_text(site->retention.receiver_folder), "error",
+                     json_error(&status->error));
 }
 
 static json_t *cpu_figures(int64_t all_micros, int64_t ziip_micros)
@@ -163,6 +174,7 @@ static json_t *assemble(const struct site *site, const char *state,
         {"standbys", count(0)},
         {"error", json_error(&status->capture.error)},
         {"logstream", logstream_figures(&site->settings, &status->stream)},
+        {"retention", retention_figures(site, &status->retainer)},
         {"cpu_seconds", cpu},
         {"held_units", count(status->capture.held_units)},
         {"sources", sources},
@@ -248,6 +260,9 @@ static json_t *figures_of_last_run(struct site *site)
     json_object_update_existing(json_object_get(figures, "logstream"), logstream);
     take_over(figures, last, "sources");
     take_over(figures, last, "engines");
+    json_object_set(json_object_get(figures, "retention"), "error",
+                    json_object_get(json_object_get(last, "retention"), "error"));
+    json_object_del(last, "retention");
     json_object_del(last, "state");
     json_object_del(last, "standbys");
     json_object_del(last, "logstream");
@@ -277,18 +292,49 @@ static void add_checkpoint(json_t *engine, const struct checkpoint *c, bool capt
     }
 }
 
-/* A log may go only when it lies wholly before every engine's restart point. */
-static json_t *releasable_logs(const struct site *site, size_t source,
-                               const struct checkpoint *checkpoints)
+typedef LIST(const struct restart *) restart_list;
+
+/* Those of retention, and of the engines that its receivers cannot serve. */
+static void list_log_readers(const struct site *site, const struct checkpoint *checkpoints,
+                             const struct holdings *holdings, restart_list *readers)
+{
+    if (holdings->in_force)
+        *LIST_ADD(readers) = &holdings->restart;
+    for (size_t i = 0; i < site->engine_count; i++) {
+        const struct checkpoint *const c = &checkpoints[i];
+        const struct position *const need = &c->restart.released;
+        /* What its --from means is not known until it is compiled. */
+        const bool awaits_from = position_is_zero(need) && site->engines[i].settings.from != NULL;
+
+        if ((awaits_from && !position_is_zero(&holdings->after)) ||
+            !holdings_serve(holdings, need, &c->newest, &holdings->last))
+            *LIST_ADD(readers) = &c->restart;
+    }
+}
+
+static void add_holdings(const struct site *site, json_t *retention, struct holdings *holdings)
+{
+    struct error err;
+
+    if (site_retains(site) && !holdings_load(&site->retention, holdings, &err)) {
+        json_object_set_new(retention, "error", json_error(&err));
+        holdings->in_force = true; /* With no restart point, so that every log is kept. */
+    }
+    json_object_set_new(retention, "after", position_or_null(&holdings->after));
+    json_object_set_new(retention, "position", position_or_null(&holdings->last));
+}
+
+/* A log may go only when it lies wholly before the restart point of all who may read it. */
+static json_t *releasable_logs(const struct site *site, size_t source, const restart_list *readers)
 {
     const struct member_restart *oldest = NULL;
     json_t *const list = json_array();
     path_list paths = {0};
     struct error err;
 
-    for (size_t i = 0; i < site->engine_count; i++) {
+    for (size_t i = 0; i < readers->count; i++) {
         const struct member_restart *const needed =
-            restart_member(&checkpoints[i].restart, &site->sources[source].name);
+            restart_member(readers->items[i], &site->sources[source].name);
 
         if (needed == NULL)
             return list;
@@ -359,6 +405,8 @@ static void add_stored_state(const struct site *site, json_t *figures)
     const bool capture_runs =
         state != NULL && (strcmp(state, "started") == 0 || strcmp(state, "paused") == 0);
     struct checkpoint *const checkpoints = NEW_ARRAY(struct checkpoint, site->engine_count);
+    struct holdings holdings = {0};
+    restart_list readers = {0};
 
     for (size_t i = 0; i < site->engine_count; i++) {
         const struct site_engine *const e = &site->engines[i];
@@ -370,15 +418,18 @@ static void add_stored_state(const struct site *site, json_t *figures)
         add_checkpoint(engine, &checkpoints[i], capture_runs);
         json_object_set_new(engine, "versions", versions_of(e->entry));
     }
+    add_holdings(site, json_object_get(figures, "retention"), &holdings);
+    list_log_readers(site, checkpoints, &holdings, &readers);
     for (size_t i = 0; i < site->source_count; i++) {
         json_t *const source = named_item(figures, "sources", site->cab.sources.items[i].name);
 
         json_object_set_new(source, "stopped", json_boolean(site_source_is_stopped(site, i)));
-        json_object_set_new(source, "releasable", releasable_logs(site, i, checkpoints));
+        json_object_set_new(source, "releasable", releasable_logs(site, i, &readers));
     }
     add_totals(site, figures, checkpoints, capture_runs);
     for (size_t i = 0; i < site->engine_count; i++)
         checkpoint_free(&checkpoints[i]);
+    free(readers.items);
     free(checkpoints);
 }
 

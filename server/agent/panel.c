@@ -139,6 +139,18 @@ static void add_versions(struct buffer *to, const json_t *versions)
                       text_of(json_array_get(versions, i), "effective"));
 }
 
+static void add_retention(struct buffer *to, const json_t *retention)
+{
+    if (!json_is_object(retention))
+        return;
+    buffer_printf(to, "  retained for %s in %s\n",
+                  text_count(count_of(retention, "days"), "day").text,
+                  text_of(retention, "folder"));
+    if (text_of(retention, "position")[0] != '\0')
+        buffer_printf(to, "  up to %s\n", text_of(retention, "position"));
+    add_error(to, "retention stopped", json_object_get(retention, "error"));
+}
+
 static void add_engine(struct buffer *to, const json_t *engine, uint64_t changes_a_second)
 {
     const char *const feed = text_of(engine, "feed");
@@ -201,6 +213,7 @@ void panel_draw(struct buffer *to, const char *cab, const struct panel_sample *n
     json_array_foreach (json_object_get(figures, "skips"), i, item)
         add_skip(to, item);
     add_logstream(to, json_object_get(figures, "logstream"));
+    add_retention(to, json_object_get(figures, "retention"));
     json_array_foreach (json_object_get(figures, "engines"), i, item)
         add_engine(to, item, rate_of(now, before, "engines", i, "changes"));
     add_totals(to, json_object_get(figures, "totals"));

@@ -15,6 +15,10 @@ const struct option logstream_options[] = {
      .help = "The use of the logstream at which capture is held, or blocks are offloaded."},
     {"lowoffload", "PERCENT", OPTION_NUMBER, offsetof(struct agent_settings, low_percent),
      .preset = "50", .max = "99", .help = "The use at which that ends."},
+    {"retpd", "DAYS", OPTION_LIMIT, offsetof(struct agent_settings, retention_days), .max = "36500",
+     .help = "Keep every committed change in receivers for this many days, and for as long as an "
+             "engine needs it. Engines catch up from those, so logs can be deleted sooner. "
+             "Default: no retention."},
     {0},
 };
 
@@ -42,7 +46,8 @@ static const struct option engine_records[] = {
     {0},
 };
 
-const struct option_group agent_entry_groups[] = {AGENT_SETTING_GROUPS(0), {0}};
+const struct option_group agent_entry_groups[] = {
+    AGENT_SETTING_GROUPS(0), LOGSTREAM_CHAIN_GROUP(0), {0}};
 
 const struct option_group source_entry_groups[] = {
     {source_paths, 0},

@@ -11,6 +11,8 @@ struct agent_settings {
     uint64_t size_bytes;
     uint64_t high_percent;
     uint64_t low_percent;
+    uint64_t retention_days; /* RULE_UNSET without retention. */
+    struct chain_rules chain;
     struct capture_flags capture;
 };
 
@@ -36,6 +38,9 @@ extern const struct option subscription_options[]; /* Fills a struct engine_sett
 #define AGENT_SETTING_GROUPS(at)                                                                   \
     OPTION_GROUP(state_options, at), OPTION_GROUP(logstream_options, at),                          \
         OPTION_GROUP(capture_options, (at) + offsetof(struct agent_settings, capture))
+/* Apart, because an engine has the same flags. */
+#define LOGSTREAM_CHAIN_GROUP(at)                                                                  \
+    OPTION_GROUP(chain_options, (at) + offsetof(struct agent_settings, chain))
 #define ENGINE_SETTING_GROUPS(at)                                                                  \
     OPTION_GROUP(description_options, (at) + offsetof(struct engine_settings, description)),       \
         OPTION_GROUP(output_options, (at) + offsetof(struct engine_settings, description)),        \

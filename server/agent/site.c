@@ -169,6 +169,16 @@ static bool interpret_engine(struct site *s, const struct cab_entry *entry, stru
                      "engine %s has no id", entry->name);
 }
 
+static void interpret_retention(struct site *s)
+{
+    const uint64_t days = s->settings.retention_days;
+    struct chain_rules rules = s->settings.chain;
+
+    rules.keep_days = rules.keep_days == RULE_UNSET ? days : MAX(rules.keep_days, days);
+    s->retention = (struct retention_conf){site_state_path(s, "receivers"),
+                                           site_state_path(s, "retention"), rules};
+}
+
 bool site_interpret(struct site *s, struct error *err)
 {
     const struct cab *const cab = &s->cab;
@@ -183,6 +193,7 @@ bool site_interpret(struct site *s, struct error *err)
         return error_set(err, ERROR_USAGE, NOWHERE, "Give both, with --lowoffload the lower.",
                          "--lowoffload, %u, must be below --highoffload, %u",
                          (unsigned)s->settings.low_percent, (unsigned)s->settings.high_percent);
+    interpret_retention(s);
     for (size_t i = 0; i < cab->sources.count; i++)
         if (!interpret_source(s, &cab->sources.items[i], err))
             return false;

@@ -27,6 +27,7 @@ struct site {
 
     /* What site_interpret() makes of the cab. */
     struct agent_settings settings;
+    struct retention_conf retention; /* Set even if it is off. */
     struct source_settings source_settings[MEMBERS_MAX];
     struct source_conf sources[MEMBERS_MAX];
     size_t source_count;
@@ -65,6 +66,11 @@ const char *site_engine_folder(struct site *s, const struct cab_entry *engine);
 /* Shuts out every other server and edit, until the site is closed. If one is there already, the
  * error has the code EWOULDBLOCK. */
 MUST_USE bool site_lock(struct site *s, struct error *err);
+
+static inline bool site_retains(const struct site *s)
+{
+    return s->settings.retention_days != RULE_UNSET;
+}
 
 /* Return the index of the one with this name, or -1 with the error set. */
 ssize_t site_find_engine(const struct site *s, const char *name, struct error *err);

@@ -2,6 +2,7 @@
 #include "server/tools/inspect.h"
 
 #include "pipeline/capture/survey.h"
+#include "pipeline/receiver/retained.h"
 #include "server/command.h"
 #include "server/print.h"
 
@@ -120,12 +121,17 @@ static const struct {
     [INPUT_UNKNOWN] = {"unknown", NULL},
     [INPUT_UNLOAD] = {"unload", inspect_unloads},
     [INPUT_LOG] = {"log", inspect_logs},
+    [INPUT_RECEIVER] = {"receiver", inspect_receivers},
 };
 
 static bool recognize(struct inspection *in, struct input_file *f, struct error *err)
 {
     struct recognition found;
 
+    if (retained_has_magic(f->path)) {
+        f->kind = INPUT_RECEIVER;
+        return true;
+    }
     if (!records_open(&f->records, f->path, f->framing, err))
         return false;
     in->file = f;
@@ -292,7 +298,8 @@ const struct command inspect_command = {
     .usage = "[--json] INPUT...\n"
              "[--record N[-N]] [--lsn N[-N]] [--code HEX] [--token HEX] INPUT...\n"
              "--report INPUT...",
-    .details = "Summarises logs and HD unloads, or shows chosen records field by field. It needs "
+    .details = "Summarises logs, HD unloads and logstream receivers, or shows chosen records field "
+               "by field. It needs "
                "no DBD. The logs are taken as one member's, in the order of their contents.\n"
                "It goes on past what weir convert stops at, and says what and where that is. The "
                "status is 1 if some bytes could not be read.",

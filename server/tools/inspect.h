@@ -15,7 +15,7 @@
 
 #define LISTED_MAX 100 /* Of gaps or open units. All are counted. */
 
-enum input_kind { INPUT_UNKNOWN, INPUT_UNLOAD, INPUT_LOG };
+enum input_kind { INPUT_UNKNOWN, INPUT_UNLOAD, INPUT_LOG, INPUT_RECEIVER };
 
 struct input_file {
     char *path;
@@ -77,10 +77,11 @@ static inline bool inspect_has_failed(const struct inspection *in)
     return in->failure.kind != ERROR_NONE;
 }
 
-/* ---- inspect_log.c, inspect_unload.c: each reads all the files of a kind into the summary ---- */
+/* ---- inspect_{log,unload,receiver}.c: each reads all the files of a kind into the summary ---- */
 
 void inspect_logs(struct inspection *in, struct input_file *files, size_t count);
 void inspect_unloads(struct inspection *in, struct input_file *files, size_t count);
+void inspect_receivers(struct inspection *in, struct input_file *files, size_t count);
 
 /* ---- inspect_read.c ---- */
 
