@@ -7,6 +7,7 @@ import os
 import pathlib
 import re
 import shlex
+import signal
 import sys
 
 import avro.io
@@ -127,6 +128,23 @@ def announced():
 
 
 @test
+def killed_at_the_boundary():
+    """a kill just before the boundary's checkpoint, and one just after, change nothing"""
+    images = make_logs()
+    killer = write("killer",
+                   '#!/bin/sh\nif [ "$3" = switch ] && mkdir "$1"; then kill -9 $PPID; fi\n')
+    os.chmod(killer, 0o755)
+    add("avro", "--format=avro", "--pre-change-exit=./killer", "--post-change-exit=./killer",
+        described=old())
+    modify("avro", *new(), EFFECTIVE)
+    for _ in ("C1", "C2"):
+        run_until_idle(status=-signal.SIGKILL)
+    run_until_idle()
+    equal([images_of(containers.read(path)) for path in receivers("avro")],
+          [images[:20], images[20:]])
+
+
+@test
 def catching_up():
     """engines that are added later cross the boundary too, or start past it"""
     images = make_logs(3000, 1500, "--size=64K")  # Units span blocks.
@@ -155,7 +173,8 @@ def registry_versions():
             options = f"OPTIONS CONFLUENT REPOSITORY '{registry.url}',"
             return [f"--script={write(name, text.decode().replace('OPTIONS', options))}"]
 
-        add("bus", f"--to=kafka:///{topic}", "--max-rate=1000", described=scripted("old.sqd", old()))
+        add("bus", f"--to=kafka:///{topic}", "--max-rate=1000",
+            described=scripted("old.sqd", old()))
         modify("bus", *scripted("new.sqd", new()), EFFECTIVE)
         for after in (100, 401):
             run_with_a_kill("bus", after)
