@@ -3,6 +3,7 @@
 
 import gzip
 import os
+import random
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
@@ -138,11 +139,25 @@ def ruined_transfers():
         (b"\x60\xE0" + ebcdic("INMR01") + bytes(72), "XMIT", "RECEIVE"),
         (bytes.fromhex("0501 7FF4 0400 7FF8 00007FF4") + bytes(range(256)) * 4, "AMATERSE"),
         (gzip.compress(frame(r)), "gzip"),
+        (b"* As after --dbd *.dbd\n DBD NAME=A\n DBDGEN\n", "DBD source", "its own --dbd"),
         (recovery.bytes(), "RLDS", "SLDS"),
         (frame(recovery.records[:6]), "RLDS"),
         (b"\x00\x24\x00\x00".join([b""] + [ebcdic("A ROW", 32)] * 9), "flat extract"),
     ]:
         stops([], data).says(*phrases)
+
+
+@test
+def not_text():
+    """neither random bytes nor a filtered log with ASCII data is taken for a text-mode transfer"""
+    noise = b"\xFF" * 4 + random.Random(1).randbytes(60_000).replace(b"@", b"A") + b"  x  x  "
+    stops([], noise).says("no valid record length")
+    log = Log()
+    for n in (1, 2, 3):
+        log.add(b"\x01\x81" + b"a message from the web".ljust(1000))
+        log.lsn += 5
+        log.commit(new(n))
+    gives([1, 2, 3], log.bytes(), "--filtered")
 
 
 @test

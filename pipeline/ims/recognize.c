@@ -145,9 +145,11 @@ static bool is_tersed(struct span sample)
                              : long_length == 0 || long_length == short_length;
 }
 
-/* Translation turns the blanks that pad every name from X'40' into X'20'. */
+/* Translation turns the blanks that pad every name from X'40' into X'20'. Any bytes have a few
+ * pairs of either by chance, and a sound log may carry ASCII data beside its names. */
 static bool is_translated(struct span sample)
 {
+    const size_t by_chance = sample.size / KIB + 1;
     size_t ascii = 0;
     size_t ebcdic = 0;
     size_t printable = 0;
@@ -160,7 +162,8 @@ static bool is_translated(struct span sample)
         ebcdic += repeats && byte == EBCDIC_BLANK;
         printable += (byte >= ' ' && byte <= '~') || byte == '\n' || byte == '\r';
     }
-    return ascii > 4 * ebcdic + 1 || (printable == sample.size && ebcdic == 0);
+    return (ascii > by_chance && ascii > 4 * ebcdic && ebcdic <= by_chance) ||
+           (printable == sample.size && ebcdic == 0);
 }
 
 /* True if nothing of the kind is wrong. */
@@ -183,6 +186,9 @@ static bool check_transfer(const struct records *r, struct error *err)
         starts_with(sample, 0, "PK\x03\x04"))
         return error_set(err, ERROR_INPUT, at, "Expand it first, or into a pipe that Weir reads.",
                          "the file is compressed with gzip, zstd or zip");
+    if (memmem(sample.data, sample.size, " DBDGEN", strlen(" DBDGEN")) != NULL)
+        return error_set(err, ERROR_INPUT, at, "Give each DBD its own --dbd.",
+                         "the file is DBD source, not a log or unload");
     if (is_translated(sample))
         return error_set(err, ERROR_INPUT, at, fetch_properly,
                          "the file is ASCII: it was transferred in text mode, which ruins it, or "
