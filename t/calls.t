@@ -156,6 +156,21 @@ def two_exits():
 
 
 @test
+def nameless_exits():
+    """a cascade that two exits with no name logged, as under DBCTL, deletes each segment once"""
+    one, two = (delete("CUSTDB", "NOTE", note(n + "ABCD"), cascade=True, key=KEY + ebcdic(n))
+                for n in ("01", "02"))
+    root = delete("CUSTDB", "CUSTOMER", customer(1), key=KEY)
+    for elements, notes, why in [
+        (one * 2 + two * 2 + root * 2, 2, "two exits"),
+        (one * 6 + two * 3 + root * 3, 3, "three exits, and twins that are alike"),
+        (one * 2 + two + root * 2, 3, "twins of a segment with one exit"),
+        (one * 2 + root, 2, "twins, and one exit"),
+    ]:
+        equal([c["object_name"] for c in changes_of(elements)], ["NOTE"] * notes + ["CUSTOMER"], why)
+
+
+@test
 def invalid_records():
     """a record that does not validate stops the run at its place, after the units before it"""
     damaged_name = new(2).replace(ebcdic("CUSTDB"), b"\x01" * 6)

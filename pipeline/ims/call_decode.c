@@ -212,7 +212,8 @@ static bool same_element(struct element a, struct element b)
 /* Of the exits that logged one kind of event in a call, the one that tells most. */
 struct exit_choice {
     struct logged_change best;
-    size_t kept_at; /* The last change kept from it, plus one. */
+    size_t kept_at;       /* The last change kept from it, plus one. */
+    bool has_fewer_exits; /* Than the segment whose delete cascaded. */
 };
 
 static struct exit_choice *choice_for(struct exit_choice *choices, size_t count,
@@ -251,6 +252,59 @@ static void keep_chosen(struct call_reader *r, struct exit_choice *choices, size
     r->changes.count = kept;
 }
 
+/* How many changes from `at` on cannot be told apart, up to `end`. */
+static size_t count_alike(const struct logged_change *at, const struct logged_change *end)
+{
+    const struct logged_change *c = at + 1;
+
+    while (c < end && same_event(at, c) && ims_name_equal(at->exit, c->exit) &&
+           at->wanted == c->wanted && same_element(at->key, c->key) &&
+           same_element(at->image, c->image))
+        c++;
+    return (size_t)(c - at);
+}
+
+/* A cascade ends with the segment that the program deleted: once for each exit. */
+static size_t count_nameless_exits(const struct call_reader *r)
+{
+    const struct logged_change *const last = &r->changes.items[r->changes.count - 1];
+    size_t count = 0;
+
+    if (last->operation != OPERATION_DELETE || last->cascade)
+        return 0;
+    for (size_t i = 0; i < r->changes.count; i++)
+        count += same_event(&r->changes.items[i], last) &&
+                 ims_name_equal(r->changes.items[i].exit, last->exit);
+    return count;
+}
+
+/* Cascaded deletes that are alike are twins, or one segment seen by exits with no name. They are
+ * taken for the latter only if every delete of their segment type came once for each such exit. */
+COLD static void thin_cascades(struct call_reader *r, struct exit_choice *choices,
+                               size_t choice_count, size_t exit_count)
+{
+    struct logged_change *const changes = r->changes.items;
+    const struct logged_change *const end = changes + r->changes.count;
+    size_t kept = 0;
+    size_t alike;
+
+    for (const struct logged_change *c = changes; c < end; c += alike) {
+        alike = count_alike(c, end);
+        choice_for(choices, choice_count, c)->has_fewer_exits |= alike % exit_count != 0;
+    }
+    for (const struct logged_change *c = changes; c < end; c += alike) {
+        const bool is_thinned =
+            c->cascade && !choice_for(choices, choice_count, c)->has_fewer_exits;
+
+        alike = count_alike(c, end);
+
+        const size_t count = is_thinned ? alike / exit_count : alike;
+        memmove(changes + kept, c, count * sizeof *c);
+        kept += count;
+    }
+    r->changes.count = kept;
+}
+
 static const char *choose_exits(struct call_reader *r)
 {
     struct exit_choice *const choices =
@@ -268,6 +322,10 @@ static const char *choose_exits(struct call_reader *r)
         else if (richness(c) > richness(&choice->best))
             choice->best = *c;
     }
+
+    const size_t exit_count = count_nameless_exits(r);
+    if (exit_count > 1)
+        thin_cascades(r, choices, count, exit_count);
     keep_chosen(r, choices, count);
     return NULL;
 }
