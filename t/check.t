@@ -7,6 +7,7 @@ import re
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
+import imslog
 import model
 from dbdsource import dbd, unload
 from weirtest import EXAMPLES, SEED, corpus, equal, main, parse_json, test, weir, write
@@ -125,6 +126,33 @@ def losing_exits():
             equal(kept in remedy, kept in written, f"{kept} in {remedy}")
     equal(kinds(check("--dbd", family("ACCESS=HDAM,EXIT=*", "(*,NOCASCADE)"))), [], "of a root")
     equal(kinds(check("--dbd", family("ACCESS=INDEX"))), ["not_captured"])
+
+
+@test
+def spooling_exit():
+    """a DBD that captures by Weir's exit is judged by that exit, and is not told to log"""
+    [note] = check("--dbd", family("ACCESS=HDAM,EXIT=(SQDICDCL)"))["findings"]
+    equal((note["severity"], note["kind"]), ("note", "spool_only"))
+    report = check("--dbd", family("ACCESS=HDAM,EXIT=(SQDICDCL,PATH,NOCASCADE)"))
+    equal(kinds(report), ["spool_only", "nocascade"])
+    equal(report["findings"][1]["hint"], "On the DBD statement, code "
+          "EXIT=(SQDICDCL,KEY,DATA,PATH,(CASCADE,KEY,DATA,NOPATH),NOLOG)")
+    equal(kinds(check("--dbd", family("ACCESS=HDAM,EXIT=((SQDICDCL,NODATA),(*))"))), [])
+
+
+@test
+def units_left_out():
+    """units that are open at the end, or dropped as partial, are counted"""
+    log = imslog.Log()
+    row = imslog.insert("OTHERDB", "ROOT", b"AB", key=b"AB")
+    log.commit(row)
+    log.commit(row)
+    log.unit().call(row)
+    log.unit().call(row)
+    partial = bytearray(log.bytes())
+    partial[32] &= ~imslog.FIRST_CALL
+    report = check(*BANK, "--skip-partial", write("a.slds", bytes(partial)))
+    equal([found(report, kind)[0]["count"] for kind in ("open_units", "partial_units")], [2, 1])
 
 
 @test

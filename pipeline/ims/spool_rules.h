@@ -28,6 +28,8 @@ struct spool_rules {
     struct map by_names; /* Of struct spool_rule. */
 };
 
+#define SPOOL_EXIT_NAME "SQDICDCL" /* Unless the exit is built under another. */
+
 enum coverage {
     COVERAGE_NONE,
     COVERAGE_EXIT,

@@ -14,6 +14,8 @@ struct audit {
     uint64_t *versions;           /* Likewise. */
     uint64_t changes;
     uint64_t undescribed; /* Changes to other databases. */
+    uint64_t open_units;
+    uint64_t partial_units;
     uint64_t misfits;
     struct error first_misfit;
 };
@@ -88,7 +90,8 @@ static bool read_stream(struct audit *a, struct stream_reader *reader, struct be
     }
 }
 
-static bool await_capture(struct capture *capture, struct bell *bell, struct error *err)
+static bool await_capture(struct audit *a, struct capture *capture, struct bell *bell,
+                          struct error *err)
 {
     struct capture_status *const status = NEW(struct capture_status);
 
@@ -99,6 +102,10 @@ static bool await_capture(struct capture *capture, struct bell *bell, struct err
         if (status->ended || status->error.kind != ERROR_NONE)
             break;
         bell_wait(bell, seen, NO_DEADLINE);
+    }
+    for (size_t i = 0; i < COUNT_OF(status->sources); i++) {
+        a->open_units += status->sources[i].open_units;
+        a->partial_units += status->sources[i].partial_units;
     }
     *err = status->error;
     free(status);
@@ -119,8 +126,8 @@ static bool read_inputs(struct audit *a, const struct capture_conf *inputs, stru
     conf.events = &bell;
 
     struct capture *const capture = capture_start(&conf, stream, err);
-    const bool ok =
-        capture != NULL && read_stream(a, reader, &bell, err) && await_capture(capture, &bell, err);
+    const bool ok = capture != NULL && read_stream(a, reader, &bell, err) &&
+                    await_capture(a, capture, &bell, err);
     stream_close(stream);
     capture_destroy(capture);
     stream_destroy(stream);
@@ -154,6 +161,16 @@ static void report_totals(const struct audit *a, bool read_all, struct findings 
     if (read_all && a->changes == 0)
         findings_add(findings, SEVERITY_WARNING, "no_data", NULL, NOWHERE,
                      "the input holds no committed change, so no field was checked");
+    if (a->open_units > 0)
+        findings_add(findings, SEVERITY_NOTE, "open_units", NULL, NOWHERE,
+                     "left out %s still open at the end of the logs",
+                     text_count(a->open_units, "unit").text)
+            ->count = a->open_units;
+    if (a->partial_units > 0)
+        findings_add(findings, SEVERITY_NOTE, "partial_units", NULL, NOWHERE,
+                     "left out %s that began before the first log",
+                     text_count(a->partial_units, "unit").text)
+            ->count = a->partial_units;
     if (a->undescribed > 0)
         findings_add(findings, a->undescribed < a->changes ? SEVERITY_NOTE : SEVERITY_WARNING,
                      "other_databases", NULL, NOWHERE,

@@ -1,8 +1,11 @@
 #include "server/tools/check_exits.h"
 
+#include "pipeline/ims/spool_rules.h"
+
 /* In the order of `losses`. */
 enum loss {
     LOSS_NO_LOG,
+    LOSS_SPOOL_ONLY,
     LOSS_NO_KEY,
     LOSS_NO_DATA,
     LOSS_NO_DLET,
@@ -21,15 +24,17 @@ static const struct {
     const char *consequence;
 } losses[LOSS_COUNT] = {
     {"not_logged", "no exit with LOG", "IMS logs no change at all"},
+    {"spool_only", "the exit " SPOOL_EXIT_NAME " without LOG",
+     "changes reach the spool of a rehosted application, but no IMS log"},
     {"nokey", "NOKEY", "changes lack the keys that tell which row they concern"},
     {"nodata", "NODATA", "changes hold only the key"},
-    {"nodlet", "NODLET", "deletes are not logged"},
+    {"nodlet", "NODLET", "deletes are not captured"},
     {"nobefore", "NOBEFORE", "updates have no before image"},
     {"nocascade", "NOCASCADE",
-     "rows that go with a deleted parent are not logged, and stay at the target as orphans"},
+     "rows that go with a deleted parent are not captured, and stay at the target as orphans"},
     {"cascade_nokey", "NOKEY in the CASCADE group", "cascaded deletes lack their keys"},
     {"cascade_nodata", "NODATA in the CASCADE group", "cascaded deletes hold only the key"},
-    {"nofld", "NOFLD in a DEDB", "updates by FLD calls are not logged"},
+    {"nofld", "NOFLD in a DEDB", "updates by FLD calls are not captured"},
     {"logged_twice", "more than one exit with LOG",
      "IMS logs duplicates of every change, which Weir must read and drop"},
 };
@@ -79,6 +84,28 @@ static bool is_dedb(const struct dbd *dbd)
     return strcmp(dbd->access, "DEDB") == 0;
 }
 
+/* Weir's own exit, if it is what captures the segment; else NULL. */
+static const struct capture_exit *spooling_exit(const struct segment *segment)
+{
+    const struct capture_exit *e = NULL;
+
+    return spool_coverage(segment, SPOOL_EXIT_NAME, &e) == COVERAGE_EXIT ? e : NULL;
+}
+
+/* Only Weir's exit changes: LOG would take the segment away from it. */
+static void add_spool_remedy(struct buffer *to, const struct dbd *dbd,
+                             const struct segment *segment)
+{
+    struct capture_exit exits[DBD_EXITS_MAX];
+    struct capture_exit *const e = &exits[spooling_exit(segment) - segment->exits];
+
+    memcpy(exits, segment->exits, segment->exit_count * sizeof *exits);
+    e->content.key = e->content.data = e->cascade_content.key = e->cascade_content.data = true;
+    e->before = e->dlet = e->cascade = true;
+    e->fld = is_dedb(dbd);
+    add_exits(to, exits, segment->exit_count);
+}
+
 /* The site's own routines stay as they are, but for LOG; one exit after them logs everything. */
 static void add_remedy(struct buffer *to, const struct dbd *dbd, const struct segment *segment)
 {
@@ -107,12 +134,13 @@ static void add_remedy(struct buffer *to, const struct dbd *dbd, const struct se
 static bool suffers(const struct dbd *dbd, const struct segment *segment, enum loss loss)
 {
     const bool is_dependent = segment->parent != NULL;
-    bool has[LOSS_COUNT] = {[LOSS_NO_LOG] = true};
+    const struct capture_exit *const spooling = spooling_exit(segment);
+    bool has[LOSS_COUNT] = {[LOSS_NO_LOG] = true, [LOSS_SPOOL_ONLY] = spooling != NULL};
 
     for (size_t i = 0; i < segment->exit_count; i++) {
         const struct capture_exit *const e = &segment->exits[i];
 
-        if (!e->log)
+        if (!e->log && e != spooling)
             continue;
         has[LOSS_TWO_LOGS] = !has[LOSS_NO_LOG];
         has[LOSS_NO_LOG] = false;
@@ -147,14 +175,19 @@ static void check_statement(const struct dbd *dbd, const struct segment *const *
 
     const struct where statement = last->has_own_exits ? last->where : dbd->where;
     struct finding *const f = findings_add(
-        findings, SEVERITY_WARNING, losses[loss].kind, NULL,
-        last->exit_count > 0 ? last->exits[0].where : statement, "%s %s %s: %s", buffer_text(&text),
-        affected > 1 ? "have" : "has", losses[loss].setting, losses[loss].consequence);
+        findings, loss == LOSS_SPOOL_ONLY ? SEVERITY_NOTE : SEVERITY_WARNING, losses[loss].kind,
+        NULL, last->exit_count > 0 ? last->exits[0].where : statement, "%s %s %s: %s",
+        buffer_text(&text), affected > 1 ? "have" : "has", losses[loss].setting,
+        losses[loss].consequence);
     f->dbd = dbd;
     f->segment = affected == 1 ? last : NULL;
     text.size = 0;
-    add_remedy(&text, dbd, last);
-    f->hint = arena_printf(&findings->arena, "On the %s statement, code EXIT=%s",
+    if (loss != LOSS_SPOOL_ONLY && spooling_exit(last) != NULL)
+        add_spool_remedy(&text, dbd, last);
+    else
+        add_remedy(&text, dbd, last);
+    f->hint = arena_printf(&findings->arena, "%s the %s statement, code EXIT=%s",
+                           loss == LOSS_SPOOL_ONLY ? "Only to read IMS logs instead: on" : "On",
                            last->has_own_exits ? "SEGM" : "DBD", buffer_text(&text));
     buffer_free(&text);
 }

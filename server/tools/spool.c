@@ -20,8 +20,8 @@ typedef LIST(const struct dbd *) dbd_list;
 static const struct option spool_options[] = {
     {"dbd", "FILE", OPTION_LIST, offsetof(struct spool_settings, dbd_paths), .is_path = true,
      .help = "The DBD source of a database that the exit is called for. Repeats."},
-    {"exit", "NAME", OPTION_TEXT, offsetof(struct spool_settings, exit_name), .preset = "SQDICDCL",
-     .help = "The exit's name, in EXIT= and as its library was built."},
+    {"exit", "NAME", OPTION_TEXT, offsetof(struct spool_settings, exit_name),
+     .preset = SPOOL_EXIT_NAME, .help = "The exit's name, in EXIT= and as its library was built."},
     {"change-size", "SIZE", OPTION_SIZE, offsetof(struct spool_settings, full_bytes), .min = "1K",
      .help = "Start a new file once one has this size: 64M in a new spool."},
     {"source-ccsid", "N", OPTION_NUMBER, offsetof(struct spool_settings, source_ccsid),
