@@ -137,7 +137,7 @@ def unit_that_never_ends():
     stuck.call(note("more")).commit()
     log.unit(stuck.token).call(note("reused")).commit()
     arrive("c", log)
-    run_until_idle()
+    run_until_idle().says(stuck.token.hex().upper(), "part of it was skipped")
     equal(notes(), ["one", "reused"])
     check_new_engine_agrees()
 
@@ -247,6 +247,39 @@ def log_deleted_too_early():
     skip_as_told(run_until_idle(status=1).err)
     run_until_idle()
     equal(notes(), ["before", "after"])
+
+
+@test
+def hole_that_only_a_new_engine_meets():
+    """an engine that catches up is led past a log that was lost after the others had read it"""
+    log = start()
+    for name in "abc":
+        log.commit(note(name))
+        arrive(name, log)
+    run_until_idle()
+    os.remove("logs/b")
+    add_notes("new")
+    skip_as_told(run_until_idle(status=1).err)
+    log.commit(note("d"))
+    arrive("d", log)
+    run_until_idle()
+    equal((notes(), notes("new")), (list("abcd"), list("acd")))
+
+
+@test
+def error_log_in_a_batch_job():
+    """in a batch log, only the work between two checkpoints is skipped"""
+    create("--batch")
+    add_notes("files")
+    log = Log()
+    for text in ("first", "bad", "last"):
+        log.unit().call(note(text), flags=ERROR_LOG * (text == "bad"))
+        log.checkpoint()
+    log.unit().end_job()
+    arrive("job", log)
+    assert b"NOTES.NOTE: 1 change" in skip_as_told(run_until_idle(status=1).err).out
+    run_until_idle()
+    equal(notes(), ["first", "last"])
 
 
 @test

@@ -162,6 +162,7 @@ COLD static bool meet_hole(struct tracker *t, struct span record, struct open_un
     if (u->inside_call)
         set_flaw(t, u, FLAW_LOST_PIECE);
     if (tracker_is_skipped_rest(t, u)) {
+        tracker_warn_skipped(t, record, u);
         count_unit(t, u, ENDING_SKIPPED);
     } else if (u->is_partial && t->source->skip_partial) {
         t->status->partial_units++;

@@ -137,6 +137,13 @@ void tracker_warn_unresolved(struct tracker *t, struct span record, const struct
                        t->warning_count == WARNINGS_A_MINUTE ? " (more are only counted)" : "");
 }
 
+void tracker_warn_skipped(const struct tracker *t, struct span record, const struct open_unit *u)
+{
+    report_warning(place_of(t, record),
+                   "unit %s commits at %s, and is left out, since part of it was skipped",
+                   token_text(u->token).text, time_from(t, t->chain->mark.clock).text);
+}
+
 void tracker_warn_of_layout(struct tracker *t)
 {
     const struct where at = where_file(t->chain->records.file.path);

@@ -98,5 +98,7 @@ COLD void tracker_explain_partial(const struct tracker *t, struct error *err);
 COLD bool tracker_check_reach(const struct tracker *t, struct span record, struct error *err);
 COLD void tracker_warn_unresolved(struct tracker *t, struct span record, const struct open_unit *u,
                                   const char *why);
+COLD void tracker_warn_skipped(const struct tracker *t, struct span record,
+                               const struct open_unit *u);
 /* Of what was learned, or could not be, since the last call. */
 void tracker_warn_of_layout(struct tracker *t);
