@@ -40,6 +40,8 @@ struct capture_conf {
     /* Sources are folders of logs that go on arriving and growing. Otherwise they are read once,
      * and unloads among them come first, in the order given. */
     bool follow;
+    /* When following: a restart with no unit open needs no log that was read before it. */
+    bool logs_are_retained;
     bool unloads_only;             /* An initial load: a log among the inputs is refused. */
     const struct dbd *const *dbds; /* Only to build the keys of an unload's rows. */
     size_t dbd_count;

@@ -110,11 +110,31 @@ static void arrange_files(struct chain *c, struct log_mark begin, const struct r
     }
 }
 
+/* Every log that was read has gone, and nothing in them is wanted. The LSNs of the next one will
+ * show whether they had more. */
+static bool resume_between_logs(struct chain *c, const struct member_restart *needed)
+{
+    const struct log_file *const oldest = catalog_pending(&c->catalog, 0);
+
+    if (!c->conf->logs_are_retained || c->source->filtered || c->source->batch ||
+        log_mark_compare(needed->begin, needed->settled) != 0 ||
+        (oldest != NULL && log_id_clock(oldest->first) <= needed->begin.clock))
+        return false;
+    c->mark = needed->begin;
+    c->origin = needed->origin;
+    c->run = (struct run){c->mark.clock, c->mark.clock};
+    c->history.forgotten_clock = c->mark.clock;
+    c->started = true;
+    return true;
+}
+
 bool chain_resume(struct chain *c, const struct member_restart *needed, struct error *err)
 {
     struct member_restart past_gaps = *needed;
     struct resumption found;
 
+    if (resume_between_logs(c, needed))
+        return true;
     for (const struct skip *gap;
          (gap = chain_skip_covering(c, past_gaps.begin.lsn, past_gaps.begin.clock)) != NULL &&
          log_mark_compare(gap->at, past_gaps.begin) > 0;)

@@ -54,6 +54,7 @@ static void describe_pipeline(struct agent *a)
                     .source_count = site->source_count,
                     .framing = settings->capture.framing,
                     .follow = true,
+                    .logs_are_retained = site_retains(site),
                     .cab = site->given_path,
                     .clock_ahead_micros = a->engines[0].engine.conf->options.clock_ahead_micros,
                     .memory_bytes = a->run->memory_bytes > 0 ? a->run->memory_bytes
