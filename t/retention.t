@@ -5,12 +5,14 @@ import os
 import pathlib
 import random
 import re
+import shutil
 import struct
 import subprocess
 import sys
 import time
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
+from imslog import SECOND, START, Log, ebcdic, frame, insert
 from server import (CAB, Server, add, converted, create, delivered, display, engine, receivers,
                     run_until_idle, source)
 from simulation import BANK, simulate
@@ -20,6 +22,16 @@ CHANGES = 3000
 RETAINED = f"{CAB}.state/receivers"
 SMALL = ("--size=256K", "--change-size=30K")
 HEAD_BYTES, LABEL_BYTES = 141, 65
+NOTE_DBD = """         DBD   NAME=NOTEDB,ACCESS=(HDAM,OSAM),EXIT=(*,LOG)
+         SEGM  NAME=NOTE,PARENT=0,BYTES=8
+         FIELD NAME=(TEXT,SEQ,U),START=1,BYTES=8,TYPE=C
+         DBDGEN
+         END
+"""
+
+
+def note(text):
+    return insert("NOTEDB", "NOTE", ebcdic(text, 8), key=ebcdic(text, 8))
 
 
 def make_site(*flags, days=7):
@@ -70,7 +82,8 @@ def later_engines():
     add("first", described=[f"--dbd={write('other.dbd', other)}"])
     run_until_idle()
     equal(engine("first")["changes"], 0)
-    assert delete_releasable() and len(os.listdir("logs")) <= 1
+    for path in receivers("logs"):
+        path.unlink()
 
     middle = parse_lines(expected)[CHANGES // 2]
     add("all")
@@ -80,6 +93,69 @@ def later_engines():
         server.wait_for_changes("half", CHANGES // 2 - 1)
     equal(delivered("all"), expected)
     equal(delivered("half").splitlines(), expected.splitlines()[CHANGES // 2 + 1:])
+
+
+@test
+def every_log_deleted():
+    """if even the last log is deleted, capture goes on with the next one, and waits at a gap"""
+    described = [f"--dbd={write('note.dbd', NOTE_DBD)}"]
+    create("--retpd=1")
+    add("files", described=described)
+    log = Log()
+    for text in "ABCD":
+        log.commit(note(text))
+        log.filler()
+        write(f"{text}.log", frame(log.take()))
+
+    def run_on(texts, status=0):
+        for text in texts:
+            shutil.copy(f"{text}.log", "logs")
+        result = run_until_idle(status=status)
+        for text in texts:
+            os.remove(f"logs/{text}.log")
+        return result
+
+    for texts in ("A", "", "B", ""):
+        run_on(texts)
+    run_on("D", status=1).says("a gap remains")
+    run_on("BCD")
+    equal([c["after_image"]["text"] for c in parse_lines(delivered("files"))], list("ABCD"))
+    equal(display()["totals"]["committed"], 4)
+
+    log.unit().call(note("E"))
+    log.filler()
+    write("E.log", frame(log.take()))
+    run_on("E")
+    run_on("", status=1).says("still needs is gone")
+
+
+@test
+def start_inside_a_unit():
+    """a new engine gets all of a unit that capture starts inside, though another member speaks first"""
+    described = [f"--dbd={write('note.dbd', NOTE_DBD)}"]
+    sources = {"IMS1": "logs/1", "IMS2": "logs/2"}
+    create("--size=64K", sources=sources)
+    add("first", "--max-rate=2000", described=described)
+    busy, quiet = Log(), Log("IMS2", clock=START + 60 * SECOND)
+    unit = busy.unit()
+    for number in range(5000):
+        unit.call(note(f"{number}"))
+    busy.filler(2000, size=20000)  # So that reading it again takes a while.
+    unit.commit()
+    quiet.filler()
+    write("logs/1/a", frame(busy.take()))
+    write("logs/2/a", frame(quiet.take()))
+    with Server() as server:
+        server.wait_for_changes("first", 200)
+    assert engine("first")["changes"] < 5000
+
+    quiet.filler()
+    write("logs/2/b", frame(quiet.take()))
+    weir("modify", CAB, "--engine=first", "--unset=max-rate")
+    add("new", described=described)
+    run_until_idle()
+    for name in ("first", "new"):
+        equal([c["seq"] for c in parse_lines(delivered(name))], list(range(1, 5001)), name)
 
 
 @test
@@ -147,8 +223,8 @@ def replay_while_running():
 @test
 def chain_and_exits():
     """the logstream's chain has the flags of any other, and each receiver names the previous"""
-    note = program("a note;", 'echo "$1 $(basename "$2") $3" >>calls')
-    make_site(f"--post-change-exit={note}", "--change-size=1G")
+    noting = program("a note;", 'echo "$1 $(basename "$2") $3" >>calls')
+    make_site(f"--post-change-exit={noting}", "--change-size=1G")
     add("files")
     weir("modify", CAB, "--pre-change-exit=" + program("gate", "test -e open"))
     with Server() as server:

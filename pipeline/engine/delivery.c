@@ -182,15 +182,20 @@ bool delivery_finish_units(struct delivery *d, struct error *err)
 void delivery_end(struct delivery *d)
 {
     const struct block *const block = d->job->work.block;
+    const bool is_empty = block->size_bytes == 0;
+    struct position done = block->restart.released;
 
+    /* An empty one may repeat a start inside a unit, all of which is still to come again. */
+    if (is_empty)
+        done.index = 0;
     /* A block from before the checkpoint says nothing of the unit that a target is inside. */
-    if (position_compare(&block->restart.released, &d->progress.done) > 0) {
-        d->progress.done = block->restart.released;
+    if (position_compare(&done, &d->progress.done) > 0) {
+        d->progress.done = done;
         EACH_OUTLET (d, o) {
             const int order = position_compare_units(&o->last, &d->progress.done);
 
             /* The rest of its unit may have been filtered out. */
-            if (order < 0 || (order == 0 && !block->ends_inside_unit))
+            if (order < 0 || (order == 0 && !is_empty && !block->ends_inside_unit))
                 o->inside_unit = false;
         }
     }
