@@ -14,6 +14,9 @@ const struct option source_options[] = {
      .help = "The logs are an extract of some record types, so gaps in the LSNs are expected."},
     {"skip-partial", NULL, OPTION_FLAG, offsetof(struct source_flags, skip_partial),
      .help = "Drop units that began before the first log, instead of stopping."},
+    {"accept-late", NULL, OPTION_FLAG, offsetof(struct source_flags, accept_late),
+     .help = "In the server, deliver the units of a log that comes after later ones have gone out, "
+             "marked as late, instead of stopping."},
     {0},
 };
 
@@ -42,7 +45,8 @@ struct source_conf inputs_source_conf(const struct source_flags *reading)
 {
     return (struct source_conf){.batch = reading->batch,
                                 .filtered = reading->filtered,
-                                .skip_partial = reading->skip_partial};
+                                .skip_partial = reading->skip_partial,
+                                .accept_late = reading->accept_late};
 }
 
 bool inputs_parse_source(const char *text, struct member_name *name, const char **path,

@@ -9,6 +9,7 @@ struct source_flags {
     bool batch;
     bool filtered;
     bool skip_partial;
+    bool accept_late;
 };
 
 struct capture_flags {

@@ -1,5 +1,7 @@
 #include "pipeline/capture/board.h"
 
+#include "pipeline/capture/roll.h"
+
 #include <errno.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -7,6 +9,7 @@
 bool board_init(struct board *b, const struct capture_conf *conf, struct error *err)
 {
     *b = (struct board){.events = conf->events, .version = 1};
+    b->pace.released_clock = conf->start != NULL ? conf->start->released.clock : 0;
     pthread_mutex_init(&b->lock, NULL);
     for (; b->feed_count < conf->source_count; b->feed_count++) {
         struct feed *const feed = &b->feeds[b->feed_count];
@@ -14,6 +17,7 @@ bool board_init(struct board *b, const struct capture_conf *conf, struct error *
         /* A capture that catches up must read all that the other did. */
         feed->orders.stopped = conf->sources[b->feed_count].stopped && conf->end == NULL;
         feed->orders.vouched = feed->orders.stopped;
+        feed->is_paced = conf->sources[b->feed_count].batch && capture_leads(conf);
         feed->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
         if (feed->wake_fd < 0)
             return error_errno(err, errno, NULL, "create an event descriptor");
@@ -39,13 +43,18 @@ static bool owes_tick(const struct feed *feed)
     return feed->holds_merge && feed->status.can_tick && feed->view.state == FEED_DRY;
 }
 
+static bool lags(const struct board *b, const struct feed *feed)
+{
+    return feed->is_paced && feed->view.state == FEED_DRY && feed->paced_clock != b->pace.clock;
+}
+
 /* A reader whose parcels wait for an idle member cannot go on either. */
 static bool is_idle(const struct board *b)
 {
     if (b->ended)
         return b->error.kind == ERROR_NONE;
     for (size_t i = 0; i < b->feed_count; i++)
-        if (owes_tick(&b->feeds[i]) ||
+        if (owes_tick(&b->feeds[i]) || lags(b, &b->feeds[i]) ||
             (!feed_is_idle(&b->feeds[i]) && b->feeds[i].queued_parcels <= FEED_PARCELS_MAX))
             return false;
     return !b->paused && b->merged_version == b->version;
@@ -196,10 +205,26 @@ uint64_t board_awaited_clock(struct board *b, size_t feed)
     return clock;
 }
 
+struct pace board_pace(struct board *b)
+{
+    pthread_mutex_lock(&b->lock);
+    const struct pace pace = b->pace;
+    pthread_mutex_unlock(&b->lock);
+    return pace;
+}
+
+void board_keep_pace(struct board *b, size_t feed, uint64_t pace_clock, uint64_t horizon)
+{
+    pthread_mutex_lock(&b->lock);
+    b->feeds[feed].paced_clock = pace_clock;
+    b->feeds[feed].view.horizon = horizon;
+    unlock(b);
+}
+
 void board_fail(struct board *b, size_t feed, uint64_t clock, const struct error *err)
 {
     pthread_mutex_lock(&b->lock);
-    b->feeds[feed].view = (struct feed_view){.state = FEED_FAILED, .failed_clock = clock};
+    b->feeds[feed].view = (struct feed_view){.state = FEED_FAILED, .horizon = clock};
     b->feeds[feed].error = *err;
     unlock_with_news(b);
 }
@@ -225,6 +250,22 @@ void board_parcel_taken(struct board *b, size_t feed)
     b->feeds[feed].queued_parcels--;
     unlock(b);
     bell_ring(&b->feeds[feed].bell);
+}
+
+bool board_set_pace(struct board *b, struct pace pace)
+{
+    bool wakes = false;
+
+    pthread_mutex_lock(&b->lock);
+    b->pace = pace;
+    for (size_t i = 0; i < b->feed_count; i++) {
+        if (lags(b, &b->feeds[i])) {
+            (void)eventfd_write(b->feeds[i].wake_fd, 1);
+            wakes = true;
+        }
+    }
+    unlock(b);
+    return wakes;
 }
 
 void board_merged(struct board *b, uint64_t version, uint64_t released_units, uint32_t holder_bits,

@@ -33,7 +33,14 @@ struct orders {
 struct feed_view {
     enum feed_state state;
     bool stopped;
-    uint64_t failed_clock; /* It has no more units before this. */
+    /* It has no more units before this: since it failed, or is a batch source that is dry. */
+    uint64_t horizon;
+};
+
+/* How far the merge has come, for the batch sources that keep pace with it. */
+struct pace {
+    uint64_t clock; /* Every other member has been read up to this. */
+    uint64_t released_clock;
 };
 
 struct feed {
@@ -44,8 +51,10 @@ struct feed {
     struct source_status status;
     uint64_t queued_parcels;
     bool holds_merge;
-    struct bell bell; /* Rung for new orders, and when the merge has taken a parcel. */
-    int wake_fd;      /* Made readable for new orders, for a reader that sleeps in poll(). */
+    bool is_paced;
+    uint64_t paced_clock; /* The pace that its reader has kept. */
+    struct bell bell;     /* Rung for new orders, and when the merge has taken a parcel. */
+    int wake_fd;          /* Made readable for new orders, for a reader that sleeps in poll(). */
 };
 
 struct board {
@@ -56,6 +65,7 @@ struct board {
     uint64_t merged_version;
     uint64_t held_units;
     uint64_t awaited_clock; /* Feeds that hold the merge must pass it to release what is at hand. */
+    struct pace pace;
     bool paused;
     bool closing;
     bool ended;
@@ -82,11 +92,15 @@ void board_parcel_sent(struct board *b);
 void board_report(struct board *b, size_t feed, enum feed_state state, uint64_t obeyed_serial,
                   const struct source_status *status);
 uint64_t board_awaited_clock(struct board *b, size_t feed); /* 0 unless it holds the merge. */
+struct pace board_pace(struct board *b);
+void board_keep_pace(struct board *b, size_t feed, uint64_t pace_clock, uint64_t horizon);
 void board_fail(struct board *b, size_t feed, uint64_t clock, const struct error *err);
 
 /* For the merge. The first gives the version of what it saw, or 0 once the board is closed. */
 uint64_t board_look(struct board *b, struct feed_view *views);
 void board_parcel_taken(struct board *b, size_t feed);
+/* True if that wakes a reader, whose report is then to come. */
+bool board_set_pace(struct board *b, struct pace pace);
 void board_merged(struct board *b, uint64_t version, uint64_t released_units, uint32_t holder_bits,
                   uint64_t awaited_clock);
 /* With the feed's own error if it has one, else with `err`, which may be NULL. */

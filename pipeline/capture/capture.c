@@ -2,6 +2,7 @@
 
 #include "pipeline/capture/reader.h"
 #include "pipeline/capture/replay.h"
+#include "pipeline/capture/roster.h"
 
 #include <stdlib.h>
 
@@ -145,21 +146,39 @@ void capture_stop_source(struct capture *c, size_t source, bool stopped)
     board_stop_feed(&c->board, source, stopped);
 }
 
+/* A log that was leapt over lies before the restart point, but has not been read. */
+static bool list_passed(struct catalog *catalog, const struct member_restart *needed,
+                        path_list *paths, struct error *err)
+{
+    struct resumption found = {0};
+    struct roll leaps;
+    bool ok = leaps_open(&leaps, catalog->source, needed->settled, false, err) &&
+              survey_resumption(catalog, needed, &found, err);
+
+    for (size_t i = 0; ok && i < found.passed.count; i++) {
+        struct log_id unseen;
+
+        ok = leaps_find_unseen(&leaps, catalog, found.passed.items[i], &unseen, err);
+        if (ok && log_id_is_zero(unseen))
+            *LIST_ADD(paths) = memory_text(found.passed.items[i]->path);
+    }
+    resumption_free(&found);
+    roll_close(&leaps);
+    return ok;
+}
+
 bool capture_releasable(const struct source_conf *source, enum framing framing,
                         const struct member_restart *needed, path_list *paths, struct error *err)
 {
-    struct resumption found = {0};
     struct catalog catalog;
 
     if (needed == NULL || needed->begin.clock == 0)
         return true;
     catalog_init(&catalog, source, framing, true);
 
-    const bool ok =
-        catalog_refresh(&catalog, err) && survey_resumption(&catalog, needed, &found, err);
-    for (size_t i = 0; ok && i < found.passed.count; i++)
-        *LIST_ADD(paths) = memory_text(found.passed.items[i]->path);
-    resumption_free(&found);
+    const bool ok = catalog_refresh(&catalog, err) &&
+                    (source->batch ? roster_releasable(&catalog, needed->settled, paths, err)
+                                   : list_passed(&catalog, needed, paths, err));
     catalog_destroy(&catalog);
     return ok;
 }

@@ -27,7 +27,9 @@ struct source_conf {
     bool batch;
     bool filtered;
     bool skip_partial;
-    bool stopped; /* It starts out of the merge. */
+    bool accept_late;
+    bool stopped;             /* It starts out of the merge. */
+    const char *state_folder; /* Where its rolls are; or NULL. */
     const struct skip *skips;
     size_t skip_count;
 };

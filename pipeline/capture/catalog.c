@@ -94,6 +94,47 @@ struct log_file *catalog_pending(struct catalog *c, size_t n)
     return c->pending.items[c->pending.count - 1 - n];
 }
 
+size_t catalog_count_before(struct catalog *c, uint64_t clock)
+{
+    size_t low = 0;
+
+    for (size_t high = c->pending.count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+
+        if (stck_to_ordered(catalog_pending(c, middle)->head.stck) < clock)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const struct log_file *catalog_refused(const struct catalog *c)
+{
+    for (size_t i = 0; c->refused_count > 0 && i < c->files.count; i++)
+        if (c->files.items[i]->state == LOG_REFUSED)
+            return c->files.items[i];
+    return NULL;
+}
+
+uint64_t catalog_oldest_clock(const struct catalog *c)
+{
+    uint64_t clock = UINT64_MAX;
+
+    for (size_t i = 0; i < c->files.count; i++)
+        if (!log_id_is_zero(c->files.items[i]->first))
+            clock = MIN(clock, stck_to_ordered(c->files.items[i]->first.stck));
+    return clock;
+}
+
+bool catalog_refuse_forgotten(const struct log_file *f, struct error *err)
+{
+    return error_set(err, ERROR_INPUT, where_file(f->path),
+                     "Take it out of the source. If it has not been delivered, do that with `weir "
+                     "convert`.",
+                     "the log is so old that it is no longer known whether it has been read");
+}
+
 void catalog_set_state(struct catalog *c, struct log_file *f, enum log_state state)
 {
     if (f->state == LOG_PENDING) {
@@ -154,6 +195,18 @@ bool catalog_adopt(struct catalog *c, const char *path, struct records *r,
     }
     records_close(r);
     return ok;
+}
+
+void catalog_share(struct catalog *c, struct log_file *f)
+{
+    struct log_file *const copy = add_file(
+        c, f->path, &(struct stat){.st_dev = f->identity.device, .st_ino = f->identity.inode});
+
+    copy->size = f->size;
+    copy->pipe = f->pipe;
+    f->pipe = NULL;
+    start_over(c, copy, f->framing,
+               &(struct recognition){.first = f->first, .like_rlds = f->like_rlds});
 }
 
 /* Leaves the reader closed if the path no longer names the file. */
@@ -272,6 +325,8 @@ bool catalog_examine(struct catalog *c, struct log_file *f, struct error *err)
     struct records r;
     bool intact = false;
 
+    f->is_vetted = false;
+    c->change_count++;
     if (!open_same(c, f, c->framing, &r, err)) {
         if (err->system_code != EACCES) /* Some transfers set the permissions last. */
             return false;
@@ -345,6 +400,7 @@ static void forget_missing(struct catalog *c)
         } else {
             catalog_set_state(c, f, LOG_EMPTY);
             free_file(f);
+            c->change_count++;
         }
     }
     c->files.count = kept;

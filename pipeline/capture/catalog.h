@@ -45,6 +45,10 @@ struct log_file {
     bool stalled;             /* Reading stopped at its head, which did not follow. */
     bool predates_restart;    /* It started before the restart point, and was there then. */
     bool has_stale_tail;
+
+    bool is_vetted;     /* Since it last changed: against the leaps, or to find `tail`. */
+    struct log_id tail; /* Its last record. This and `job` are for a batch source's roster. */
+    struct log_id job;
 };
 
 typedef LIST(struct log_file *) log_file_list;
@@ -58,6 +62,7 @@ struct catalog {
     log_file_list pending; /* By the clocks of their heads, the earliest last. */
     bool is_sorted;
     size_t refused_count;
+    uint64_t change_count; /* Rises when a file is found to be new, changed or gone. */
 
     int inotify_fd;
     int *watches; /* By the source's paths. */
@@ -80,6 +85,8 @@ MUST_USE bool catalog_list(const char *path, path_list *files, struct error *err
 /* For a source that is read once: adds a log that was just recognised, and takes its reader. */
 MUST_USE bool catalog_adopt(struct catalog *c, const char *path, struct records *r,
                             const struct recognition *found, struct error *err);
+/* For a source that is read once: adds another catalog's file, and takes its reader. */
+void catalog_share(struct catalog *c, struct log_file *f);
 
 /* For a followed source. */
 MUST_USE bool catalog_watch(struct catalog *c, struct error *err);
@@ -93,6 +100,11 @@ struct log_file *catalog_find(const struct catalog *c, struct file_identity iden
 void catalog_set_state(struct catalog *c, struct log_file *f, enum log_state state);
 /* The pending file with the nth earliest head, or NULL. */
 struct log_file *catalog_pending(struct catalog *c, size_t n);
+size_t catalog_count_before(struct catalog *c, uint64_t clock);  /* Of those, by their heads. */
+const struct log_file *catalog_refused(const struct catalog *c); /* Any one, or NULL. */
+uint64_t catalog_oldest_clock(const struct catalog *c);          /* Of any file's first record. */
+/* Explains the stop for a file that is older than the source's rolls, and gives false. */
+COLD bool catalog_refuse_forgotten(const struct log_file *f, struct error *err);
 
 /* Opens a reader at a place in the file. In a followed source, a file that has gone or been
  * replaced leaves the reader closed, and is no error. */

@@ -12,11 +12,11 @@ enum verdict {
     VERDICT_FAILED,
 };
 
-void chain_init(struct chain *c, const struct capture_conf *conf, size_t source)
+void chain_init(struct chain *c, const struct capture_conf *conf, const struct source_conf *source)
 {
     const struct restart *const earlier[] = {conf->start, conf->end};
 
-    *c = (struct chain){.conf = conf, .source = &conf->sources[source]};
+    *c = (struct chain){.conf = conf, .source = source};
     catalog_init(&c->catalog, c->source, conf->framing, conf->follow);
     for (size_t i = 0; i < COUNT_OF(earlier); i++) {
         const struct member_restart *const member =
@@ -31,6 +31,7 @@ void chain_destroy(struct chain *c)
 {
     records_close(&c->records);
     history_destroy(&c->history);
+    roll_close(&c->leaps);
     catalog_destroy(&c->catalog);
 }
 
@@ -80,16 +81,59 @@ COLD static bool refuse_resumption(struct chain *c, struct log_mark begin, struc
 }
 
 COLD static bool refuse_unseen(const struct chain *c, struct where at, struct log_id id,
-                               struct error *err)
+                               struct log_mark behind, struct error *err)
 {
-    return error_set(
-        err, ERROR_INPUT, at,
-        "If it is another IMS's log, give it a --source of its own. If it came too late, "
-        "take it out of this source and deliver it by itself with `weir convert`.",
-        "the record with LSN %" PRIu64 " (%s) was never seen, yet lies behind LSN %" PRIu64
-        " (%s), which has been read",
-        id.lsn, capture_time_text(c->conf, id.stck).text, c->mark.lsn,
-        capture_time_text(c->conf, c->mark.stck).text);
+    error_fill(err, ERROR_INPUT, at,
+               "If it is another IMS's log, give it a --source of its own. If it came too late, "
+               "take it out of this source and deliver it by itself with `weir convert`.",
+               "the record with LSN %" PRIu64 " (%s) was never seen, yet lies behind LSN %" PRIu64
+               " (%s), which has been read",
+               id.lsn, capture_time_text(c->conf, id.stck).text, behind.lsn,
+               capture_time_text(c->conf, behind.stck).text);
+    if (c->conf->cab != NULL)
+        error_hint(err,
+                   "Move it to a folder of its own. To deliver its changes now, marked as late, "
+                   "start again after: weir modify %s --source=NAME=FOLDER%s --accept-late",
+                   c->conf->cab, c->source->filtered ? " --filtered" : "");
+    return false;
+}
+
+/* How far the capture that leads had come when this one began. */
+static struct log_mark settled_before(const struct chain *c)
+{
+    const struct restart *const r = c->conf->end != NULL ? c->conf->end : c->conf->start;
+    const struct member_restart *const member =
+        r != NULL ? restart_member(r, &c->source->name) : NULL;
+
+    return member != NULL ? member->settled : (struct log_mark){0};
+}
+
+bool chain_recall(struct chain *c, struct error *err)
+{
+    return leaps_open(&c->leaps, c->source, settled_before(c), capture_leads(c->conf), err);
+}
+
+bool chain_vet_files(struct chain *c, struct error *err)
+{
+    if (roll_count(&c->leaps) == 0 || c->vetted_count == c->catalog.change_count)
+        return true;
+    c->vetted_count = c->catalog.change_count;
+    for (size_t i = 0; i < c->catalog.files.count; i++) {
+        struct log_file *const f = c->catalog.files.items[i];
+        struct log_id unseen;
+
+        if (f->is_vetted || f->state < LOG_PENDING)
+            continue;
+        f->is_vetted = true;
+        if (!leaps_find_unseen(&c->leaps, &c->catalog, f, &unseen, err))
+            return false;
+        if (!log_id_is_zero(unseen))
+            return refuse_unseen(
+                c, where_file(f->path), unseen,
+                log_mark_compare(c->mark, settled_before(c)) > 0 ? c->mark : settled_before(c),
+                err);
+    }
+    return true;
 }
 
 static void arrange_files(struct chain *c, struct log_mark begin, const struct resumption *found)
@@ -144,8 +188,8 @@ bool chain_resume(struct chain *c, const struct member_restart *needed, struct e
     bool ok = survey_resumption(&c->catalog, needed, &found, err);
 
     if (ok && found.stranger != NULL) {
-        c->mark = needed->begin;
-        ok = refuse_unseen(c, where_byte(found.stranger->path, 0), found.stranger->first, err);
+        ok = refuse_unseen(c, where_byte(found.stranger->path, 0), found.stranger->first,
+                           needed->begin, err);
     } else if (ok && found.file != NULL) {
         c->origin = needed->origin;
         arrange_files(c, needed->begin, &found);
@@ -250,16 +294,11 @@ static enum verdict judge_stranger(struct chain *c, struct span record, struct e
         return VERDICT_AHEAD;
     if (clock <= c->mark.clock && chain_skip_covering(c, id.lsn, clock) != NULL)
         return VERDICT_SEEN;
-    if (clock <= c->history.forgotten_clock && !log_id_precedes(id, c->origin)) {
-        if (log_id_is_zero(c->file->last) && (c->source->filtered || c->source->batch))
-            report_warning(where_file(c->file->path),
-                           "the log starts before the restart point, and is taken to have been "
-                           "read up to there");
+    if (clock <= c->history.forgotten_clock && !log_id_precedes(id, c->origin))
         return VERDICT_SEEN;
-    }
     if (id.lsn > c->mark.lsn && !log_id_is_zero(c->file->last))
         return VERDICT_AHEAD;
-    (void)refuse_unseen(c, records_where(&c->records, record), id, err);
+    (void)refuse_unseen(c, records_where(&c->records, record), id, c->mark, err);
     return VERDICT_FAILED;
 }
 
@@ -319,6 +358,16 @@ static bool was_overwritten(struct chain *c)
     return true;
 }
 
+/* For a record that is about to be accepted. What an operator has skipped is no leap: it is left
+ * out even if it turns up. */
+static bool note_leap(struct chain *c, struct log_id id, bool cold_start, struct error *err)
+{
+    if (c->leaps.path == NULL || !capture_leads(c->conf) || c->record_count == 0 ||
+        is_anchored(c) || (!cold_start && id.lsn == c->mark.lsn + 1) || chain_may_skip_to(c, id))
+        return true;
+    return leaps_add(&c->leaps, &c->catalog, c->mark, id, cold_start, err);
+}
+
 /* Gives CHAIN_END to mean that there is nothing to tell. */
 static enum chain_step act_on(struct chain *c, struct span record, struct error *err)
 {
@@ -328,6 +377,8 @@ static enum chain_step act_on(struct chain *c, struct span record, struct error 
     switch (verdict) {
     case VERDICT_NEXT:
     case VERDICT_COLD_START:
+        if (!note_leap(c, log_record_id(record), verdict == VERDICT_COLD_START, err))
+            return CHAIN_FAILED;
         accept(c, record, verdict == VERDICT_COLD_START);
         return verdict == VERDICT_NEXT ? CHAIN_RECORD : CHAIN_COLD_START;
     case VERDICT_SEEN:

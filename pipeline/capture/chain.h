@@ -8,6 +8,7 @@
 #pragma once
 
 #include "pipeline/capture/history.h"
+#include "pipeline/capture/leaps.h"
 #include "pipeline/capture/survey.h"
 
 #define PREFETCH_AHEAD_BYTES 1536
@@ -46,6 +47,8 @@ struct chain {
     const struct source_conf *source;
     struct catalog catalog;
     struct history history;
+    struct roll leaps;     /* Closed unless chain_recall() was called. */
+    uint64_t vetted_count; /* The catalog's changes, when its files were last held against them. */
     struct log_file *file; /* The open one. */
     enum admission admission;
     bool breathed;
@@ -66,8 +69,12 @@ struct chain {
     struct skip gap; /* What would get it past the records that it lacks; or zero. */
 };
 
-void chain_init(struct chain *c, const struct capture_conf *conf, size_t source);
+void chain_init(struct chain *c, const struct capture_conf *conf, const struct source_conf *source);
 void chain_destroy(struct chain *c);
+/* For a followed source: recalls its leaps, and from now on stores them if its capture leads. */
+MUST_USE bool chain_recall(struct chain *c, struct error *err);
+/* Refuses a file with a record that was leapt over. */
+MUST_USE bool chain_vet_files(struct chain *c, struct error *err);
 /* Makes `needed->begin` the first record. Call it once the catalog has the files. */
 MUST_USE bool chain_resume(struct chain *c, const struct member_restart *needed, struct error *err);
 

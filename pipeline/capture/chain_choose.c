@@ -115,14 +115,6 @@ static void describe_gap(struct chain *c, const struct log_file *f)
                    c->mark.lsn, from.text, f->head.lsn, to.text);
 }
 
-static const struct log_file *refused_file(const struct catalog *catalog)
-{
-    for (size_t i = 0; catalog->refused_count > 0 && i < catalog->files.count; i++)
-        if (catalog->files.items[i]->state == LOG_REFUSED)
-            return catalog->files.items[i];
-    return NULL;
-}
-
 /* Where LSNs cannot show that nothing is missing, there must be no sign that something is. */
 static bool may_leap(const struct chain *c)
 {
@@ -211,7 +203,7 @@ bool chain_choose(struct chain *c, struct log_file **next, struct error *err)
     c->obstacle.kind = ERROR_NONE;
     c->awaits_gap = false;
     c->gap = (struct skip){0};
-    if (c->conf->follow && !catalog_refresh(&c->catalog, err))
+    if (c->conf->follow && !(catalog_refresh(&c->catalog, err) && chain_vet_files(c, err)))
         return false;
     if (c->started && !choose_in_order(c, next, err))
         return false;
@@ -220,7 +212,7 @@ bool chain_choose(struct chain *c, struct log_file **next, struct error *err)
         return *next != NULL;
     }
 
-    const struct log_file *const refused = *next == NULL ? refused_file(&c->catalog) : NULL;
+    const struct log_file *const refused = *next == NULL ? catalog_refused(&c->catalog) : NULL;
     if (refused != NULL) {
         c->obstacle = *refused->refusal;
         c->awaits_gap = true;

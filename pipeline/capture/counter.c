@@ -58,7 +58,8 @@ static void post_up_to(struct counter *c, struct log_mark last)
 {
     struct running_totals *const r = &c->running;
 
-    if (r->file.first.clock != 0 && last.stck != 0 && log_mark_compare(last, r->file.last) > 0) {
+    if ((c->filer == NULL || c->filer == c->chain) && r->file.first.clock != 0 && last.stck != 0 &&
+        log_mark_compare(last, r->file.last) > 0) {
         r->file.last = last;
         r->serial++;
     }
@@ -87,6 +88,7 @@ void counter_note_file(struct counter *c, struct log_mark previous)
         (f->first.stck == latest->file_stck && f->first.lsn == latest->file_lsn))
         return;
     post_up_to(c, previous);
+    c->filer = c->chain;
     *latest = (struct file_totals){
         .file_lsn = f->first.lsn, .file_stck = f->first.stck, .first = mark, .last = mark};
     snprintf(latest->name, sizeof latest->name, "%s", path_base(f->path));

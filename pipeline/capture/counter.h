@@ -10,8 +10,9 @@
 #define COUNTER_RECENT_BITS 10
 
 struct counter {
-    struct totals *totals; /* NULL if this capture counts nothing, or nothing more. */
-    const struct chain *chain;
+    struct totals *totals;     /* NULL if this capture counts nothing, or nothing more. */
+    const struct chain *chain; /* That is being read. A batch source has one for each job. */
+    const struct chain *filer; /* That the latest file is of, if that is known. */
     struct store *store;
     struct running_totals running;
     struct log_mark resumed; /* An earlier capture has counted up to here. */

@@ -1,6 +1,7 @@
 #include "pipeline/capture/merge.h"
 
 #include "base/clock.h"
+#include "pipeline/capture/late.h"
 #include "ring/ring.h"
 #include "ring/thread.h"
 
@@ -13,6 +14,8 @@ struct queue {
     struct parcel *parcel;   /* Being released, or NULL. */
     const struct unit *head; /* Its next unit. */
     size_t head_number;
+    bool may_be_late;          /* An admission may cover units of the parcel. */
+    struct log_mark head_mark; /* If so: where the head committed. */
 };
 
 struct merge {
@@ -21,6 +24,7 @@ struct merge {
     struct stream *stream;
     struct thread thread;
     bool ended;
+    bool overtakes; /* At some time, it has not had to wait for every source. */
 
     size_t feed_count;
     struct feed_view views[MEMBERS_MAX];
@@ -31,6 +35,8 @@ struct merge {
     struct restart restart; /* Its first members are the feeds. */
     bool restart_moved;     /* Since the last block. */
     uint64_t released_units;
+    struct position resumed; /* What had been released when it began. */
+    struct admissions admissions;
 };
 
 void parcel_free(struct stream *stream, struct parcel *parcel)
@@ -39,6 +45,7 @@ void parcel_free(struct stream *stream, struct parcel *parcel)
         return;
     stream_free_block(stream, parcel->block);
     free(parcel->stcks.items);
+    free(parcel->log_path);
     free(parcel);
 }
 
@@ -54,6 +61,7 @@ static bool end(struct merge *m, const struct feed *failed, const struct error *
 static bool append(struct merge *m, struct block *block)
 {
     block->restart = m->restart;
+    block->is_overtaking = m->overtakes;
     m->restart_moved = false;
     return stream_append(m->stream, block) || end(m, NULL, NULL);
 }
@@ -84,6 +92,35 @@ static void finish_parcel(struct merge *m, size_t feed)
     q->head = NULL;
 }
 
+static struct log_mark mark_of_head(const struct queue *q)
+{
+    return (struct log_mark){q->head->first.clock, q->head->first.lsn,
+                             q->parcel->stcks.items[q->head_number]};
+}
+
+/* The parcel is the merge's own. One that is indivisible holds a single unit, and its preview. */
+COLD static void place_head(struct merge *m, size_t feed)
+{
+    const struct queue *const q = &m->queues[feed];
+    struct block *const b = q->parcel->block;
+    const struct unit *const end = q->parcel->is_indivisible ? block_end(b) : unit_next(q->head);
+
+    for (const struct unit *u = q->head; u != end; u = unit_next(u))
+        admissions_place(&m->admissions, feed, q->head_mark,
+                         (void *)(b->entries + ((const uint8_t *)u - b->entries)));
+}
+
+static void set_head(struct merge *m, size_t feed, const struct unit *u)
+{
+    struct queue *const q = &m->queues[feed];
+
+    q->head = u;
+    if (UNLIKELY(q->may_be_late)) {
+        q->head_mark = mark_of_head(q);
+        place_head(m, feed);
+    }
+}
+
 /* Gives the feed a head, if it has a unit waiting. */
 static void find_head(struct merge *m, size_t feed)
 {
@@ -92,10 +129,15 @@ static void find_head(struct merge *m, size_t feed)
     while (q->parcel == NULL && (q->parcel = ring_pop(q->parcels)) != NULL) {
         board_parcel_taken(m->board, feed);
         q->head_number = 0;
-        if (q->parcel->block != NULL)
-            q->head = block_first_unit(q->parcel->block);
-        else
+        if (q->parcel->block == NULL) {
             finish_parcel(m, feed);
+            continue;
+        }
+
+        const struct unit *const first = block_first_unit(q->parcel->block);
+        const uint64_t reach = admissions_reach(&m->admissions, feed);
+        q->may_be_late = reach != 0 && first->first.clock <= reach;
+        set_head(m, feed, first);
     }
 }
 
@@ -104,17 +146,35 @@ static struct position last_position(const struct unit *u)
     return unit_position(u, u->first.index + u->change_count - 1);
 }
 
+/* For a block of a single late unit, or part of one. */
+COLD static struct block *copy_with_origin(struct merge *m, size_t feed)
+{
+    const struct queue *const q = &m->queues[feed];
+    const struct block *const b = q->parcel->block;
+    struct block *const copy = stream_new_block(m->stream, b->size_bytes + sizeof(struct origin));
+
+    memcpy(copy->entries, b->entries, b->size_bytes);
+    copy->size_bytes = b->size_bytes;
+    copy->change_count = b->change_count;
+    copy->ends_inside_unit = b->ends_inside_unit;
+    late_add_origin(copy, q->parcel->last_unit, q->parcel->after.name, q->head_mark);
+    return copy;
+}
+
 static bool pass_parcel(struct merge *m, size_t feed)
 {
     struct parcel *const parcel = m->queues[feed].parcel;
-    struct block *const block = parcel->block;
+    struct block *block = parcel->block;
 
     if (!send_units(m))
         return false;
     m->restart.released = last_position(parcel->last_unit);
     m->released_units += parcel->unit_count;
     m->split_feed = block->ends_inside_unit ? feed : NO_FEED;
-    parcel->block = NULL;
+    if (position_is_late(&parcel->last_unit->first))
+        block = copy_with_origin(m, feed);
+    else
+        parcel->block = NULL;
     finish_parcel(m, feed);
     return append(m, block);
 }
@@ -123,45 +183,52 @@ static bool copy_head(struct merge *m, size_t feed)
 {
     struct queue *const q = &m->queues[feed];
     const struct unit *const u = q->head;
+    const bool is_placed = q->may_be_late && position_is_late(&u->first);
+    const size_t bytes = u->size_bytes + (is_placed ? sizeof(struct origin) : 0);
 
-    if (m->block != NULL && u->size_bytes > m->block->capacity_bytes - m->block->size_bytes &&
+    if (m->block != NULL && bytes > m->block->capacity_bytes - m->block->size_bytes &&
         !send_units(m))
         return false;
     if (m->block == NULL)
-        m->block = stream_new_block(m->stream, u->size_bytes);
+        m->block = stream_new_block(m->stream, bytes);
     memcpy(m->block->entries + m->block->size_bytes, u, u->size_bytes);
     m->block->size_bytes += u->size_bytes;
     m->block->change_count += u->change_count;
     m->released_units++;
+    if (UNLIKELY(is_placed))
+        late_add_origin(m->block, u, q->parcel->after.name, q->head_mark);
 
     /* The feed's `begin` stays as it was before this parcel, which is early enough. */
     m->restart.released = last_position(u);
     if (!(u->flags & UNIT_ROWS))
-        m->restart.members[feed].settled =
-            (struct log_mark){u->first.clock, u->first.lsn, q->parcel->stcks.items[q->head_number]};
-    q->head = unit_next(u);
+        m->restart.members[feed].settled = q->may_be_late ? q->head_mark : mark_of_head(q);
     q->head_number++;
     if (u == q->parcel->last_unit)
         finish_parcel(m, feed);
+    else
+        set_head(m, feed, unit_next(u));
     return true;
 }
 
-COLD static bool refuse_late_unit(struct merge *m, const struct unit *u)
+/* Gives the feed's head a position after what has been released, or stops. */
+COLD static bool meet_late_unit(struct merge *m, size_t feed)
 {
-    const int64_t ahead_micros = m->conf->clock_ahead_micros;
-    const uint64_t released_stck = stck_from_ordered(m->restart.released.clock);
+    const struct source_conf *const source = &m->conf->sources[feed];
+    struct queue *const q = &m->queues[feed];
     struct error err;
 
-    error_fill(
-        &err, ERROR_INPUT, NOWHERE,
-        "Its log came after the merge had gone on without it. Stop or remove that source, "
-        "and deliver the log by itself with `weir convert`.",
-        "source %s has a late unit, %s: it committed at %s, and units up to %s have been "
-        "released",
-        member_name_text(&u->first.member).text, position_text(&u->first).text,
-        clock_to_iso8601(stck_to_unix_micros(stck_from_ordered(u->first.clock), ahead_micros)).text,
-        clock_to_iso8601(stck_to_unix_micros(released_stck, ahead_micros)).text);
-    return flush(m) && end(m, NULL, &err);
+    if (!source->accept_late || !capture_leads(m->conf)) {
+        (void)late_refuse(m->conf, source, q->parcel->log_path, unit_commit_clock(q->head),
+                          m->restart.released.clock, &err);
+        return flush(m) && end(m, NULL, &err);
+    }
+    if (!q->may_be_late)
+        q->head_mark = mark_of_head(q);
+    q->may_be_late = true;
+    if (!admissions_add(&m->admissions, feed, q->head_mark, &m->restart.released, &err))
+        return flush(m) && end(m, NULL, &err);
+    place_head(m, feed);
+    return true;
 }
 
 /* The next thing that may happen, and what limits it. */
@@ -170,11 +237,16 @@ struct outlook {
     const struct unit *second; /* The earliest of the other heads, or NULL. */
     uint64_t horizon;          /* No feed without a head has a unit to come before this clock. */
     bool bounded;              /* There is such a feed. */
+    uint64_t late_horizon; /* The same, but that a feed whose log has just ended is past its end. */
 };
 
+/* The unit that a restart point lies inside comes again, and is not late. */
 static bool is_late(const struct merge *m, const struct unit *u)
 {
-    return position_compare_units(&u->first, &m->restart.released) < 0;
+    const int order = position_compare_units(&u->first, &m->restart.released);
+
+    return order < 0 || (order == 0 && m->split_feed == NO_FEED &&
+                         position_compare(&m->restart.released, &m->resumed) != 0);
 }
 
 /* A stopped source's late unit or failure waits until the source is put back. */
@@ -199,8 +271,23 @@ static const struct unit *head_of(const struct merge *m, size_t feed)
 
 static uint64_t feed_horizon(const struct merge *m, size_t feed)
 {
-    return m->views[feed].state == FEED_FAILED ? m->views[feed].failed_clock
-                                               : m->restart.members[feed].settled.clock;
+    const struct feed_view *const view = &m->views[feed];
+    const uint64_t settled_clock = m->restart.members[feed].settled.clock;
+
+    if (view->state == FEED_FAILED)
+        return view->horizon;
+    return view->state == FEED_DRY ? MAX(view->horizon, settled_clock) : settled_clock;
+}
+
+/* Admitted units have the clock of the last one released, which may be the last record of its
+ * log. They need not wait for the next, unless that member's clock has been set back. */
+static uint64_t feed_late_horizon(const struct merge *m, size_t feed)
+{
+    const struct log_mark settled = m->restart.members[feed].settled;
+    const bool moves_on =
+        m->views[feed].state == FEED_DRY && stck_to_ordered(settled.stck) == settled.clock;
+
+    return MAX(feed_horizon(m, feed), settled.clock + moves_on);
 }
 
 static bool is_before(const struct unit *a, const struct unit *b)
@@ -210,7 +297,7 @@ static bool is_before(const struct unit *a, const struct unit *b)
 
 static struct outlook look_ahead(struct merge *m)
 {
-    struct outlook o = {.feed = NO_FEED, .horizon = UINT64_MAX};
+    struct outlook o = {.feed = NO_FEED, .horizon = UINT64_MAX, .late_horizon = UINT64_MAX};
     const struct unit *first = NULL;
 
     for (size_t feed = 0; feed < m->feed_count; feed++) {
@@ -219,8 +306,11 @@ static struct outlook look_ahead(struct merge *m)
 
         const struct unit *const head = head_of(m, feed);
         if (head == NULL) {
-            o.bounded |= may_send_more(m, feed);
-            o.horizon = may_send_more(m, feed) ? MIN(o.horizon, feed_horizon(m, feed)) : o.horizon;
+            if (!may_send_more(m, feed))
+                continue;
+            o.bounded = true;
+            o.horizon = MIN(o.horizon, feed_horizon(m, feed));
+            o.late_horizon = MIN(o.late_horizon, feed_late_horizon(m, feed));
         } else if (is_before(head, first)) {
             o.second = first;
             o.feed = feed;
@@ -236,7 +326,8 @@ static struct outlook look_ahead(struct merge *m)
 static bool is_clear(const struct outlook *o, const struct unit *u)
 {
     return is_before(u, o->second) &&
-           (!o->bounded || u->first.clock < o->horizon || (u->flags & UNIT_ROWS));
+           (!o->bounded || u->first.clock < o->horizon || (u->flags & UNIT_ROWS) ||
+            (position_is_late(&u->first) && u->first.clock < o->late_horizon));
 }
 
 /* Releases what one feed can before another must be looked at. False if that is nothing. */
@@ -252,14 +343,15 @@ static bool release_some(struct merge *m)
         return false;
 
     const struct queue *const q = &m->queues[o.feed];
+    if (is_late(m, q->head))
+        return meet_late_unit(m, o.feed);
     if (!is_clear(&o, q->head))
         return false;
-    if (is_late(m, q->head))
-        return refuse_late_unit(m, q->head);
-    if (q->head_number == 0 && (q->parcel->is_indivisible || is_clear(&o, q->parcel->last_unit)))
+    if (q->head_number == 0 &&
+        (q->parcel->is_indivisible || (!q->may_be_late && is_clear(&o, q->parcel->last_unit))))
         return pass_parcel(m, o.feed);
     while (copy_head(m, o.feed))
-        if (q->head == NULL || !is_clear(&o, q->head))
+        if (q->head == NULL || q->may_be_late || !is_clear(&o, q->head))
             return true;
     return false;
 }
@@ -317,6 +409,25 @@ static uint64_t latest_held_clock(const struct merge *m)
     return clock;
 }
 
+static struct pace pace_of(const struct merge *m)
+{
+    struct pace pace = {UINT64_MAX, m->restart.released.clock};
+
+    for (size_t feed = 0; feed < m->feed_count; feed++) {
+        const struct unit *const head = head_of(m, feed);
+
+        if (m->conf->sources[feed].batch)
+            continue;
+        if (head != NULL)
+            pace.clock = MIN(
+                pace.clock, MAX(head->first.clock, m->queues[feed].parcel->last_unit->first.clock));
+        else if (may_send_more(m, feed))
+            pace.clock = MIN(pace.clock, feed_horizon(m, feed));
+    }
+    pace.clock = MAX(pace.clock, pace.released_clock);
+    return pace;
+}
+
 /* The feeds are looked at before their rings, so one that is seen to have ended has no parcel
  * still on its way. A long run of releases looks again, for feeds that were put back. */
 static void advance(struct merge *m)
@@ -331,13 +442,16 @@ static void advance(struct merge *m)
             m->ended = true;
             return;
         }
+        for (size_t feed = 0; feed < m->feed_count; feed++)
+            m->overtakes |= m->conf->sources[feed].batch || m->views[feed].stopped;
         while (more && m->released_units < enough)
             more = release_some(m);
     } while (more);
     if (m->ended || !flush(m))
         return;
 
-    const size_t failed = due_failure(m);
+    const bool more_to_come = board_set_pace(m->board, pace_of(m));
+    const size_t failed = more_to_come ? NO_FEED : due_failure(m);
     const bool ends = failed != NO_FEED || all_ended(m);
 
     /* A capture that is about to end must never look idle: more may follow it, or an error. */
@@ -359,6 +473,12 @@ static void merge_until_ended(void *context)
             return;
         bell_wait(&m->board->merge_bell, seen, NO_DEADLINE);
     }
+}
+
+bool merge_needs_stcks(const struct merge *m)
+{
+    return m->feed_count > 1 || m->conf->sources[0].accept_late ||
+           admissions_reach(&m->admissions, 0) != 0;
 }
 
 void merge_notice(struct merge *m)
@@ -386,7 +506,7 @@ static bool adopt_start(struct merge *m, const struct restart *start, struct err
 {
     struct restart *const r = &m->restart;
 
-    r->released = start->released;
+    r->released = m->resumed = start->released;
     for (size_t i = 0; i < start->member_count; i++) {
         const struct member_restart *const known = restart_member(r, &start->members[i].name);
         const size_t at = known != NULL ? (size_t)(known - r->members) : r->member_count++;
@@ -413,7 +533,8 @@ struct merge *merge_create(const struct capture_conf *conf, struct board *board,
         m->restart.members[feed].name = conf->sources[feed].name;
         m->queues[feed].parcels = ring_create(FEED_PARCELS_MAX, NULL, &board->merge_bell);
     }
-    if ((conf->start != NULL && !adopt_start(m, conf->start, err)) ||
+    if (!admissions_open(&m->admissions, conf, err) ||
+        (conf->start != NULL && !adopt_start(m, conf->start, err)) ||
         (m->feed_count != 1 && !thread_start(&m->thread, "merge", merge_until_ended, m, err))) {
         merge_destroy(m);
         return NULL;
@@ -435,5 +556,6 @@ void merge_destroy(struct merge *m)
         ring_destroy(q->parcels);
     }
     stream_free_block(m->stream, m->block);
+    admissions_close(&m->admissions);
     free(m);
 }

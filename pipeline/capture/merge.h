@@ -4,7 +4,8 @@
  *            own. With one it runs on the reader's, whose blocks pass through untouched.
  * Ownership: sending a parcel gives it away.
  * Invariant: a unit is released only when every other member is strictly past it, has ended or is
- *            stopped. A member that failed is past nothing later than its failure.
+ *            stopped. A member that failed is past nothing later than its failure. A unit that
+ *            turns up behind what was released stops the merge, or is admitted (late.h).
  */
 #pragma once
 
@@ -19,8 +20,9 @@ struct parcel {
     const struct unit *last_unit;
     uint64_t unit_count; /* Of those that end in it. */
     bool is_indivisible;
-    /* The store clock of each unit's commit record; left out when there is only one feed. */
+    /* The store clock of each unit's commit record; only if merge_needs_stcks(). */
     LIST(uint64_t) stcks;
+    char *log_path;              /* Where its first unit commits, for messages; or NULL. */
     struct member_restart after; /* For whoever has all of it. */
 };
 
@@ -29,6 +31,8 @@ struct merge *merge_create(const struct capture_conf *conf, struct board *board,
 /* Close the board and the stream, and join the readers, first. Accepts NULL. */
 void merge_destroy(struct merge *m);
 
+/* Whether it may have to take parcels apart. */
+bool merge_needs_stcks(const struct merge *m);
 /* Waits while the feed is full. False once the capture is over. */
 MUST_USE bool merge_send(struct merge *m, size_t feed, struct parcel *parcel);
 /* A reader calls it after each report to the board. */

@@ -14,7 +14,7 @@ void packer_init(struct packer *p, const struct capture_conf *conf, size_t feed,
     *p = (struct packer){.stream = stream,
                          .merge = merge,
                          .feed = feed,
-                         .keeps_stcks = conf->source_count > 1,
+                         .keeps_stcks = merge != NULL && merge_needs_stcks(merge),
                          .counter = counter};
     p->restart = p->sent_restart = start != NULL ? *start : (struct member_restart){.name = *name};
 }
@@ -23,6 +23,7 @@ void packer_destroy(struct packer *p)
 {
     stream_free_block(p->stream, p->parcel.block);
     free(p->parcel.stcks.items);
+    free(p->parcel.log_path);
 }
 
 bool packer_flush(struct packer *p)
@@ -55,6 +56,8 @@ bool packer_make_room(struct packer *p, size_t bytes)
         return false;
     p->parcel.block = stream_new_block(p->stream, sizeof(struct unit) + bytes);
     p->room_bytes = p->parcel.block->capacity_bytes;
+    free(p->parcel.log_path);
+    p->parcel.log_path = p->log_path != NULL ? memory_text(p->log_path) : NULL;
     return true;
 }
 

@@ -14,7 +14,8 @@ struct packer {
     size_t feed;
     bool keeps_stcks;
     struct parcel parcel;
-    size_t room_bytes; /* In the parcel's block. */
+    const char *log_path; /* Of the unit that is being added; or NULL. */
+    size_t room_bytes;    /* In the parcel's block. */
     /* Goes with the next parcel. Before a call that may send one, the owner makes it right for
      * whoever has the units packed so far. */
     struct member_restart restart;

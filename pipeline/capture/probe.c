@@ -9,6 +9,7 @@ struct probe {
     const struct skip *wanted;
     struct finding *found;
     struct reader *reader;
+    const struct tracker *tracker; /* That stopped. */
     /* For the calls that the tracker does not decode, of the latest unit with the wanted token. */
     struct log_mark unit_begin;
     struct call_reader calls;
@@ -83,13 +84,13 @@ static bool add_unit(struct probe *p, const struct open_unit *u, struct error *e
 
 static bool judge_gap(struct probe *p, struct error *err)
 {
-    const struct skip *const gap = &p->reader->chain.gap;
+    const struct skip *const gap = &p->tracker->chain->gap;
     const struct open_unit *u;
 
     p->found->skip = *gap;
     p->found->found = gap->at.clock != 0 && gap->first_lsn == p->wanted->first_lsn &&
                       gap->at.lsn == p->wanted->at.lsn;
-    TAILQ_FOREACH (u, &p->reader->tracker.open.by_age, by_age)
+    TAILQ_FOREACH (u, &p->tracker->open.by_age, by_age)
         if (!add_unit(p, u, err))
             return false;
     return true;
@@ -97,7 +98,7 @@ static bool judge_gap(struct probe *p, struct error *err)
 
 static bool judge_unit(struct probe *p, enum chain_step step, struct error *err)
 {
-    const struct tracker *const t = &p->reader->tracker;
+    const struct tracker *const t = p->tracker;
     const struct open_unit *const u = *open_units_link(&t->open, p->wanted->token);
     struct finding *const f = p->found;
 
@@ -112,10 +113,26 @@ static bool judge_unit(struct probe *p, enum chain_step step, struct error *err)
     return add_unit(p, u, err);
 }
 
+static enum chain_step read_jobs(struct reader *r, struct error *err)
+{
+    const struct records *records;
+    enum chain_step step = CHAIN_BREATH;
+
+    if (!jobs_begin_round(r->jobs, (struct pace){.clock = UINT64_MAX}, err))
+        return CHAIN_FAILED;
+    while (step == CHAIN_BREATH)
+        step = jobs_read(r->jobs, &records, err);
+    if (step == CHAIN_DRY)
+        *err = r->chain.obstacle;
+    return step;
+}
+
 static enum chain_step read_all(struct reader *r, struct error *err)
 {
     enum chain_step step;
 
+    if (r->jobs != NULL)
+        return read_jobs(r, err);
     if (!catalog_refresh(&r->chain.catalog, err) ||
         (r->packer.restart.begin.clock != 0 && !chain_resume(&r->chain, &r->packer.restart, err)))
         return CHAIN_FAILED;
@@ -146,6 +163,7 @@ bool capture_probe(const struct capture_conf *conf, size_t source, const struct 
     p.reader->tracker.witness_context = &p;
 
     const enum chain_step step = read_all(p.reader, &found->obstacle);
+    p.tracker = p.reader->jobs != NULL ? jobs_foremost(p.reader->jobs) : &p.reader->tracker;
     if (found->obstacle.kind == ERROR_SYSTEM)
         *err = found->obstacle;
 

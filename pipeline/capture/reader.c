@@ -21,9 +21,10 @@ struct reader *reader_create(const struct capture_conf *conf, size_t feed, struc
     r->keeper.source = &conf->sources[feed];
     store_init(&r->store, budget, conf->spill_folder, conf->pool);
     packer_init(&r->packer, conf, feed, stream, merge, &r->counter);
-    chain_init(&r->chain, conf, feed);
+    chain_init(&r->chain, conf, &conf->sources[feed]);
     counter_init(&r->counter, &r->chain, &r->store);
     tracker_init(&r->tracker, &r->chain, &r->packer, &r->store, &r->status);
+    r->jobs = conf->sources[feed].batch ? jobs_create(&r->tracker) : NULL;
     return r;
 }
 
@@ -37,6 +38,7 @@ void reader_destroy(struct reader *r)
         free(r->row_files.items[i].path);
     }
     free(r->row_files.items);
+    jobs_destroy(r->jobs);
     tracker_destroy(&r->tracker);
     counter_destroy(&r->counter);
     chain_destroy(&r->chain);
@@ -157,7 +159,31 @@ static bool begin_logs(struct reader *r, struct error *err)
     if (r->conf->follow && !(await_settled_spool(r) && catalog_watch(&r->chain.catalog, err) &&
                              catalog_refresh(&r->chain.catalog, err)))
         return false;
-    return start->begin.clock == 0 || chain_resume(&r->chain, start, err);
+    if (r->jobs != NULL)
+        return true;
+    return (!r->conf->follow ||
+            (chain_recall(&r->chain, err) && chain_vet_files(&r->chain, err))) &&
+           (start->begin.clock == 0 || chain_resume(&r->chain, start, err));
+}
+
+static enum chain_step read_jobs(struct reader *r, struct error *err)
+{
+    const struct records *records;
+    enum chain_step step;
+
+    report(r, FEED_BUSY);
+
+    struct pace pace = board_pace(r->board);
+    if (!capture_leads(r->conf) || r->orders.stopped)
+        pace.clock = UINT64_MAX;
+    if (!jobs_begin_round(r->jobs, pace, err))
+        return CHAIN_FAILED;
+    while ((step = jobs_read(r->jobs, &records, err)) == CHAIN_BREATH)
+        if (!breathe(r, records))
+            return CHAIN_FAILED;
+    if (step == CHAIN_DRY)
+        board_keep_pace(r->board, r->feed, pace.clock, jobs_horizon(r->jobs));
+    return step;
 }
 
 /* Reads all that is there. */
@@ -167,6 +193,8 @@ static enum chain_step read_logs(struct reader *r, struct error *err)
 
     if (!r->has_begun && !r->tracker.finished && !begin_logs(r, err))
         return CHAIN_FAILED;
+    if (r->jobs != NULL && !r->tracker.finished)
+        return read_jobs(r, err);
     while ((step = tracker_read(&r->tracker, err)) == CHAIN_BREATH)
         if (!breathe(r, &r->chain.records))
             return CHAIN_FAILED;

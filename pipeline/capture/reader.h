@@ -1,6 +1,7 @@
 /* reader.h - the thread that reads one source into its feed of the merge. */
 #pragma once
 
+#include "pipeline/capture/jobs.h"
 #include "pipeline/capture/keeper.h"
 #include "pipeline/capture/rows.h"
 #include "pipeline/capture/tracker.h"
@@ -24,6 +25,7 @@ struct reader {
     struct chain chain;
     struct tracker tracker;
     struct keeper keeper;
+    struct jobs *jobs; /* NULL unless it is a batch source. */
 };
 
 struct reader *reader_create(const struct capture_conf *conf, size_t feed, struct board *board,

@@ -62,6 +62,26 @@ static bool seek_in(struct catalog *c, struct log_file *f, struct log_id sought,
     return pass_through(c, f, 0, UINT64_MAX, sought, p, err);
 }
 
+bool survey_each(struct catalog *c, struct log_file *f,
+                 bool (*visit)(void *context, struct span record), void *context, struct error *err)
+{
+    struct error why = {.kind = ERROR_NONE};
+    struct records r;
+    struct span record;
+
+    if (f->pipe != NULL)
+        return true;
+    if (!catalog_open(c, f, (struct record_place){0}, &r, err))
+        return false;
+    for (bool more = file_is_open(&r.file); more;)
+        more = records_next(&r, &record, &why) == RECORD_READY &&
+               !log_id_is_zero(log_record_id(record)) && visit(context, record);
+    records_close(&r);
+    if (why.kind == ERROR_SYSTEM)
+        *err = why;
+    return why.kind != ERROR_SYSTEM;
+}
+
 bool survey_may_be_of_run(struct catalog *c, struct log_file *f, uint64_t floor_clock, bool *may,
                           struct error *err)
 {
@@ -208,20 +228,20 @@ static bool read_tail(struct catalog *c, struct log_file *f, struct log_id *last
     return ok;
 }
 
-static bool measure(struct catalog *c, struct extent *e, struct error *err)
+bool survey_last(struct catalog *c, struct log_file *f, struct log_id *last, struct error *err)
 {
     struct passage p;
 
-    e->first = e->file->first;
-    if (e->file->pipe != NULL || !read_tail(c, e->file, &e->last, err))
-        return e->file->pipe != NULL;
+    *last = (struct log_id){0};
+    if (f->pipe != NULL || !read_tail(c, f, last, err))
+        return f->pipe != NULL;
     /* Each record has at least its suffix, which bounds the LSNs that an unfiltered file spans. */
-    if (e->last.lsn >= e->first.lsn && !log_id_is_zero(e->last) &&
-        e->last.lsn - e->first.lsn <= (c->source->filtered ? UINT32_MAX : e->file->size))
+    if (last->lsn >= f->first.lsn && !log_id_is_zero(*last) &&
+        last->lsn - f->first.lsn <= (c->source->filtered ? UINT32_MAX : f->size))
         return true;
-    if (!seek_in(c, e->file, (struct log_id){0}, &p, err))
+    if (!seek_in(c, f, (struct log_id){0}, &p, err))
         return false;
-    e->last = p.last;
+    *last = p.last;
     return true;
 }
 
@@ -343,7 +363,7 @@ static bool find_strangers(struct catalog *c, const struct extents *x, struct lo
         struct extent *const e = &x->all[i];
         struct passage p = {.found = true};
 
-        if (e != x->own && !e->has_begin && !c->source->batch && !c->source->filtered &&
+        if (e != x->own && !e->has_begin && !c->source->filtered &&
             e->first.lsn >= x->own->first.lsn && e->first.lsn <= x->begin.lsn &&
             log_id_clock(e->first) >= found->run.known_clock &&
             log_id_clock(e->first) < x->horizon && !seek_in(c, found->file, e->first, &p, err))
@@ -387,8 +407,8 @@ bool survey_resumption(struct catalog *c, const struct member_restart *needed,
     bool ok = locate(c, needed, found, err);
     while (ok && found->file != NULL && (f = catalog_pending(c, x.count)) != NULL &&
            log_id_clock(f->first) <= needed->begin.clock) {
-        x.all[x.count].file = f;
-        ok = measure(c, &x.all[x.count++], err);
+        x.all[x.count] = (struct extent){f, f->first};
+        ok = survey_last(c, f, &x.all[x.count++].last, err);
     }
     if (ok && found->file != NULL) {
         qsort(x.all, x.count, sizeof *x.all, compare_first_lsns);

@@ -33,6 +33,15 @@ static inline bool log_id_precedes(struct log_id id, struct log_mark origin)
                                 : log_id_clock(id) < origin.clock;
 }
 
+/* Shows the file's records in turn, until `visit` gives false or there is damage. A pipe, and a
+ * file that has gone, have none. */
+MUST_USE bool survey_each(struct catalog *c, struct log_file *f,
+                          bool (*visit)(void *context, struct span record), void *context,
+                          struct error *err);
+/* The file's last whole record, or zero. */
+MUST_USE bool survey_last(struct catalog *c, struct log_file *f, struct log_id *last,
+                          struct error *err);
+
 /* The earliest of the pending files, of which there is at least one. NULL on error. */
 struct log_file *survey_first(struct catalog *c, struct error *err);
 

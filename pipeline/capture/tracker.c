@@ -54,7 +54,7 @@ void tracker_destroy(struct tracker *t)
 
 /* ---- Restart points ---- */
 
-static void draw_restart(struct tracker *t)
+void tracker_draw_restart(struct tracker *t)
 {
     const struct open_unit *const oldest = open_units_oldest(&t->open);
     struct member_restart *const restart = &t->packer->restart;
@@ -72,12 +72,14 @@ static void draw_restart(struct tracker *t)
     restart->run_clock = MAX(restart->run_clock, t->run_clock);
     if (log_mark_compare(t->settled.mark, restart->settled) > 0)
         restart->settled = t->settled.mark;
+    if (t->turn != NULL && restart->settled.clock != 0) /* A job is read again from its start. */
+        restart->begin = restart->settled;
     memcpy(restart->token_offsets, t->finder.offsets, sizeof restart->token_offsets);
 }
 
 bool tracker_flush(struct tracker *t)
 {
-    draw_restart(t);
+    tracker_draw_restart(t);
     return packer_flush(t->packer);
 }
 
@@ -96,7 +98,18 @@ static void undo(struct tracker *t, struct open_unit *u)
 void tracker_abandon(struct tracker *t, struct span record, struct open_unit *u, const char *why)
 {
     if (u->has_calls && counts(t))
-        tracker_warn_unresolved(t, record, u, why);
+        tracker_warn_unresolved(t, records_where(&t->chain->records, record), u, why);
+    undo(t, u);
+}
+
+void tracker_end_job(struct tracker *t, const char *path)
+{
+    struct open_unit *const u = open_units_oldest(&t->open);
+
+    if (u == NULL)
+        return;
+    if (u->has_calls && counts(t))
+        tracker_warn_unresolved(t, where_file(path), u, "its job ended abnormally");
     undo(t, u);
 }
 
@@ -108,7 +121,7 @@ ALWAYS_INLINE void describe(const struct tracker *t, const struct open_unit *u, 
     header->first.index = 1;
     header->first.fraction = 0;
     memcpy(header->token, u->token, TOKEN_BYTES);
-    header->flags = 0;
+    header->flags = t->unit_flags;
 }
 
 static bool pack_slowly(struct tracker *t, const struct open_unit *u, struct error *err)
@@ -116,7 +129,8 @@ static bool pack_slowly(struct tracker *t, const struct open_unit *u, struct err
     struct unit header = {.change_count = (uint32_t)u->state.change_count};
 
     describe(t, u, &header);
-    draw_restart(t);
+    tracker_draw_restart(t);
+    t->packer->log_path = t->chain->records.file.path;
     return packer_add(t->packer, &header, t->chain->mark.stck, t->open.store, &u->changes, err);
 }
 
@@ -168,7 +182,7 @@ COLD static bool meet_hole(struct tracker *t, struct span record, struct open_un
         t->status->partial_units++;
         count_unit(t, u, ENDING_SKIPPED);
     } else if (u->is_partial) {
-        draw_restart(t);
+        tracker_draw_restart(t);
         counter_close(t->counter);
         tracker_note_partial(t, record, u);
     } else if (u->state.change_count > UINT32_MAX) {
@@ -314,6 +328,8 @@ static bool read_rare_record(struct tracker *t, struct span record, struct error
     const uint8_t code = record.data[LOG_CODE_AT];
     const uint8_t subcode = record.data[LOG_SUBCODE_AT];
 
+    if (t->turn != NULL) /* Another job may have had the last turn. */
+        counter_note_file(t->counter, t->settled.mark);
     if (code == LOG_CAPTURE && (subcode == CAPTURE_SETS || subcode == CAPTURE_ROLS))
         return tracker_read_savepoint(t, record, err);
     if (code == LOG_CAPTURE && subcode == CAPTURE_JOB_END)
@@ -345,7 +361,7 @@ ALWAYS_INLINE bool read_record(struct tracker *t, struct span record, struct err
 /* ---- The loop ---- */
 
 /* For a record near a skip, or the end of what is wanted. */
-COLD static bool read_watched(struct tracker *t, struct span record, struct error *err)
+bool tracker_read_watched(struct tracker *t, struct span record, struct error *err)
 {
     const struct log_mark mark = t->chain->mark;
     const bool is_end =
@@ -358,6 +374,12 @@ COLD static bool read_watched(struct tracker *t, struct span record, struct erro
     chain_point(t->chain, &t->settled);
     t->finished = is_end;
     return !is_end;
+}
+
+COLD static bool meet_watched(struct tracker *t, struct span record, struct error *err)
+{
+    return t->turn != NULL ? tracker_offer_turn(t, record, err)
+                           : tracker_read_watched(t, record, err);
 }
 
 /* The restart point names the first record at once, so that it is known where reading began. */
@@ -387,14 +409,15 @@ static enum chain_step read_records(struct tracker *t, struct error *err)
             const enum chain_step step = chain_advance(c, &record, err);
             if (step > CHAIN_COLD_START)
                 return step;
-            counter_note_file(t->counter, t->settled.mark);
+            if (t->turn == NULL || log_mark_compare(c->mark, t->turn->until) < 0)
+                counter_note_file(t->counter, t->settled.mark);
             if (step == CHAIN_COLD_START)
                 meet_cold_start(t, record);
             if (c->record_count == 1 && !meet_first_record(t, record, err))
                 return CHAIN_FAILED;
         }
         if (UNLIKELY(c->mark.clock >= t->watched_clock || c->mark.lsn == t->watched_lsn)
-                ? !read_watched(t, record, err)
+                ? !meet_watched(t, record, err)
                 : is_of_interest[record.data[LOG_CODE_AT]] && !read_record(t, record, err))
             return t->finished ? CHAIN_END : CHAIN_FAILED;
     }

@@ -19,6 +19,17 @@ struct closed_unit {
     struct log_point begin;
 };
 
+/* How a tracker reads one batch job among several. */
+struct turn {
+    uint64_t floor_clock;  /* No record counts as earlier. */
+    struct log_id after;   /* Until it is met: units up to this record were dealt with before. */
+    struct log_id end;     /* The last record to be read; or zero. */
+    struct log_mark until; /* The turn is over at the first record that is not before this. */
+    struct span record;    /* That one, which the next turn starts with. */
+    struct log_mark replay_end; /* These two as the tracker began with them. */
+    uint64_t ending_clock;
+};
+
 struct tracker {
     const struct capture_conf *conf;
     const struct source_conf *source;
@@ -27,6 +38,8 @@ struct tracker {
     struct counter *counter;
     struct source_status *status;
     struct open_units open;
+    struct turn *turn;   /* NULL unless it reads a batch job. */
+    uint64_t unit_flags; /* For a unit that commits now. */
 
     struct log_point settled;
     struct log_mark replay_end; /* Units that end by this were dealt with before the restart. */
@@ -77,6 +90,12 @@ void tracker_destroy(struct tracker *t);
 enum chain_step tracker_read(struct tracker *t, struct error *err);
 /* Sends what has been packed, with the restart point for it. */
 MUST_USE bool tracker_flush(struct tracker *t);
+
+void tracker_begin_turns(struct tracker *t, struct turn *turn);
+/* As tracker_read(), with CHAIN_RECORD when the turn is over. Draws the restart point. */
+enum chain_step tracker_take_turn(struct tracker *t, struct error *err);
+/* The job's log has ended, so its open unit never commits. */
+void tracker_end_job(struct tracker *t, const char *path);
 
 /* What would give up a unit at the last record read. */
 struct skip tracker_skip_here(const struct tracker *t, const uint8_t *token);

@@ -110,6 +110,9 @@ bool tracker_check_reach(const struct tracker *t, struct span record, struct err
     const uint64_t reach_clock = t->conf->reach_clock;
     const uint64_t clock = t->chain->mark.clock;
 
+    /* Beside other members, that no job ran earlier is no sign of a missing log. */
+    if (t->source->batch && t->conf->source_count > 1)
+        return true;
     /* Users give times in whole microseconds. */
     if (reach_clock == 0 || clock >> STCK_MICRO_SHIFT <= reach_clock >> STCK_MICRO_SHIFT)
         return true;
@@ -121,7 +124,7 @@ bool tracker_check_reach(const struct tracker *t, struct span record, struct err
     return false;
 }
 
-void tracker_warn_unresolved(struct tracker *t, struct span record, const struct open_unit *u,
+void tracker_warn_unresolved(struct tracker *t, struct where at, const struct open_unit *u,
                              const char *why)
 {
     const int64_t now_micros = clock_steady_micros();
@@ -131,7 +134,7 @@ void tracker_warn_unresolved(struct tracker *t, struct span record, const struct
         t->warning_count = 0;
     }
     if (++t->warning_count <= WARNINGS_A_MINUTE)
-        report_warning(place_of(t, record), "unit %s, with %s, is unresolved and left out: %s%s",
+        report_warning(at, "unit %s, with %s, is unresolved and left out: %s%s",
                        token_text(u->token).text, text_count(u->state.change_count, "change").text,
                        why,
                        t->warning_count == WARNINGS_A_MINUTE ? " (more are only counted)" : "");

@@ -73,6 +73,11 @@ bool tracker_honour_skips(struct tracker *t, struct span record);
 /* Whether it is what is left of a unit that a skip has cut. */
 bool tracker_is_skipped_rest(const struct tracker *t, const struct open_unit *u);
 
+void tracker_draw_restart(struct tracker *t);
+/* For a record that is watched for. False with no error set when reading is to stop there. */
+MUST_USE bool tracker_read_watched(struct tracker *t, struct span record, struct error *err);
+MUST_USE bool tracker_offer_turn(struct tracker *t, struct span record, struct error *err);
+
 MUST_USE bool tracker_read_call(struct tracker *t, struct span record, struct error *err);
 MUST_USE bool tracker_read_savepoint(struct tracker *t, struct span record, struct error *err);
 /* Closes a unit whose outcome will never be known. */
@@ -96,7 +101,7 @@ COLD void tracker_offer_skip(struct tracker *t, const struct open_unit *u, struc
 COLD void tracker_note_partial(struct tracker *t, struct span record, const struct open_unit *u);
 COLD void tracker_explain_partial(const struct tracker *t, struct error *err);
 COLD bool tracker_check_reach(const struct tracker *t, struct span record, struct error *err);
-COLD void tracker_warn_unresolved(struct tracker *t, struct span record, const struct open_unit *u,
+COLD void tracker_warn_unresolved(struct tracker *t, struct where at, const struct open_unit *u,
                                   const char *why);
 COLD void tracker_warn_skipped(const struct tracker *t, struct span record,
                                const struct open_unit *u);

@@ -64,6 +64,7 @@ enum unit_flag {
     UNIT_PREVIEW = 1 << 2,
     /* Its log came late, so its position is later than its commit: see unit_commit_clock(). */
     UNIT_LATE = 1 << 3,
+    UNIT_HAS_ORIGIN = 1 << 4, /* It ends with a struct origin, which its position does not show. */
 };
 
 #define UNIT_FLAG_BITS UINT64_C(0xFF) /* Above them, a late unit keeps the clock of its commit. */
@@ -77,11 +78,20 @@ struct unit {
     uint64_t flags; /* enum unit_flag */
 };
 
+/* Where a unit's commit record is. */
+struct origin {
+    struct member_name member;
+    uint64_t clock;
+    uint64_t lsn;
+};
+
 struct block {
     uint32_t size_bytes; /* Of the entries. May be 0, when a block only moves the restart point. */
     uint32_t capacity_bytes;
     uint32_t change_count; /* Previews not counted. */
-    uint32_t ends_inside_unit;
+    uint16_t ends_inside_unit;
+    uint16_t
+        is_overtaking; /* A source was not waited for, so its log may yet bring earlier units. */
     struct restart restart; /* For whoever has everything up to the end of this block. */
     _Alignas(ENTRY_ALIGNMENT) uint8_t entries[];
 };
@@ -138,6 +148,13 @@ static inline struct position unit_position(const struct unit *u, uint32_t index
 static inline uint64_t unit_commit_clock(const struct unit *u)
 {
     return (u->flags & UNIT_LATE) ? u->flags & ~UNIT_FLAG_BITS : u->first.clock;
+}
+
+static inline struct origin unit_origin(const struct unit *u)
+{
+    if (UNLIKELY(u->flags & UNIT_HAS_ORIGIN))
+        return ((const struct origin *)(const void *)unit_next(u))[-1];
+    return (struct origin){u->first.member, u->first.clock, u->first.lsn};
 }
 
 static inline uint64_t unit_late_flags(uint64_t commit_clock)

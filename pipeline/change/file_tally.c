@@ -2,11 +2,11 @@
 
 struct file_tally *file_tallies_open(struct file_tallies *all, const struct unit *u)
 {
-    const struct log_mark commit = {u->first.clock, u->first.lsn};
+    const struct origin origin = unit_origin(u);
+    const struct log_mark commit = {origin.clock, origin.lsn};
     struct file_tally *const f = LIST_ADD(&all->files);
 
-    *f = (struct file_tally){u->first.member,
-                             totals_find_file(all->totals, &u->first.member, commit)};
+    *f = (struct file_tally){origin.member, totals_find_file(all->totals, &origin.member, commit)};
     return f;
 }
 

@@ -32,14 +32,15 @@ COLD struct file_tally *file_tallies_open(struct file_tallies *all, const struct
 /* Where to count a unit's changes, for tallies that were emptied after its block was sent. */
 static inline uint64_t *file_tallies_for(struct file_tallies *all, const struct unit *u)
 {
-    const struct log_mark commit = {u->first.clock, u->first.lsn};
-
-    if (all->totals == NULL || (u->flags & UNIT_ROWS))
+    if (all->totals == NULL || (u->flags & (UNIT_ROWS | UNIT_PREVIEW)))
         return all->unfiled;
+
+    const struct origin origin = unit_origin(u);
+    const struct log_mark commit = {origin.clock, origin.lsn};
     for (size_t i = all->files.count; i-- > 0;) {
         struct file_tally *const f = &all->files.items[i];
 
-        if (memcmp(&f->member, &u->first.member, sizeof f->member) == 0 &&
+        if (memcmp(&f->member, &origin.member, sizeof f->member) == 0 &&
             log_mark_compare(commit, f->range.end) < 0)
             return f->changes;
     }

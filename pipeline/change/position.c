@@ -8,7 +8,7 @@ struct position position_after_clock(uint64_t clock)
 {
     struct position p = {.clock = clock, .lsn = UINT64_MAX, .index = UINT32_MAX};
 
-    memset(&p.member, '~', sizeof p.member);
+    memset(&p.member, POSITION_LATE_SIGN, sizeof p.member);
     return p;
 }
 
@@ -43,6 +43,17 @@ struct phrase position_text(const struct position *p)
     return text;
 }
 
+static bool parse_member(struct span text, struct member_name *name)
+{
+    const bool is_late = text.size > 1 && text.data[0] == POSITION_LATE_SIGN;
+
+    if (text.size > MEMBER_NAME_BYTES ||
+        (text.size > 0 && !member_name_parse(span_from(text, is_late), name)))
+        return false;
+    memcpy(name->text, text.data, text.size);
+    return true;
+}
+
 /* Takes a mark and then so many hex digits off the end of the text. */
 static bool take_last_number(struct span *text, char mark, size_t digits, uint64_t *number)
 {
@@ -65,7 +76,7 @@ bool position_parse(const char *text, struct position *p)
     *p = (struct position){.index = (uint32_t)index, .fraction = (uint32_t)fraction};
     return take_last_number(&rest, '-', 16, &p->lsn) && rest.size >= 17 && text[16] == '-' &&
            text_to_number(span_slice(rest, 0, 16), 16, &p->clock) &&
-           (rest.size == 17 || member_name_parse(span_from(rest, 17), &p->member));
+           parse_member(span_from(rest, 17), &p->member);
 }
 
 void position_save(const struct position *p, struct buffer *to)

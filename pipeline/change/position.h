@@ -4,7 +4,8 @@
  * byte order as position_compare() does: CLOCK-MEMBER-LSN-INDEX, with numbers in fixed-width hex.
  *
  * Rows of an unload or extract have the clock of --from (or zero), no member, and row_lsn() of
- * their root, so they come before every later commit.
+ * their root, so they come before every later commit. A unit that came after the merge had passed
+ * it has the clock at which it was let in, and POSITION_LATE_SIGN and a number for its member.
  *
  * No LSN lies between two that follow each other, and clocks can tie. So the units of a reload take
  * the place of the unit that they follow, with a fraction after its LSN: CLOCK-MEMBER-LSN.N-INDEX.
@@ -17,6 +18,7 @@
 
 #define MEMBER_NAME_BYTES 16
 #define POSITION_INDEX_DIGITS 8
+#define POSITION_LATE_SIGN '~' /* Sorts after all that a member's name can have. */
 #define POSITION_FRACTION_BYTES (1 + 8)
 #define POSITION_TEXT_MAX                                                                          \
     (16 + 1 + MEMBER_NAME_BYTES + 1 + 16 + POSITION_FRACTION_BYTES + 1 + POSITION_INDEX_DIGITS)
@@ -73,6 +75,17 @@ static inline bool position_is_zero(const struct position *p)
 static inline struct position position_later(struct position a, struct position b)
 {
     return position_compare(&a, &b) > 0 ? a : b;
+}
+
+static inline bool position_is_late(const struct position *p)
+{
+    return p->member.text[0] == POSITION_LATE_SIGN && p->member.text[1] != POSITION_LATE_SIGN;
+}
+
+/* Whether position_after_clock() made it. */
+static inline bool position_is_time(const struct position *p)
+{
+    return p->member.text[1] == POSITION_LATE_SIGN;
 }
 
 /* After every unit that committed by this ordered clock, and before all others. */

@@ -124,7 +124,7 @@ static void set_versions(const struct crew *c, struct job *job, const uint64_t *
 }
 
 void crew_submit(struct crew *c, struct lease *lease, const struct position *after,
-                 const struct position *until, const uint64_t *versions)
+                 const struct position *until, struct late_bounds late, const uint64_t *versions)
 {
     struct job *const job = &c->jobs[c->submitted % c->job_count];
 
@@ -133,6 +133,7 @@ void crew_submit(struct crew *c, struct lease *lease, const struct position *aft
     job->work.block = lease->block;
     job->work.after = *after;
     job->work.until = until;
+    job->work.late = late;
     set_versions(c, job, versions);
     ASSERT(ring_push(c->threads[c->submitted++ % c->thread_count].inbox, job));
 }

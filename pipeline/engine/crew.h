@@ -27,7 +27,7 @@ bool crew_is_full(const struct crew *c);
 bool crew_is_idle(const struct crew *c);
 /* `versions`, by DBD, is copied. */
 void crew_submit(struct crew *c, struct lease *lease, const struct position *after,
-                 const struct position *until, const uint64_t *versions);
+                 const struct position *until, struct late_bounds late, const uint64_t *versions);
 /* The oldest job if it has ended, else NULL. It stays the oldest until it is released. */
 struct job *crew_oldest(struct crew *c);
 /* Runs the oldest job again, on the calling thread. */

@@ -131,6 +131,7 @@ void delivery_begin(struct delivery *d, const struct job *job)
     for (size_t at = 0; at < job->notes.size; at += strlen((char *)job->notes.data + at) + 1)
         report_info("%s", job->notes.data + at);
     advance_restart(d, &d->progress.seen);
+    d->has_unsaved_seen = job->work.block->is_overtaking && is_stored(d);
     EACH_OUTLET (d, o)
         outlet_begin(o, output_for(d, o));
 }
@@ -163,8 +164,21 @@ static bool write_outlet(struct delivery *d, struct outlet *o, size_t most, stru
     return true;
 }
 
+/* Kafka keeps what it is given, checkpoint or not. Unless a restart knows how far that may reach,
+ * a log that came meanwhile would not be found late, and its units would be skipped as sent. */
+static bool must_store_seen(const struct delivery *d)
+{
+    EACH_OUTLET (d, o)
+        if (d->has_unsaved_seen && d->setup->conf->targets[o - d->outlets].kind == TARGET_KAFKA &&
+            o->next < output_for(d, o)->messages.count)
+            return true;
+    return false;
+}
+
 bool delivery_write(struct delivery *d, size_t most, struct error *err)
 {
+    if (must_store_seen(d) && !delivery_checkpoint(d, err))
+        return false;
     EACH_OUTLET (d, o)
         if (!write_outlet(d, o, most, err))
             return false;
@@ -280,6 +294,6 @@ bool delivery_checkpoint(struct delivery *d, struct error *err)
     EACH_OUTLET (d, o)
         if (!outlet_confirm(o, err))
             return false;
-    d->has_unsaved_output = d->has_unsaved_progress = false;
+    d->has_unsaved_output = d->has_unsaved_progress = d->has_unsaved_seen = false;
     return true;
 }

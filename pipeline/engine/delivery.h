@@ -23,6 +23,7 @@ struct delivery {
     bool loading;               /* Blocks of an initial load say nothing of the logs. */
     bool has_unsaved_output;
     bool has_unsaved_progress;
+    bool has_unsaved_seen; /* And the block at hand is overtaking. */
 };
 
 /* Recovers the targets to the last checkpoint, and advances the setup to its edition. */

@@ -14,6 +14,7 @@ void edition_advance(struct engine_setup *setup, const struct position *done)
         const struct phrase name = position_text(&setup->later->after);
 
         setup->conf = setup->later->conf;
+        setup->edition_clock = setup->later->after.clock;
         setup->edition = XXH3_64bits(name.text, strlen(name.text));
     }
 }

@@ -126,6 +126,8 @@ static bool submit_blocks(struct engine *e, struct error *err)
     const struct position *const after =
         position_compare(done, &e->feed.after) > 0 ? done : &e->feed.after;
     const struct position *const until = e->setup.later != NULL ? &e->setup.later->after : NULL;
+    const struct late_bounds late = {position_is_time(&e->feed.after) ? e->feed.after.clock : 0,
+                                     e->setup.edition_clock};
 
     while (!e->feed_ended && !crew_is_full(e->crew)) {
         struct lease *lease;
@@ -134,7 +136,7 @@ static bool submit_blocks(struct engine *e, struct error *err)
         e->feed_ended = result == STREAM_ENDED;
         if (result != STREAM_BLOCK)
             return result != STREAM_FAILED;
-        crew_submit(e->crew, lease, after, until, e->delivery.ledger.versions);
+        crew_submit(e->crew, lease, after, until, late, e->delivery.ledger.versions);
     }
     return true;
 }

@@ -25,6 +25,7 @@ struct engine_setup {
     const char *state_folder;    /* NULL to store nothing. */
     const char *identity;        /* NULL likewise. */
     uint64_t edition;            /* Names that of `conf`: 0 for the first. */
+    uint64_t edition_clock;      /* After which it is in force. */
     const struct edition *later; /* Those that follow it, or NULL. */
     const char *modify_command;  /* For hints: "weir modify CAB --engine=NAME", or NULL. */
     struct totals *totals;       /* Capture's, which go into its checkpoints; or NULL. */

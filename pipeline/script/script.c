@@ -1,5 +1,6 @@
 #include "pipeline/script/script.h"
 
+#include "base/clock.h"
 #include "pipeline/script/evaluate.h"
 #include "pipeline/script/fit.h"
 
@@ -325,6 +326,30 @@ static inline bool run_unit(struct runner *r, struct script_job *job, const stru
     return true;
 }
 
+/* For a late unit from the time of earlier descriptions, which these could misread. */
+COLD static bool check_foreign(struct runner *r, const struct unit *u, struct error *err)
+{
+    const struct change *c = unit_first_change(u);
+    uint32_t left = u->change_count;
+
+    while (left > 0 && catalog_slot(&r->catalog, name_bits(c->database), 0)->description == NULL) {
+        c = change_next(c);
+        left--;
+    }
+    if (left == 0)
+        return true;
+    error_fill(err, ERROR_INPUT, NOWHERE, NULL,
+               "the late unit at %s committed before the engine's descriptions took effect",
+               position_text(&u->first).text);
+    error_hint(err,
+               "Deliver its log with `weir convert`, which takes the descriptions of its time. "
+               "Then leave the late units out, by giving `weir modify` this engine and --from=%s",
+               clock_to_iso8601(stck_to_unix_micros(stck_from_ordered(u->first.clock),
+                                                    r->conf->options.clock_ahead_micros))
+                   .text);
+    return false;
+}
+
 /* Runs the units before `end`. Returns the one at fault, else `end`. */
 static const struct unit *run_units(struct runner *r, struct script_job *job,
                                     const struct unit *end, struct error *err)
@@ -342,6 +367,12 @@ static const struct unit *run_units(struct runner *r, struct script_job *job,
         const int order = is_past ? 1 : position_compare_units(&u->first, &job->after);
 
         is_past = order > 0;
+        if (UNLIKELY(u->flags & UNIT_LATE) && order >= 0) {
+            if (unit_commit_clock(u) <= job->late.from_clock)
+                continue;
+            if (unit_commit_clock(u) <= job->late.edition_clock && !check_foreign(r, u, err))
+                break;
+        }
         if (order >= 0 && !run_unit(r, job, u, is_past ? 0 : job->after.index, err))
             break;
     }

@@ -23,9 +23,16 @@ struct tally {
     uint64_t loaded; /* Of all those changes, the rows of an unload or extract. */
 };
 
+/* A late unit's position does not say when it committed, so it is also held against these. */
+struct late_bounds {
+    uint64_t from_clock;    /* One that committed by this is passed over. */
+    uint64_t edition_clock; /* Or by this: the descriptions are not those of its time. */
+};
+
 struct script_job {
     const struct block *block;
     struct position after; /* Changes up to here are passed over, unchecked and uncounted. */
+    struct late_bounds late;
     /* By DBD: a hash of the version that its changes are logged with, or 0 while none has been
      * seen. A run fills in those that it sees first, and stops at a change with another. */
     uint64_t *versions;

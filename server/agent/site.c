@@ -134,6 +134,7 @@ static bool interpret_source(struct site *s, const struct cab_entry *entry, stru
     if (!site_parse_entry(s, entry, source_entry_groups, settings, err))
         return false;
     *source = inputs_source_conf(&settings->reading);
+    source->state_folder = s->state_folder;
     source->paths = settings->paths.items;
     source->path_count = settings->paths.count;
     if (!member_name_parse(span_of_text(entry->name), &source->name) || source->path_count == 0)
