@@ -21,6 +21,7 @@ LANGUAGE := -std=gnu17 -D_GNU_SOURCE -DWEIR_VERSION='"$(VERSION)"' -I. \
 release_FLAGS := -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection
 asan_FLAGS := -O1 -DWEIR_DEBUG -fsanitize=address,undefined -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer
+fuzz_FLAGS := $(asan_FLAGS) -fsanitize=fuzzer-no-link -w
 tsan_FLAGS := -O1 -DWEIR_DEBUG -fsanitize=thread
 
 OUT := build/$(VARIANT)
@@ -35,8 +36,9 @@ PROGRAM_SOURCES := $(call under,server,*.c)
 TEST_SOURCES := $(wildcard t/*.c)
 # Programs that tests and benchmarks run beside weir.
 HELPER_SOURCES := $(wildcard t/bin/*.c bench/*.c)
+FUZZ_SOURCES := $(wildcard t/fuzz/*.c)
 SOURCES := $(LIBRARY_SOURCES) $(EXIT_SOURCES) $(PROGRAM_SOURCES) $(TEST_SOURCES) $(HELPER_SOURCES) \
-	t/lib/faulty_io.c
+	$(FUZZ_SOURCES) t/lib/faulty_io.c
 HEADERS := $(call under,base ring conf pipeline server t,*.h)
 
 TEST_PROGRAMS := $(TEST_SOURCES:%.c=$(OUT)/%)
@@ -44,7 +46,7 @@ HELPERS := $(HELPER_SOURCES:%.c=$(OUT)/%)
 TESTS ?= $(TEST_PROGRAMS) $(wildcard t/*.t)
 
 .DELETE_ON_ERROR:
-.PHONY: all exit test torture bench format check-format tidy clean help always
+.PHONY: all exit test torture fuzz bench format check-format tidy clean help always
 
 all: $(OUT)/weir exit $(if $(filter release,$(VARIANT)),build/weir) ## Build build/weir and the exit
 
@@ -114,6 +116,14 @@ torture: all ## Sweep kills, power cuts and failing calls; TORTURE=--help for ch
 
 bench: all $(HELPERS) ## Time weir against the peer and the floor; BENCH=--help for choices
 	WEIR_BUILD=$(abspath $(OUT)) bench/run $(BENCH)
+
+fuzz: all ## Run the fuzz targets with clang's libFuzzer; FUZZ=--help for choices
+	$(MAKE) VARIANT=fuzz CC=clang build/fuzz/fuzzer
+	t/fuzz/run build/fuzz/fuzzer $(FUZZ)
+
+$(OUT)/fuzzer: $(filter-out %/main.o %/help.o,$(addprefix $(OUT)/,$(FUZZ_SOURCES:.c=.o) $(PROGRAM_SOURCES:.c=.o))) \
+		$(OUT)/libweir.a
+	@$(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBS)
 
 format: ## Lay out the C code with clang-format
 	clang-format -i $(SOURCES) $(HEADERS)
