@@ -83,7 +83,7 @@ def both_checkpoints():
     for damage in DAMAGE:
         for path in whole:
             damage(path)
-        is_refused("no record of writing" if damage in (empty, os.remove) else "both copies", "hint")
+        is_refused("no record of writing" if damage in (empty, os.remove) else "both copies")
         for path, data in whole.items():
             path.write_bytes(data)
     finishes_well()

@@ -22,8 +22,7 @@ SYNCS = {"attached receivers": r".*\.open", "the receivers' folders": r"out/\w+"
 
 def sampled(sweep):
     def story():
-        with Site() as site:
-            assert sweep(site, STRIDES[sweep] * THINNING) > 0, "no fault fired"
+        assert sweep(SITE, STRIDES[sweep] * THINNING) > 0, "no fault fired"
 
     story.__name__, story.__doc__ = sweep.__name__, f"nothing is lost or doubled by {sweep.__doc__}"
     return story
@@ -46,20 +45,25 @@ def after(site, kind, pattern=".*"):
 
 @test
 def story_covers():
-    """the run that is swept has a load, spill, offload, and changes of JSON and Avro receivers"""
-    with Site() as site:
-        figures = parse_json(site.weir(["display", "bank.cab", "--json"]).out)
-        assert figures["sources"][0]["spilled_bytes"] > 0
-        assert figures["engines"][0]["changes"] > figures["engines"][1]["changes"]
-        assert after(site, "write", r".*\.offload")
-        assert after(site, "rename", r".*2\.jsonl") and after(site, "rename", r".*2\.avro")
+    """the run that is swept has a load, spill, offload, retention, and changes of layout and of
+    JSON and Avro receivers"""
+    disk = SITE.new_disk()
+    disk.apply(SITE.undisturbed.events)
+    disk.lay_out(SITE.root)
+    figures = parse_json(SITE.weir(["display", "bank.cab", "--json"]).out)
+    assert figures["sources"][0]["spilled_bytes"] > 0
+    assert figures["engines"][0]["changes"] > figures["engines"][1]["changes"]
+    assert after(SITE, "write", r".*\.offload")
+    assert after(SITE, "rename", r".*2\.jsonl") and after(SITE, "rename", r".*2\.avro")
+    assert after(SITE, "rename", r".*2\.rcv") and SITE.expected_replay
+    assert len(SITE.expected["out/avro/avro.CARD"]) == 2
 
 
 @test
 def long_file():
-    """a file that is long enough for queued writes survives short and failed ones, and power cuts"""
+    """a file long enough for queued writes survives short and failed ones, and power cuts"""
     with Site("file") as site:
-        assert len(site.expected["all.jsonl"][2]) > 2 << 20
+        assert len(site.expected["all.jsonl"][0].data) > 2 << 20
         endure(site, ["short:write:1+", "EINTR:write:1+", "ENOSPC:write:9+ garble",
                       *(f"{kill} garble" for kill in after(site, "write", "all.jsonl")[-3:])])
 
@@ -67,32 +71,31 @@ def long_file():
 @test
 def folder_left_unsynced():
     """a folder that a killed run made is synced by the next, before anything relies on it"""
-    with Site() as site:
-        endure(site, after(site, "mkdir"))
+    endure(SITE, after(SITE, "mkdir"))
 
 
 @test
 def checkpoint_during_recovery():
     """a power cut in a recovery cannot tear the checkpoint that receivers were detached on"""
-    with Site() as site:
-        first = after(site, "rename", "out/.*")[2]
-        endure(site, [f"{first} kill:{second} garble" for second in range(1, 30, THINNING)])
+    first = after(SITE, "rename", "out/.*")[2]
+    endure(SITE, [f"{first} kill:{second} garble" for second in range(1, 30, THINNING)])
 
 
 @test
 def shown_is_durable():
     """display never shows a checkpoint that a power cut could take back"""
-    with Site() as site:
-        endure(site, [f"{kill} look drop look" for kill in after(site, "write", ".*point.*")[2:6]])
+    endure(SITE, [f"{kill} look drop look" for kill in after(SITE, "write", ".*point.*")[2:6]])
 
 
-def is_caught(site, sabotage, schedules):
-    site.sabotage = sabotage
+def is_caught(sabotage, schedules):
+    SITE.set_sabotage(sabotage)
     try:
         for schedule in schedules:
-            site.endure(schedule)
+            SITE.endure(schedule)
     except AssertionError:
         return True
+    finally:
+        SITE.set_sabotage(None)
     return False
 
 
@@ -115,22 +118,21 @@ def checkpoint_first(events):
 @test
 def missing_syncs():
     """the sweeps would notice if any one kind of sync were left out"""
-    with Site() as site:
-        kills = after(site, "rename", "out/.*")
-        schedules = [f"{kill} drop" for kill in kills[1:4]]
-        schedules += [f"{kills[2]} kill:{second} drop" for second in range(6, 60, 2)]
-        endure(site, schedules[::4])
-        for kind, pattern in SYNCS.items():
-            assert is_caught(site, without_syncs(pattern), schedules), f"nothing misses {kind}"
+    kills = after(SITE, "rename", "out/.*")
+    schedules = [f"{kill} drop" for kill in kills[1:4]]
+    schedules += [f"{kills[2]} kill:{second} drop" for second in range(6, 60, 2)]
+    endure(SITE, schedules[::4])
+    for kind, pattern in SYNCS.items():
+        assert is_caught(without_syncs(pattern), schedules), f"nothing misses {kind}"
 
 
 @test
 def early_checkpoint():
     """the sweeps would notice a checkpoint that was made before its receiver was synced"""
-    with Site() as site:
-        syncs = [i for i, event in enumerate(checkpoint_first(site.undisturbed.events))
-                 if event.kind == "sync" and event.path.endswith(".jsonl.open")]
-        assert is_caught(site, checkpoint_first, [f"kill:{i} drop" for i in syncs])
+    syncs = [i for i, event in enumerate(checkpoint_first(SITE.undisturbed.events))
+             if event.kind == "sync" and event.path.endswith(".jsonl.open")]
+    assert is_caught(checkpoint_first, [f"kill:{i} drop" for i in syncs])
 
 
-main()
+with Site() as SITE:
+    main()

@@ -97,10 +97,10 @@ def random_schedule(chance):
     steps = []
     for _ in range(chance.randint(2, 4)):
         call = chance.choice(("open", "write", "sync", "sync", "rename"))
+        number = chance.randint(1, 4 if call == "rename" else 30)
         steps += [chance.choice([
             f"kill:{chance.randrange(EVENTS_OF_A_START)}", f"kill:{chance.randrange(200)}",
-            f"kill:{chance.randrange(200)}",
-            f"{chance.choice(ERRORS[call])}:{call}:{chance.randint(1, 4 if call == 'rename' else 30)}"])]
+            f"kill:{chance.randrange(200)}", f"{chance.choice(ERRORS[call])}:{call}:{number}"])]
         steps += chance.choice([[], [], ["take"], ["look"]]) + chance.choice(
             [[], *([cut] for cut in POWER_CUTS)])
     return " ".join(steps)

@@ -20,33 +20,38 @@ import pathlib
 import pickle
 import random
 import re
+import shutil
 import subprocess
 import tempfile
+import types
 
 import containers
 import model
 from disk import POWER_CUTS, Disk, read_journal
 from simulation import BANK, simulate
-from weirtest import BUILD, ROOT, SANITIZED, SEED, equal, parse_json, parse_lines
+from weirtest import (BUILD, EXAMPLES, ROOT, SANITIZED, SEED, equal, parse_json, parse_lines, weir,
+                      write)
 
 FAULTY = BUILD / "t/weir-faulty"
 PATIENCE_SECONDS = 60 if SANITIZED else 20
 HARMLESS = ("short", "EINTR")
 DETACHED = re.compile(r"out/.*\.\d{10}\.(jsonl|avro)")
+RETAINED = "bank.cab.state/receivers/"
 RUN = ("run", "--until-idle", "--ptk=14", "bank.cab")
 
 Story = collections.namedtuple("Story", "simulate create engines stride", defaults=[1])
 Run = collections.namedtuple("Run", "status out err events")
 
 STORIES = {
-    # A load, spill, offload, and changes of JSON and Avro receivers.
-    "chains": Story(["--changes=450", "--unit-size=1-200", "--roots=6"],
-                    ["--size=64K", "--memory=64K", "--highoffload=30", "--lowoffload=10"],
+    # A load, spill, offload, retention, a change of layout, and changes of JSON and Avro receivers.
+    "chains": Story(["--changes=450", "--unit-size=1-200", "--file-size=100K"],
+                    ["--size=64K", "--memory=64K", "--highoffload=30", "--lowoffload=10",
+                     "--retpd=1", "--change-size=20K"],
                     {"json": ["--to=out/json/", "--change-size=60K", "--load=../bank.unload"],
-                     "avro": ["--to=out/avro/", "--change-size=12K", "--format=avro"]}),
+                     "avro": ["--to=out/avro/", "--change-size=20K", "--format=avro"]}),
     # One file, long enough for the writer to use its queue.
-    "file": Story(["--changes=5000", "--roots=6"], ["--size=1M"],
-                  {"json": ["--to=all.jsonl", "--load=../bank.unload"]}, stride=9),
+    "file": Story(["--changes=4000"], ["--size=1M"],
+                  {"json": ["--to=all.jsonl", "--load=../bank.unload"]}, stride=23),
 }
 
 
@@ -75,18 +80,30 @@ def avro_datums(container):
 
 def essence(files):
     """What is the same in every right outcome: by chain, or lone file, all that it holds."""
-    chains = collections.defaultdict(list)
+    found = {}
     for path, data in sorted(files.items()):
         if path.startswith(("out/", "all.")):
             assert data and not path.endswith(".open"), f"{path} is empty or still attached"
-            chains[path.split(".0")[0]].append(avro_datums(bytes(data)) if path.endswith(".avro")
-                                               else (b"", 0, data))
-    return {name: ({header for header, _, _ in parts}, sum(count for _, count, _ in parts),
-                   b"".join(data for _, _, data in parts)) for name, parts in chains.items()}
+            header, count, data = avro_datums(data) if path.endswith(".avro") else (b"", 0, data)
+            chain = found.setdefault(path.split(".0")[0], [])
+            if not chain or chain[-1].header != header:
+                chain.append(types.SimpleNamespace(header=header, count=0, data=bytearray()))
+            chain[-1].count += count
+            chain[-1].data += data
+    return found
+
+
+def with_new_layout(changes, last_old):
+    """What the Avro engine makes of them: one field of a card is renamed after that position."""
+    def renamed(image):
+        return {name.replace("card_status", "card_state"): value for name, value in image.items()}
+
+    return [{name: renamed(value) if name.endswith("_image") and change["position"] > last_old
+             else value for name, value in change.items()} for change in changes]
 
 
 class Site:
-    """A context. `sabotage` rewrites each run's events, to stand for a Weir with a flaw."""
+    """A context: the site, in a temporary folder."""
 
     def __init__(self, story="chains"):
         self.story = story
@@ -94,11 +111,12 @@ class Site:
             prefix="weir-torture-", dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None)
         self.home = os.path.realpath(self.folder.name)
         self.root = f"{self.home}/site"
-        self.sabotage = None
+        self.sabotage = self.last_old = None
         self.runs = {}  # By the steps that led to them: schedules that start alike share runs.
+        self.replays = {}
         self.set_up(STORIES[story])
         self.undisturbed = self.run_after((), self.new_disk())
-        self.expected = self.judge_by_model()
+        self.expected, self.expected_replay = self.judge_by_model()
 
     def __enter__(self):
         return self
@@ -107,17 +125,27 @@ class Site:
         self.folder.cleanup()
 
     def set_up(self, story):
-        start = simulate(f"--to={self.home}/logs/", "--seed=1", "--file-size=64K",
+        start = simulate(f"--to={self.home}/logs/", "--seed=1", "--roots=6",
                          f"--unload={self.home}/bank.unload", *story.simulate).from_time
         os.mkdir(self.root)
         commands = [["create", "bank.cab", "--source=IMS1=../logs", *story.create]]
         commands += [["add", "bank.cab", f"--engine={name}", f"--from={start}", "--threads=1",
                       *BANK, *flags] for name, flags in story.engines.items()]
+        self.changes = model.expected({"IMS1": f"{self.home}/logs"})
+        if "avro" in story.engines:
+            commands.append(self.change_of_layout())
         self.making = []
         for command in commands:
             run = self.weir(command)
             equal(run.status, 0, f"statuses ({run.err})")
             self.making += run.events
+
+    def change_of_layout(self):
+        units = {change["uow"]: change["position"] for change in self.changes}
+        self.last_old = list(units.values())[len(units) // 2]
+        card = (EXAMPLES / "card.cpy").read_text().replace("CARD-STATUS", "CARD-STATE ")
+        return ["modify", "bank.cab", "--engine=avro", f"--effective={self.last_old}",
+                f"--copybook=CARD={write(f'{self.home}/card.cpy', card)}"]
 
     def weir(self, arguments, fault=None):
         journal = pathlib.Path(self.home, "journal")
@@ -129,6 +157,10 @@ class Site:
             raise AssertionError(f"the server hangs, having said: {hang.stderr}") from None
         return Run(done.returncode, done.stdout, done.stderr.decode(),
                    read_journal(journal.read_bytes(), self.root))
+
+    def set_sabotage(self, sabotage):
+        """A function that rewrites each run's events, to stand for a Weir with a flaw; or None."""
+        self.sabotage, self.runs = sabotage, {(): self.undisturbed}
 
     def new_disk(self):
         disk = Disk()
@@ -143,15 +175,26 @@ class Site:
         equal(files, {str(path.relative_to(self.root)): path.read_bytes()
                       for path in pathlib.Path(self.root).rglob("*") if path.is_file()},
               "the journal's files and the real ones")
-        changes = model.expected({"IMS1": f"{self.home}/logs"})
         rows = [model.describe(row, model.layouts.BANK)
                 for row in model.unloaded(f"{self.home}/bank.unload")]
         lines = parse_lines(b"".join(files[path] for path in sorted(files) if ".jsonl" in path))
         equal([{name: line[name] for name in row} for line, row in zip(lines, rows)], rows, "rows")
-        equal(lines[len(rows):], changes, "changes")
+        equal(lines[len(rows):], self.changes, "changes")
         if "avro" in STORIES[self.story].engines:
-            containers.same_values(containers.read_folder(f"{self.root}/out/avro"), changes)
-        return essence(files)
+            containers.same_values(containers.read_folder(f"{self.root}/out/avro"),
+                                   with_new_layout(self.changes, self.last_old))
+        if replayed := self.replay_retained(files):
+            equal(parse_lines(replayed), self.changes, "retained changes")
+        return essence(files), replayed
+
+    def replay_retained(self, files):
+        receivers = tuple((os.path.basename(path), bytes(data))
+                          for path, data in sorted(files.items()) if path.startswith(RETAINED))
+        if receivers and receivers not in self.replays:
+            shutil.rmtree(f"{self.home}/retained", ignore_errors=True)
+            paths = [write(f"{self.home}/retained/{name}", data) for name, data in receivers]
+            self.replays = {receivers: weir("convert", "--threads=1", *BANK, *paths).out}
+        return self.replays.get(receivers)
 
     def run_after(self, steps, disk, fault=None):
         if steps not in self.runs:
@@ -165,12 +208,13 @@ class Site:
         cause, call, number = steps[-1].split(":")
         code = 0 if cause == "short" else getattr(errno, cause)
         every = number.endswith("+") * (2 if cause in HARMLESS else 1)
-        run = self.run_after((*steps, "faulty"), disk, f"{call} {number.rstrip('+')} {code} {every}")
+        fault = f"{call} {number.rstrip('+')} {code} {every}"
+        run = self.run_after((*steps, "faulty"), disk, fault)
         if not any(event.kind == "fault" for event in run.events):
             raise NotFired(steps[-1])
         reason = "out of memory" if call == "allocate" else os.strerror(code).lower()
-        assert run.status == 0 or (run.status == 1 and cause not in HARMLESS
-                                   and reason in run.err.lower()), f"status {run.status}"
+        stopped_clearly = run.status == 1 and cause not in HARMLESS and reason in run.err.lower()
+        assert run.status == 0 or stopped_clearly, f"status {run.status}"
         return run
 
     def look(self, disk, durable):
@@ -226,6 +270,7 @@ class Site:
         equal(sorted(found), sorted(self.expected), "names of the output")
         for name, contents in self.expected.items():
             assert found[name] == contents, f"{name} differs from the model's"
+        assert self.replay_retained(files) == self.expected_replay, "what is retained differs"
 
     def endure(self, schedule):
         """False if a fault of the schedule never fired."""
@@ -241,7 +286,7 @@ class Site:
         return True
 
     def keep(self, steps):
-        """Threads interleave anew in each run, so the runs before the last are kept as they were."""
+        """Threads interleave anew in each run, so those before the last are kept as they were."""
         if self.sabotage:
             return ""
         with tempfile.NamedTemporaryFile(prefix="weir-schedule-", delete=False) as file:
