@@ -75,6 +75,7 @@ bool pipeline_probe(const struct pipeline_conf *conf, size_t source, const struc
     struct restart start = {0};
     struct capture_conf capture = shared_capture(conf, &start);
     bool ok = capture_probe(&capture, source, wanted, found, err);
+    const struct error shared_obstacle = found->obstacle;
 
     for (size_t i = 0; ok && !found->found && i < conf->engine_count; i++) {
         const struct subscriber_conf *const e = &conf->engines[i];
@@ -87,6 +88,8 @@ bool pipeline_probe(const struct pipeline_conf *conf, size_t source, const struc
             ok = capture_probe(&capture, source, wanted, found, err);
         checkpoint_free(&c);
     }
+    if (shared_obstacle.kind != ERROR_NONE)
+        found->obstacle = shared_obstacle;
     return ok;
 }
 

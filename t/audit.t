@@ -187,6 +187,28 @@ def outlive_their_descriptions():
 
 
 @test
+def with_retention_and_a_stopped_engine():
+    """what is retained while the engine is stopped is counted once, and shows as lag"""
+    create("--retpd=1")
+    add_notes()
+    log = Log(step=SECOND)
+    log.commit(note())
+    write("logs/a", frame(log.take()))
+    with Server() as server:
+        server.wait_for_changes("files", 1)
+        server.verb("stop", "--engine=files")
+        log.unit().call(note()).abort()
+        log.commit(note(), note())
+        write("logs/b", frame(log.take()))
+        server.wait_for(lambda: totals()["committed"] == 3, "the count")
+        server.kill()
+    equal(engine("files")["lag_seconds"], 5)
+    run_until_idle()
+    equal(picked(totals(), ENDINGS), [3, 1, 0])
+    check_sums(totals())
+
+
+@test
 def storage_is_bounded():
     """old files are folded into one remainder, and the checkpoint stops growing"""
     create()

@@ -385,7 +385,13 @@ static void add_totals(const struct site *site, json_t *figures,
                        const struct checkpoint *checkpoints, bool capture_runs)
 {
     struct totals *const totals = totals_create();
+    struct checkpoint retained = {0};
+    struct error shown_elsewhere;
 
+    if (site_retains(site) && checkpoint_load(site->retention.state_folder, RETENTION_IDENTITY,
+                                              &retained, &shown_elsewhere))
+        totals_absorb(totals, checkpoint_section(&retained, SECTION_TOTALS));
+    checkpoint_free(&retained);
     for (size_t i = 0; i < site->engine_count; i++)
         totals_absorb(totals, checkpoint_section(&checkpoints[i], SECTION_TOTALS));
     json_object_set_new(figures, "totals", audit_figures(site, totals, checkpoints));
