@@ -5,12 +5,13 @@ import fcntl
 import os
 import pathlib
 import signal
+import subprocess
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 from server import CAB, Server, add, converted, create, delivered, display, engine, receivers
 from simulation import simulate
-from weirtest import equal, main, test, weir, write
+from weirtest import WEIR, equal, main, test, weir, write
 
 CHANGES = 6000
 
@@ -91,6 +92,22 @@ def standby_dies_in_a_switch():
         standby.wait()
         assert "this server goes on" in active.log
         equal(display()["state"], "started")
+
+
+@test
+def stop_in_a_switch():
+    """a stop calls off a switch that is under way"""
+    wait = program("wait", "touch waiting; until test -e go; do sleep 0.01; done")
+    make_site(f"--post-change-exit={wait}", changes=100)
+    with Server() as active, standing_by(active):
+        active.wait_for_changes("files", 100)
+        verbs = [subprocess.Popen([WEIR, "switch", CAB])]
+        active.wait_for(pathlib.Path("waiting").exists, "the exit")
+        verbs.append(subprocess.Popen([WEIR, "stop", CAB]))
+        active.wait_for(lambda: "called off" in active.log, "the stop")
+        write("go", "")
+        equal([verb.wait() for verb in verbs], [0, 0])
+        equal((display()["state"], display()["standbys"]), ("stopped", 1))
 
 
 @test

@@ -180,11 +180,20 @@ static void stop_pipeline(struct agent *a)
         pipeline_stop(a->pipeline, a->switching ? REASON_SWITCH : REASON_STOP);
 }
 
+/* The standby would start what the operator has stopped. */
+static void stop(struct agent *a)
+{
+    if (a->switching) {
+        report_info("the switch is called off");
+        a->unmounting = a->switching = false;
+    }
+    stop_pipeline(a);
+}
+
 static void unmount(struct agent *a)
 {
+    stop(a);
     a->unmounting = a->dismisses_standbys = true;
-    a->switching = false;
-    stop_pipeline(a);
 }
 
 static void report_engines(struct agent *a)
@@ -328,7 +337,7 @@ bool agent_begin(struct agent *a, const struct request *r, struct error *err)
         if (r->verb == VERB_UNMOUNT)
             unmount(a);
         else
-            stop_pipeline(a);
+            stop(a);
         return true;
     }
     if (a->pipeline == NULL && r->verb == VERB_START && r->engine < 0)
