@@ -171,12 +171,12 @@ def stopped_source_is_still_read():
 def rule_5_checkpoint_inside_a_unit():
     """rule 5: a unit larger than the logstream forces checkpoints, and resumes from inside it"""
     log = site("--size=64K")
-    weir("modify", CAB, "--engine=files", "--max-rate=5000")
+    weir("modify", CAB, "--engine=files", "--max-rate=400")
     texts = [str(n) for n in range(6000)]
     log.commit(*map(note, texts))
     archive(log, "1")
     with Server() as running:
-        running.wait_for_changes("files", 1000)
+        running.wait_for_changes("files", 300)
     equal([path.suffix for path in receivers("files")], [".open"])
     equal(notes(), texts[:engine("files")["changes"]])
     assert len(notes()) < len(texts) and source()["releasable"] == []
