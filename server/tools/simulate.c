@@ -21,6 +21,7 @@ struct settings {
     const char *mix;
     const char *segment;
     const char *start;
+    word_list snapshots;
 };
 
 #define AT(member) .offset = offsetof(struct settings, member)
@@ -75,6 +76,9 @@ static const struct option simulate_options[] = {
      .help = "Start from a database that has rows, and write its HD unload here."},
     {"roots", "N", OPTION_NUMBER, AT(conf.unload_roots), "100", .max = "100000000",
      .help = "Root segments in the unload."},
+    {"snapshot", "N=DIR", OPTION_LIST, AT(snapshots),
+     .help = "Once N changes have committed, write an HD unload of each database, as "
+             "DIR/NAME.unload, and say when that was. Repeats."},
     {"extract", "FILE", OPTION_TEXT, AT(conf.extract),
      .help = "Also write each committed change's segment here, as a fixed-length record."},
     {0},
@@ -170,6 +174,30 @@ static bool settle_logs(struct settings *s, const struct arguments *arguments, s
                       "Leave out --members, --regions and --aborts.");
     conf->regions = 1;
     conf->abort_percent = 0;
+    return true;
+}
+
+static bool settle_snapshots(struct settings *s, struct error *err)
+{
+    struct simulate_conf *const conf = &s->conf;
+    uint64_t least = 0;
+
+    if (s->snapshots.count > 0 && conf->batch)
+        return refuse(err, "a batch job cannot stop for a snapshot", "Leave out --batch.");
+    for (size_t i = 0; i < s->snapshots.count; i++) {
+        const char *const text = s->snapshots.items[i];
+        const size_t digits = strcspn(text, "=");
+        uint64_t changes;
+
+        if (!text_to_number(span_of(text, digits), 10, &changes) || strlen(text) <= digits + 1 ||
+            changes < least || changes > conf->changes)
+            return error_set(
+                err, ERROR_USAGE, NOWHERE, "Give them in order, and none past --changes.",
+                "--snapshot takes a number of changes and a folder, such as 500=noon, not '%s'",
+                text);
+        *LIST_ADD(&conf->snapshots) = (struct snapshot){changes, text + digits + 1};
+        least = changes;
+    }
     return true;
 }
 
@@ -291,10 +319,12 @@ static bool run_simulate(void *settings, const struct arguments *arguments, stru
         ok = error_set(err, ERROR_USAGE, NOWHERE, "The log's name goes after --to.",
                        "unexpected operand '%s'", others.items[0]);
     ok = ok && settle_workload(s, err) && settle_time(s, arguments, err) &&
-         settle_logs(s, arguments, err) && settle_descriptions(s, &bundle, err) &&
-         check_outputs(&s->conf, &bundle, err) && simulate_run(&s->conf, &counts, err);
+         settle_logs(s, arguments, err) && settle_snapshots(s, err) &&
+         settle_descriptions(s, &bundle, err) && check_outputs(&s->conf, &bundle, err) &&
+         simulate_run(&s->conf, &counts, err);
     if (ok)
         report_summary(&s->conf, &counts);
+    free(s->conf.snapshots.items);
     free(others.items);
     free(s->described.parameters.items);
     bundle_free(&bundle);

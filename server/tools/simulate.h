@@ -11,6 +11,12 @@
 
 enum clock_habit { CLOCK_STEADY = 1, CLOCK_TIES, CLOCK_STEPS_BACK };
 
+/* Unloads of every database, taken once so many changes have committed. */
+struct snapshot {
+    uint64_t changes;
+    const char *folder;
+};
+
 struct simulate_conf {
     const struct engine_conf *engine;
     const struct description *only; /* The one segment type that is logged; or NULL for all. */
@@ -40,7 +46,8 @@ struct simulate_conf {
     uint64_t file_bytes; /* Or 0, for one file. */
     const char *unload;  /* Or NULL. */
     uint64_t unload_roots;
-    const char *extract; /* Or NULL. */
+    LIST(struct snapshot) snapshots; /* In order. */
+    const char *extract;             /* Or NULL. */
 };
 
 /* A script may describe a segment more than once. The first description is the one simulated. */

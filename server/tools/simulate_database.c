@@ -111,9 +111,32 @@ bool database_retire(struct database *db, struct family *f)
 
     if (!has_root_key_left(db, root))
         return false;
+    if (db->conf->snapshots.count > 0 && f->count > 0) {
+        const size_t rows_bytes = (size_t)f->count * sizeof f->rows[0];
+        struct retired *const r = arena_zeroed(&db->arena, 1, sizeof *r + rows_bytes);
+
+        *r = (struct retired){f->retired, f->count};
+        memcpy(r->rows, f->rows, rows_bytes);
+        f->retired = r;
+    }
     f->rows[0] = (struct row){root, db->next_serials[root->index]++};
     f->count = 0;
     return true;
+}
+
+void database_walk(const struct database *db,
+                   void (*visit)(void *context, const struct row *rows, int count), void *context)
+{
+    for (size_t i = 0; i < db->lane_count * db->roots.count; i++) {
+        for (size_t n = 0; n < db->shelves[i].families.count; n++) {
+            const struct family *const f = db->shelves[i].families.items[n];
+
+            if (f->count > 0)
+                visit(context, f->rows, f->count);
+            for (const struct retired *r = f->retired; r != NULL; r = r->earlier)
+                visit(context, r->rows, r->count);
+        }
+    }
 }
 
 const struct description *database_pick_type(const struct database *db, struct random *r,

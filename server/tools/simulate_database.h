@@ -2,7 +2,8 @@
  *
  * IMS locks a root together with its dependents, here called a family. Only a bounded number of
  * families are in play: when a new root takes the place of an old one, the old rows stay in the
- * database but are never touched again. So memory does not grow with the changes made.
+ * database but are never touched again. So memory does not grow with the changes made, unless
+ * snapshots are to be taken.
  *
  * Ownership: a database is the caller's. Its configuration and images must outlive it.
  */
@@ -26,6 +27,14 @@ struct family {
     struct row rows[FAMILY_ROWS_MAX]; /* In hierarchical order. The root's key outlives it. */
     int count;
     bool is_locked;
+    const struct retired *retired; /* Those whose place it took, the latest first. */
+};
+
+/* Rows that were left behind. They are kept only for snapshots. */
+struct retired {
+    const struct retired *earlier;
+    int count;
+    struct row rows[];
 };
 
 struct database;
@@ -39,6 +48,10 @@ void database_destroy(struct database *db); /* Accepts NULL. */
 struct family *database_lock(struct database *db, struct random *r, size_t member, bool fresh);
 /* Leaves a family's rows behind, and empties it for a new root. Fails if no key is left. */
 bool database_retire(struct database *db, struct family *f);
+
+/* Calls `visit` with the rows of each root that the database has, in no order. */
+void database_walk(const struct database *db,
+                   void (*visit)(void *context, const struct row *rows, int count), void *context);
 
 /* A dependent segment type to insert under this root; NULL if there is none. */
 const struct description *database_pick_type(const struct database *db, struct random *r,

@@ -3,13 +3,15 @@
 #include "base/clock.h"
 #include "pipeline/ims/unload_write.h"
 #include "server/tools/simulate_region.h"
+#include "server/tools/simulate_snapshot.h"
 
 #include <signal.h>
 #include <stdlib.h>
 #include <time.h>
 
 #define UNLOADED_DEPENDENTS_MAX 12
-#define NAP_MICROS 500 /* Flushing more often than this would only cost system calls. */
+#define NAP_MICROS 500     /* Flushing more often than this would only cost system calls. */
+#define QUIET_MICROS 20000 /* On each side of a snapshot: more than a clock steps back. */
 #define PROGRESS_CHANGES (UINT64_C(1) << 20)
 
 struct simulation {
@@ -157,14 +159,40 @@ static bool take_turn(struct simulation *s, struct error *err)
     return (s->conf->rate == 0 || keep_pace(s, err)) && record_writer_drain(&s->extract, err);
 }
 
-static bool write_logs(struct simulation *s, struct error *err)
+/* Leaves no unit open. */
+static bool work_until(struct simulation *s, uint64_t changes, struct error *err)
 {
-    const struct workload *const w = &s->workload;
+    struct workload *const w = &s->workload;
 
-    s->began_micros = clock_steady_micros();
+    w->unclaimed_changes = changes - s->counts->committed_changes;
     while (w->open_units > 0 || (w->unclaimed_changes > 0 && !w->winds_down))
         if (!take_turn(s, err))
             return false;
+    return true;
+}
+
+static bool take_snapshot(struct simulation *s, const struct snapshot *snapshot, struct error *err)
+{
+    const int64_t micros = stck_to_unix_micros(s->now, 0) + QUIET_MICROS;
+
+    s->now = stck_from_unix_micros(micros + QUIET_MICROS, 0);
+    if (!snapshot_write(&s->workload.caller, snapshot->folder, err))
+        return false;
+    report_info("took the snapshot in %s at %s", snapshot->folder, clock_to_iso8601(micros).text);
+    return true;
+}
+
+static bool write_logs(struct simulation *s, struct error *err)
+{
+    const struct simulate_conf *const conf = s->conf;
+
+    s->began_micros = clock_steady_micros();
+    for (size_t i = 0; i < conf->snapshots.count; i++)
+        if (!work_until(s, conf->snapshots.items[i].changes, err) ||
+            !take_snapshot(s, &conf->snapshots.items[i], err))
+            return false;
+    if (!work_until(s, conf->changes, err))
+        return false;
     for (size_t i = 0; i < s->conf->members; i++)
         if (!member_finish(&s->members[i], s->now, err))
             return false;
@@ -184,7 +212,6 @@ static void set_up(struct simulation *s)
     s->workload = (struct workload){
         .caller = {conf, s->images, &s->dialect, database_create(conf, s->images), &s->random},
         .counts = s->counts,
-        .unclaimed_changes = conf->changes,
     };
     caller_prepare(&s->workload.caller);
     s->members = NEW_ARRAY(struct member, conf->members);

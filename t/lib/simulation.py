@@ -26,7 +26,9 @@ def summary(text):
     names = ("committed_changes", "committed_units", "aborted_changes", "aborted_units")
     counts = {name: int(count.replace(",", "")) for name, count in zip(names, found.groups())}
     start = re.search(r"--from (\S+)", text)
-    return types.SimpleNamespace(**counts, from_time=start and start[1], text=text)
+    snapshot_times = dict(re.findall(r"took the snapshot in (\S+) at (\S+)", text))
+    return types.SimpleNamespace(**counts, from_time=start and start[1],
+                                 snapshot_times=snapshot_times, text=text)
 
 
 def simulate(*flags, described=BANK):
