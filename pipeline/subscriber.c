@@ -1,5 +1,7 @@
 #include "pipeline/subscriber.h"
 
+#include "pipeline/engine/edition.h"
+
 #include <stdio.h>
 
 void subscriber_start(struct subscriber *s)
@@ -37,7 +39,7 @@ static void feed_from_own_lane(struct subscriber *s, const struct capture_conf *
                                struct position after)
 {
     struct capture_conf own = *capture;
-    struct feed feed = {.after = after, .is_load = s->stage == STAGE_LOADING};
+    struct feed feed = {.after = after, .is_load = s->stage <= STAGE_RELOADING};
 
     own.totals = NULL; /* The shared capture has counted all that this one reads. */
     if (lane_open(&s->own, &own, &STREAM_PRIVATE, &feed.reader, 1, &s->fault))
@@ -46,21 +48,24 @@ static void feed_from_own_lane(struct subscriber *s, const struct capture_conf *
         subscriber_stop(s, REASON_STOP);
 }
 
-static void start_load(struct subscriber *s)
+/* `reloaded` is NULL for the initial load. */
+static void feed_from_unloads(struct subscriber *s, const char *const *paths, size_t path_count,
+                              const struct position *from, const struct ims_name *reloaded)
 {
     const struct capture_conf *const shared = &s->shared->conf;
-    const struct engine_conf *const engine = s->conf->engine.conf;
+    struct engine_setup then = s->conf->engine;
 
-    s->stage = STAGE_LOADING;
-    s->load_source = (struct source_conf){
-        .name = {"load"}, .paths = s->conf->loads, .path_count = s->conf->load_count};
+    edition_advance(&then, from);
+    s->load_source =
+        (struct source_conf){.name = {"load"}, .paths = paths, .path_count = path_count};
     feed_from_own_lane(s,
                        &(struct capture_conf){.sources = &s->load_source,
                                               .source_count = 1,
                                               .unloads_only = true,
-                                              .dbds = engine->dbds,
-                                              .dbd_count = engine->dbd_count,
-                                              .from = s->conf->from,
+                                              .reloaded = reloaded,
+                                              .dbds = then.conf->dbds,
+                                              .dbd_count = then.conf->dbd_count,
+                                              .from = *from,
                                               .memory_bytes = shared->memory_bytes,
                                               .spill_folder = shared->spill_folder,
                                               .pool = shared->pool,
@@ -68,18 +73,43 @@ static void start_load(struct subscriber *s)
                        (struct position){0});
 }
 
-static void start_catching_up(struct subscriber *s, const struct restart *restart)
+static void feed_from_logs(struct subscriber *s, const struct position *from,
+                           const struct restart *start, const struct restart *end)
 {
-    const bool is_new = restart->member_count == 0;
+    const bool is_new = start->member_count == 0;
     struct capture_conf capture = s->shared->conf;
 
-    s->stage = STAGE_CATCHING_UP;
-    s->own_start = *restart;
+    s->own_start = *start;
+    s->own_end = *end;
     capture.start = is_new ? NULL : &s->own_start;
-    capture.end = s->shared->conf.start;
-    capture.from = s->conf->from;
-    capture.reach_clock = is_new ? s->conf->from.clock : 0;
-    feed_from_own_lane(s, &capture, s->conf->from);
+    capture.end = &s->own_end;
+    capture.from = *from;
+    capture.reach_clock = is_new ? from->clock : 0;
+    feed_from_own_lane(s, &capture, *from);
+}
+
+static void start_load(struct subscriber *s)
+{
+    s->stage = STAGE_LOADING;
+    feed_from_unloads(s, s->conf->loads, s->conf->load_count, &s->conf->from, NULL);
+}
+
+static void start_reload_phase(struct subscriber *s, const struct engine_status *engine)
+{
+    const struct reload *const r = reload_next(&s->conf->engine.reloads, &engine->reload);
+
+    s->stage = STAGE_RELOADING;
+    s->needs_no_logs = false;
+    if (engine->reload.phase == RELOAD_ROWS)
+        feed_from_unloads(s, r->paths, r->path_count, &r->cutoff.after, &r->cutoff.database);
+    else
+        feed_from_logs(s, &r->cutoff.after, &engine->reload.restart, &engine->restart);
+}
+
+static void start_catching_up(struct subscriber *s, const struct restart *restart)
+{
+    s->stage = STAGE_CATCHING_UP;
+    feed_from_logs(s, &s->conf->from, restart, s->shared->conf.start);
 }
 
 /* True if it has a feed or must wait for one; false if the receivers have nothing for it. */
@@ -120,7 +150,7 @@ static bool is_behind(const struct subscriber *s, const struct restart *restart)
            position_compare(&s->conf->from, &start->released) < 0;
 }
 
-/* Closes its own lane once that has ended well. */
+/* Closes its own lane once that has ended well. True if the next feed can follow at once. */
 static bool leave_own_lane(struct subscriber *s)
 {
     struct capture_status capture;
@@ -134,16 +164,23 @@ static bool leave_own_lane(struct subscriber *s)
         return false;
     }
     lane_close(&s->own);
-    if (s->stage == STAGE_LOADING)
-        engine_note_loaded(s->engine);
-    return true;
+    if (s->stage > STAGE_RELOADING)
+        return true;
+    engine_note_loaded(s->engine);
+    return false; /* What comes next is known once the engine has stored that. */
 }
 
 static void give_next_feed(struct subscriber *s, const struct engine_status *engine)
 {
+    const bool reloading = engine->reload.phase != RELOAD_OVER;
+
+    if (reloading && s->stage != STAGE_RELOADING)
+        lane_close(&s->own); /* It was dropped part-way. */
     if (lane_is_open(&s->own) && !leave_own_lane(s))
         return;
-    if (s->stage == STAGE_SHARING) {
+    if (reloading) {
+        start_reload_phase(s, engine);
+    } else if (s->stage == STAGE_SHARING) {
         subscriber_stop(s, REASON_STOP); /* Capture has ended. */
     } else if (s->stage < STAGE_LOADING && s->conf->load_count > 0 && !engine->loaded) {
         start_load(s);

@@ -7,6 +7,9 @@
  * place in the shared logstream waits for it, offloaded if need be. With retention, that lane
  * reads the receivers, and the logs only for what those lack.
  *
+ * A reload breaks into any of these but the first, with a lane for its rows and then one for its
+ * changes. Afterwards the engine goes on from where it was.
+ *
  * Threads: the pipeline's owner's.
  */
 #pragma once
@@ -24,6 +27,7 @@ struct subscriber_conf {
 enum subscriber_stage {
     STAGE_NONE,
     STAGE_LOADING,
+    STAGE_RELOADING,
     STAGE_REPLAYING,
     STAGE_CATCHING_UP,
     STAGE_SHARING
@@ -54,6 +58,7 @@ struct subscriber {
     struct lane own;
     struct source_conf load_source;
     struct restart own_start;
+    struct restart own_end;
 };
 
 /* Starts its engine, unless that is running. A failure shows in the status. */

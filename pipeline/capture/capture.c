@@ -3,6 +3,7 @@
 #include "pipeline/capture/reader.h"
 #include "pipeline/capture/replay.h"
 #include "pipeline/capture/roster.h"
+#include "pipeline/ims/unload.h"
 
 #include <stdlib.h>
 
@@ -31,6 +32,16 @@ static bool add_row_file(struct reader *first, const char *path, struct records 
     return true;
 }
 
+static bool check_is_unload(const struct records *r, const struct recognition *found,
+                            struct error *err)
+{
+    return found->content == CONTENT_UNLOAD ||
+           error_set(err, ERROR_INPUT, where_file(r->file.path),
+                     "Give --load the output of the HD unload utility, DFSURGU0.",
+                     "the file is %s, not an unload",
+                     found->content == CONTENT_LOG ? "a log" : "empty");
+}
+
 /* Gives a file to the reader that it is for. */
 static bool sort_input(struct capture *c, struct reader *own, const char *path, struct records *r,
                        struct error *err)
@@ -44,11 +55,8 @@ static bool sort_input(struct capture *c, struct reader *own, const char *path, 
         return false;
     if (r->file.seekable && !file_size(&r->file, &size, err))
         return false;
-    if (conf->unloads_only && found.content != CONTENT_UNLOAD)
-        return error_set(err, ERROR_INPUT, where_file(r->file.path),
-                         "Give --load the output of the HD unload utility, DFSURGU0.",
-                         "the file is %s, not an unload",
-                         found.content == CONTENT_LOG ? "a log" : "empty");
+    if (conf->unloads_only && !check_is_unload(r, &found, err))
+        return false;
     if (found.content == CONTENT_NONE) {
         report_warning(where_file(r->file.path), "the file is empty");
         return true;
@@ -164,6 +172,37 @@ static bool list_passed(struct catalog *catalog, const struct member_restart *ne
     }
     resumption_free(&found);
     roll_close(&leaps);
+    return ok;
+}
+
+const struct dbd *capture_identify_unload(const struct capture_conf *conf, const char *path,
+                                          struct error *err)
+{
+    const struct dbd *dbd = NULL;
+    struct recognition found;
+    struct records r;
+    struct span header;
+
+    if (records_open(&r, path, conf->framing, err) && records_recognize(&r, false, &found, err) &&
+        check_is_unload(&r, &found, err)) {
+        /* That is what it was recognised by. */
+        ASSERT(records_peek(&r, &header, err) == RECORD_READY && unload_is_header(header));
+        dbd = rows_choose_dbd(conf, header, records_where(&r, header), err);
+    }
+    records_close(&r);
+    return dbd;
+}
+
+bool capture_oldest_clock(const struct source_conf *source, enum framing framing, uint64_t *clock,
+                          struct error *err)
+{
+    struct catalog catalog;
+
+    catalog_init(&catalog, source, framing, true);
+
+    const bool ok = catalog_refresh(&catalog, err);
+    *clock = catalog_oldest_clock(&catalog);
+    catalog_destroy(&catalog);
     return ok;
 }
 

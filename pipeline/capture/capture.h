@@ -44,7 +44,10 @@ struct capture_conf {
     bool follow;
     /* When following: a restart with no unit open needs no log that was read before it. */
     bool logs_are_retained;
-    bool unloads_only;             /* An initial load: a log among the inputs is refused. */
+    bool unloads_only; /* An initial load: a log among the inputs is refused. */
+    /* Or NULL. The unloads are all of this database, and a CHANGE_TRUNCATE for each of its segment
+     * types comes before their rows. */
+    const struct ims_name *reloaded;
     const struct dbd *const *dbds; /* Only to build the keys of an unload's rows. */
     size_t dbd_count;
     uint32_t extract_bytes; /* If not 0, the inputs are a flat extract with records this long. */
@@ -114,6 +117,14 @@ void capture_pause(struct capture *c, bool paused);
 /* Takes a source out of the merge once what is there is read, or puts it back. Taking it out is
  * also the operator's word that no file of the run before a cold start is still to come. */
 void capture_stop_source(struct capture *c, size_t source, bool stopped);
+
+/* Which of the DBDs an unload is of. NULL on error. Needs no running capture. */
+const struct dbd *capture_identify_unload(const struct capture_conf *conf, const char *path,
+                                          struct error *err);
+
+/* When the source's earliest log starts, or UINT64_MAX. Needs no running capture. */
+MUST_USE bool capture_oldest_clock(const struct source_conf *source, enum framing framing,
+                                   uint64_t *clock, struct error *err);
 
 /* Appends the paths of the source's logs that lie wholly before `needed->begin`. Needs no running
  * capture. */

@@ -133,7 +133,8 @@ bool rows_read(const struct rows *rows, row_file_list *files, struct error *err)
     for (size_t i = 0; ok && i < files->count; i++) {
         struct row_reader r = {
             .rows = rows,
-            .header = {.first = {.clock = conf->from.clock, .index = 1}, .flags = UNIT_ROWS},
+            .header = {.first = {.clock = conf->from.clock, .index = 1},
+                       .flags = UNIT_ROWS | (conf->from.clock & ~UNIT_FLAG_BITS)},
             .file_number = (uint16_t)(i + 1),
         };
 

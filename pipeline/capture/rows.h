@@ -30,6 +30,8 @@ MUST_USE bool rows_check_extract(const struct capture_conf *conf, struct records
                                  struct error *err);
 /* False with no error when the capture is over. */
 MUST_USE bool rows_read(const struct rows *rows, row_file_list *files, struct error *err);
+const struct dbd *rows_choose_dbd(const struct capture_conf *conf, struct span header,
+                                  struct where place, struct error *err); /* NULL on error. */
 
 /* ---- Between this module's own files ---- */
 

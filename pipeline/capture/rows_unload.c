@@ -13,6 +13,7 @@ struct unload {
     struct row_reader *reader;
     struct holding changes;
     const struct dbd *dbd; /* NULL outside a header and its trailer. */
+    bool has_begun;
     uint64_t counts[DBD_SEGMENTS_MAX];
     /* The current segment at each level, from 1, and the concatenated key down to it. */
     const struct segment *path[DBD_LEVELS_MAX + 1];
@@ -45,10 +46,11 @@ static size_t segments_matched(const struct dbd *dbd, struct span header)
     return count;
 }
 
-static bool choose_dbd(struct unload *u, struct span header, struct error *err)
+const struct dbd *rows_choose_dbd(const struct capture_conf *conf, struct span header,
+                                  struct where place, struct error *err)
 {
-    const struct capture_conf *const conf = u->reader->rows->conf;
     const size_t count = unload_entry_count(header);
+    const struct dbd *chosen = NULL;
     const struct dbd *rival = NULL;
     size_t best = 0;
 
@@ -59,25 +61,21 @@ static bool choose_dbd(struct unload *u, struct span header, struct error *err)
         const size_t score = matched + (matched == count && dbd->segment_count == count);
 
         if (score > best) {
-            u->dbd = dbd;
+            chosen = dbd;
             best = score;
             rival = NULL;
-        } else if (score == best && score > 0 && !ims_name_equal(dbd->ims_name, u->dbd->ims_name)) {
+        } else if (score == best && score > 0 && !ims_name_equal(dbd->ims_name, chosen->ims_name)) {
             rival = dbd;
         }
     }
     if (best < count)
-        return error_set(err, ERROR_INPUT, place_of(u, header),
-                         "Give the DBD of the unloaded database, with --dbd.",
-                         "no DBD that was given has all the segments of this unload: %s is lacking",
-                         ims_name_text(unload_entry(header, best).segment).text);
-    if (rival != NULL)
-        return error_set(err, ERROR_INPUT, place_of(u, header),
-                         "Give only the DBD of the unloaded database.",
-                         "the unload's segments fit both %s and %s", u->dbd->name, rival->name);
-    memset(u->counts, 0, sizeof u->counts);
-    u->depth = 0;
-    return true;
+        error_fill(err, ERROR_INPUT, place, "Give the DBD of the unloaded database, with --dbd.",
+                   "no DBD that was given has all the segments of this unload: %s is lacking",
+                   ims_name_text(unload_entry(header, best).segment).text);
+    else if (rival != NULL)
+        error_fill(err, ERROR_INPUT, place, "Give only the DBD of the unloaded database.",
+                   "the unload's segments fit both %s and %s", chosen->name, rival->name);
+    return best >= count && rival == NULL ? chosen : NULL;
 }
 
 static bool deliver_root(struct unload *u, struct error *err)
@@ -94,6 +92,47 @@ static bool deliver_root(struct unload *u, struct error *err)
     holding_clear(rows->store, &u->changes);
     r->header.change_count = 0;
     return true;
+}
+
+/* Dependents first, for a consumer with foreign keys. They take the place of row 0. */
+static bool deliver_truncations(struct unload *u, struct error *err)
+{
+    struct row_reader *const r = u->reader;
+
+    r->header.first.lsn = row_lsn(r->file_number, 0);
+    for (size_t i = u->dbd->segment_count; i-- > 0;) {
+        if (u->dbd->segments[i].is_virtual)
+            continue;
+
+        const struct change c = {.size_bytes = sizeof c,
+                                 .operation = OPERATION_DELETE,
+                                 .flags = CHANGE_TRUNCATE,
+                                 .database = u->dbd->ims_name,
+                                 .segment = u->dbd->segments[i].ims_name};
+        buffer_add(&u->changes.tail, span_of(&c, sizeof c));
+        r->header.change_count++;
+    }
+    return holding_grew(r->rows->store, &u->changes, err) && deliver_root(u, err);
+}
+
+static bool read_header(struct unload *u, struct span header, struct error *err)
+{
+    const struct row_reader *const r = u->reader;
+    const struct ims_name *const reloaded = r->rows->conf->reloaded;
+    const bool is_first = r->file_number == 1 && !u->has_begun;
+
+    u->dbd = rows_choose_dbd(r->rows->conf, header, place_of(u, header), err);
+    u->has_begun = true;
+    u->depth = 0;
+    memset(u->counts, 0, sizeof u->counts);
+    if (u->dbd == NULL || reloaded == NULL)
+        return u->dbd != NULL;
+    if (!ims_name_equal(u->dbd->ims_name, *reloaded))
+        return error_set(err, ERROR_INPUT, place_of(u, header),
+                         "Give --load one file for each database, with weir modify.",
+                         "the reload is of %s, but this is an unload of %s",
+                         ims_name_text(*reloaded).text, u->dbd->name);
+    return !is_first || deliver_truncations(u, err);
 }
 
 static bool enter(struct unload *u, struct span record, const struct segment *s, struct span data,
@@ -174,7 +213,7 @@ static bool read_unload_record(struct unload *u, struct span record, struct erro
 {
     if (u->dbd == NULL)
         return unload_is_header(record)
-                   ? choose_dbd(u, record, err)
+                   ? read_header(u, record, err)
                    : error_set(err, ERROR_INPUT, place_of(u, record), unload_again,
                                "a record follows the unload's trailer");
     if (unload_is_row(record))

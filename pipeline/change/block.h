@@ -28,6 +28,8 @@ enum change_flag {
     CHANGE_HAS_BEFORE = 1 << 2, /* A delete with DATA, or an update with BEFORE. */
     CHANGE_HAS_VERSION = 1 << 3,
     CHANGE_CASCADE = 1 << 4, /* A delete that an ancestor's caused. */
+    /* A delete, in a unit of rows, of every row of the segment type. It has no key and no image. */
+    CHANGE_TRUNCATE = 1 << 5,
 };
 
 struct change {
@@ -65,9 +67,11 @@ enum unit_flag {
     /* Its log came late, so its position is later than its commit: see unit_commit_clock(). */
     UNIT_LATE = 1 << 3,
     UNIT_HAS_ORIGIN = 1 << 4, /* It ends with a struct origin, which its position does not show. */
+    UNIT_RELOADED = 1 << 5,   /* An engine has given it a position of a reload. Never stored. */
 };
 
-#define UNIT_FLAG_BITS UINT64_C(0xFF) /* Above them, a late unit keeps the clock of its commit. */
+/* Above them, a late unit keeps the clock of its commit, and rows that of --from. */
+#define UNIT_FLAG_BITS UINT64_C(0xFF)
 
 /* A unit of recovery, or the part of one that lies in this block. Never empty. */
 struct unit {
@@ -144,10 +148,10 @@ static inline struct position unit_position(const struct unit *u, uint32_t index
     return p;
 }
 
-/* Ordered. That of a late unit is right to a sixteenth of a microsecond. */
+/* Ordered. That of a late unit or of rows is right to a sixteenth of a microsecond. */
 static inline uint64_t unit_commit_clock(const struct unit *u)
 {
-    return (u->flags & UNIT_LATE) ? u->flags & ~UNIT_FLAG_BITS : u->first.clock;
+    return (u->flags & (UNIT_LATE | UNIT_ROWS)) ? u->flags & ~UNIT_FLAG_BITS : u->first.clock;
 }
 
 static inline struct origin unit_origin(const struct unit *u)

@@ -32,7 +32,7 @@ COLD struct file_tally *file_tallies_open(struct file_tallies *all, const struct
 /* Where to count a unit's changes, for tallies that were emptied after its block was sent. */
 static inline uint64_t *file_tallies_for(struct file_tallies *all, const struct unit *u)
 {
-    if (all->totals == NULL || (u->flags & (UNIT_ROWS | UNIT_PREVIEW)))
+    if (all->totals == NULL || (u->flags & (UNIT_ROWS | UNIT_PREVIEW | UNIT_RELOADED)))
         return all->unfiled;
 
     const struct origin origin = unit_origin(u);

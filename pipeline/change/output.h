@@ -12,7 +12,8 @@
 
 enum message_flag {
     MESSAGE_KEYED = 1 << 0,
-    MESSAGE_TOMBSTONE = 1 << 1, /* Its value is null, not empty. */
+    MESSAGE_TOMBSTONE = 1 << 1,  /* Its value is null, not empty. */
+    MESSAGE_EVERYWHERE = 1 << 2, /* Each partition of its topic gets a copy. */
 };
 
 struct message {

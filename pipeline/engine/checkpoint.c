@@ -45,6 +45,26 @@ static void restart_load(struct cursor *from, struct restart *r)
     }
 }
 
+static void reload_save(const struct reload_progress *p, struct buffer *to)
+{
+    buffer_add_be32(to, p->number);
+    buffer_add_byte(to, (uint8_t)p->phase);
+    position_save(&p->done, to);
+    position_save(&p->placed, to);
+    restart_save(&p->restart, to);
+}
+
+static void reload_load(struct cursor *from, struct reload_progress *p)
+{
+    p->number = cursor_be32(from);
+
+    const uint8_t phase = cursor_u8(from);
+    p->phase = MIN(phase, RELOAD_CHANGES);
+    p->done = position_load(from);
+    p->placed = position_load(from);
+    restart_load(from, &p->restart);
+}
+
 static void counted_save(struct span bytes, struct buffer *to)
 {
     buffer_add_be32(to, (uint32_t)bytes.size);
@@ -109,6 +129,8 @@ static void encode(const struct checkpoint *c, const char *identity, struct buff
     buffer_add_be64(to, c->changes);
     restart_save(&c->restart, to);
     restart_save(&c->seen, to);
+    buffer_add_byte(to, c->ends_inside_unit);
+    reload_save(&c->reload, to);
     for (size_t i = 0; i < c->sections.count; i++) {
         counted_save(span_of_text(c->sections.items[i].name), to);
         counted_save(buffer_span(&c->sections.items[i].bytes), to);
@@ -126,6 +148,8 @@ static void decode_body(struct cursor *body, struct checkpoint *c)
     c->changes = cursor_be64(body);
     restart_load(body, &c->restart);
     restart_load(body, &c->seen);
+    c->ends_inside_unit = cursor_u8(body);
+    reload_load(body, &c->reload);
     while (cursor_left(body) > 0) {
         struct buffer *const bytes = add_section(c, counted_load(body));
 

@@ -8,6 +8,7 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "pipeline/change/restart.h"
+#include "pipeline/engine/reload.h"
 
 #define SECTION_TOTALS "totals" /* Capture's. */
 #define SECTION_FILES "files"   /* What the engine did with each source file's changes. */
@@ -26,9 +27,17 @@ struct checkpoint {
     uint64_t changes;       /* Delivered, over all runs. */
     struct restart restart; /* Reading from here gives everything after `done`. */
     struct restart seen;    /* That of the newest block of which anything was delivered. */
+    bool ends_inside_unit;  /* More of the unit at `done` is to come. */
+    struct reload_progress reload;
     /* What targets and the script keep, by name, so that it survives a change of descriptions. */
     LIST(struct section) sections;
 };
+
+/* It is past the point at which an initial load could come. */
+static inline bool checkpoint_has_begun(const struct checkpoint *c)
+{
+    return c->loaded || c->seen.member_count > 0;
+}
 
 /* The open files of one engine's checkpoints. Zero is closed. */
 struct checkpoint_store {

@@ -19,6 +19,7 @@ struct formatter_thread {
 struct crew {
     const struct engine_conf *conf;
     const struct script *script;
+    const struct sieve *sieve;
     struct formatter_thread *threads;
     size_t thread_count;
     struct job *jobs;
@@ -132,10 +133,16 @@ void crew_submit(struct crew *c, struct lease *lease, const struct position *aft
     job->lease = lease;
     job->work.block = lease->block;
     job->work.after = *after;
+    job->work.sieve = c->sieve;
     job->work.until = until;
     job->work.late = late;
     set_versions(c, job, versions);
     ASSERT(ring_push(c->threads[c->submitted++ % c->thread_count].inbox, job));
+}
+
+void crew_use_sieve(struct crew *c, const struct sieve *sieve)
+{
+    c->sieve = sieve;
 }
 
 struct job *crew_oldest(struct crew *c)

@@ -28,6 +28,8 @@ bool crew_is_idle(const struct crew *c);
 /* `versions`, by DBD, is copied. */
 void crew_submit(struct crew *c, struct lease *lease, const struct position *after,
                  const struct position *until, struct late_bounds late, const uint64_t *versions);
+/* For the jobs from now on; or NULL. It must not change while one of them is out. */
+void crew_use_sieve(struct crew *c, const struct sieve *sieve);
 /* The oldest job if it has ended, else NULL. It stays the oldest until it is released. */
 struct job *crew_oldest(struct crew *c);
 /* Runs the oldest job again, on the calling thread. */

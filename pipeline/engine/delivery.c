@@ -17,6 +17,12 @@ static const struct output *output_for(const struct delivery *d, const struct ou
     return &d->job->work.outputs[o - d->outlets];
 }
 
+static void leave_units(struct delivery *d)
+{
+    EACH_OUTLET (d, o)
+        o->inside_unit = false;
+}
+
 static bool make_schemas(struct delivery *d, struct error *err)
 {
     const struct engine_conf *const conf = d->setup->conf;
@@ -50,6 +56,8 @@ static bool open_edition(struct delivery *d, const atomic_bool *stopping, struct
         if (!outlet_open(o, conf, &d->progress, err))
             return false;
     }
+    if (reload_end_if_replaced(&setup->reloads, &d->progress.reload))
+        leave_units(d);
     /* From here on, whatever a new target holds is known to be this engine's own. */
     return !is_stored(d) || delivery_checkpoint(d, err);
 }
@@ -193,25 +201,35 @@ bool delivery_finish_units(struct delivery *d, struct error *err)
     return true;
 }
 
+/* The rest of a target's unit may have been filtered out. */
+static void leave_units_up_to(struct delivery *d, const struct position *done, bool is_inside_unit)
+{
+    EACH_OUTLET (d, o) {
+        const int order = position_compare_units(&o->last, done);
+
+        if (order < 0 || (order == 0 && !is_inside_unit))
+            o->inside_unit = false;
+    }
+}
+
 void delivery_end(struct delivery *d)
 {
     const struct block *const block = d->job->work.block;
     const bool is_empty = block->size_bytes == 0;
+    const bool is_inside_unit = is_empty || block->ends_inside_unit;
     struct position done = block->restart.released;
 
     /* An empty one may repeat a start inside a unit, all of which is still to come again. */
     if (is_empty)
         done.index = 0;
     /* A block from before the checkpoint says nothing of the unit that a target is inside. */
-    if (position_compare(&done, &d->progress.done) > 0) {
+    if (delivery_is_reloading(d)) {
+        if (reload_end_block(&d->progress.reload, block))
+            leave_units_up_to(d, &d->progress.reload.placed, is_inside_unit);
+    } else if (position_compare(&done, &d->progress.done) > 0) {
         d->progress.done = done;
-        EACH_OUTLET (d, o) {
-            const int order = position_compare_units(&o->last, &d->progress.done);
-
-            /* The rest of its unit may have been filtered out. */
-            if (order < 0 || (order == 0 && !is_empty && !block->ends_inside_unit))
-                o->inside_unit = false;
-        }
+        d->progress.ends_inside_unit = is_inside_unit;
+        leave_units_up_to(d, &done, is_inside_unit);
     }
     advance_restart(d, &d->progress.restart);
     ledger_add(&d->ledger, &d->job->work);
@@ -224,11 +242,57 @@ void delivery_end_edition(struct delivery *d)
 {
     if (position_compare(d->job->work.until, &d->progress.done) > 0)
         d->progress.done = *d->job->work.until;
-    EACH_OUTLET (d, o)
-        o->inside_unit = false;
+    d->progress.ends_inside_unit = false;
+    leave_units(d);
     ledger_add(&d->ledger, &d->job->work);
     d->has_unsaved_progress = true;
     d->job = NULL;
+}
+
+/* After a crash, Kafka may have more than the checkpoint knows. */
+static struct position last_in_any_target(const struct delivery *d)
+{
+    struct position last = d->progress.newest;
+
+    EACH_OUTLET (d, o)
+        last = position_later(last, o->target->found);
+    return last;
+}
+
+bool delivery_can_reload(const struct delivery *d)
+{
+    const struct checkpoint *const c = &d->progress;
+    const struct reload *const next = reload_next(&d->setup->reloads, &c->reload);
+
+    if (next == NULL || delivery_is_reloading(d) || d->job != NULL || c->ends_inside_unit ||
+        !checkpoint_has_begun(c))
+        return false;
+    /* Its rows need the descriptions of their own time. */
+    if (d->setup->later != NULL &&
+        position_compare(&d->setup->later->after, &next->cutoff.after) <= 0)
+        return false;
+
+    const struct position last = last_in_any_target(d);
+    return last.fraction != 0 || position_compare(&last, &c->done) <= 0;
+}
+
+bool delivery_begin_reload(struct delivery *d, struct error *err)
+{
+    struct reload_progress *const p = &d->progress.reload;
+
+    reload_begin(p, reload_next(&d->setup->reloads, p), last_in_any_target(d));
+    return delivery_checkpoint(d, err);
+}
+
+void delivery_end_load(struct delivery *d)
+{
+    struct reload_progress *const p = &d->progress.reload;
+
+    if (!delivery_is_reloading(d))
+        d->progress.loaded = true;
+    else
+        reload_end_phase(p, reload_next(&d->setup->reloads, p), &d->progress.restart);
+    d->has_unsaved_progress = true;
 }
 
 bool delivery_is_inside_unit(const struct delivery *d)

@@ -46,6 +46,17 @@ void delivery_end_edition(struct delivery *d);
 MUST_USE bool delivery_reopen(struct delivery *d, struct engine_setup *setup,
                               const atomic_bool *stopping, struct error *err);
 
+static inline bool delivery_is_reloading(const struct delivery *d)
+{
+    return d->progress.reload.phase != RELOAD_OVER;
+}
+
+/* Whether a reload waits, and can be put in here. If not, more of the logs must be delivered. */
+bool delivery_can_reload(const struct delivery *d);
+/* Fixes its positions, and checkpoints them. */
+MUST_USE bool delivery_begin_reload(struct delivery *d, struct error *err);
+void delivery_end_load(struct delivery *d); /* The initial one, or the phase of a reload. */
+
 bool delivery_is_inside_unit(const struct delivery *d);
 /* Lets targets change their receivers, if that is due or asked for. */
 MUST_USE bool delivery_between_units(struct delivery *d, enum change_reason asked,

@@ -18,7 +18,7 @@ struct orders {
     uint64_t number;
     struct feed feed; /* No reader once it has been taken. */
     bool paused;
-    bool loaded;
+    bool loaded; /* Given once. */
     enum change_reason change;
     enum change_reason stop;
 };
@@ -39,6 +39,8 @@ struct engine {
     struct delivery delivery;
     struct orders orders;
     struct feed feed;
+    struct reload_placer placer;
+    struct sieve sieve;
     bool feed_ended;
     bool attending;
     bool caught_up;
@@ -58,14 +60,19 @@ static void take_orders(struct engine *e)
     e->orders = e->given;
     e->given.feed.reader = NULL;
     e->given.change = REASON_NONE;
+    e->given.loaded = false;
     pthread_mutex_unlock(&e->lock);
 
     if (e->orders.change == REASON_NONE)
         e->orders.change = still_due;
+    if (e->orders.loaded)
+        delivery_end_load(&e->delivery);
     if (e->orders.feed.reader != NULL) {
         e->feed = e->orders.feed;
         e->feed_ended = false;
         e->delivery.loading = e->feed.is_load;
+        e->placer = (struct reload_placer){e->delivery.progress.reload.done,
+                                           e->delivery.progress.reload.placed};
         e->next_block = stream_rewind(e->feed.reader);
     }
 }
@@ -81,6 +88,7 @@ static void copy_figures(const struct delivery *d, struct engine_status *status)
     status->newest = d->progress.newest;
     status->loaded = d->progress.loaded;
     status->restart = d->progress.restart;
+    status->reload = d->progress.reload;
     status->total = (struct tally){0};
     for (size_t i = 0; d->ledger.tallies != NULL && i <= d->setup->conf->description_count; i++)
         tally_add(&status->total, &d->ledger.tallies[i]);
@@ -122,13 +130,17 @@ static void wake_by(struct engine *e, int64_t micros)
 
 static bool submit_blocks(struct engine *e, struct error *err)
 {
-    const struct position *const done = &e->delivery.progress.done;
-    const struct position *const after =
-        position_compare(done, &e->feed.after) > 0 ? done : &e->feed.after;
-    const struct position *const until = e->setup.later != NULL ? &e->setup.later->after : NULL;
+    const struct checkpoint *const c = &e->delivery.progress;
+    const bool reloading = delivery_is_reloading(&e->delivery);
+    const struct position after =
+        reloading ? reload_done(&c->reload) : position_later(c->done, e->feed.after);
+    const struct position *const until =
+        e->setup.later != NULL && !reloading ? &e->setup.later->after : NULL;
     const struct late_bounds late = {position_is_time(&e->feed.after) ? e->feed.after.clock : 0,
                                      e->setup.edition_clock};
 
+    if (crew_is_idle(e->crew))
+        crew_use_sieve(e->crew, reload_sieve(&e->setup.reloads, &c->reload, &e->sieve));
     while (!e->feed_ended && !crew_is_full(e->crew)) {
         struct lease *lease;
         const enum stream_result result = stream_read(e->feed.reader, &lease, err);
@@ -136,7 +148,11 @@ static bool submit_blocks(struct engine *e, struct error *err)
         e->feed_ended = result == STREAM_ENDED;
         if (result != STREAM_BLOCK)
             return result != STREAM_FAILED;
-        crew_submit(e->crew, lease, after, until, late, e->delivery.ledger.versions);
+        if (reloading && !reload_place(&e->placer, lease->block, err)) {
+            stream_return(e->feed.reader, lease);
+            return false;
+        }
+        crew_submit(e->crew, lease, &after, until, late, e->delivery.ledger.versions);
     }
     return true;
 }
@@ -257,8 +273,6 @@ static bool checkpoint_if_due(struct engine *e, struct error *err)
 {
     struct delivery *const d = &e->delivery;
 
-    if (e->orders.loaded && !d->progress.loaded)
-        d->progress.loaded = d->has_unsaved_progress = true;
     if (!delivery_between_units(d, e->orders.change, err))
         return false;
 
@@ -279,6 +293,26 @@ static bool checkpoint_if_due(struct engine *e, struct error *err)
     return true;
 }
 
+static void abandon_jobs(struct engine *e)
+{
+    while (e->crew != NULL && !crew_is_idle(e->crew)) {
+        const uint32_t seen = bell_listen(&e->bell);
+
+        if (crew_oldest(e->crew) != NULL)
+            release_oldest(e);
+        else
+            bell_wait(&e->bell, seen, NO_DEADLINE);
+    }
+}
+
+static void drop_feed(struct engine *e)
+{
+    abandon_jobs(e);
+    release_blocks(e);
+    attend(e, false);
+    e->feed.reader = NULL;
+}
+
 static bool take_turn(struct engine *e, struct error *err)
 {
     const bool running = e->feed.reader != NULL && !e->orders.paused;
@@ -291,10 +325,12 @@ static bool take_turn(struct engine *e, struct error *err)
     e->caught_up = crew_is_idle(e->crew);
     if (!checkpoint_if_due(e, err))
         return false;
-    if (e->feed.reader != NULL && e->feed_ended && e->caught_up) {
-        attend(e, false);
-        e->feed.reader = NULL;
-    }
+
+    const bool reloads = delivery_can_reload(&e->delivery);
+    if (reloads && !delivery_begin_reload(&e->delivery, err))
+        return false;
+    if (reloads || (e->feed_ended && e->caught_up))
+        drop_feed(e);
     if (e->feed.reader == NULL)
         publish(e, ENGINE_UNFED);
     else
@@ -334,18 +370,6 @@ static bool wind_down(struct engine *e, struct error *err)
     *err = d->job->error;
     edition_advise(&e->setup, &d->progress, &d->job->work, err);
     return false;
-}
-
-static void abandon_jobs(struct engine *e)
-{
-    while (e->crew != NULL && !crew_is_idle(e->crew)) {
-        const uint32_t seen = bell_listen(&e->bell);
-
-        if (crew_oldest(e->crew) != NULL)
-            release_oldest(e);
-        else
-            bell_wait(&e->bell, seen, NO_DEADLINE);
-    }
 }
 
 static bool hire_crew(struct engine *e, struct error *err)

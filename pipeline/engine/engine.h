@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "pipeline/engine/reload.h"
 #include "pipeline/script/script.h"
 #include "pipeline/stream/stream.h"
 #include "pipeline/target/target.h"
@@ -29,6 +30,7 @@ struct engine_setup {
     const struct edition *later; /* Those that follow it, or NULL. */
     const char *modify_command;  /* For hints: "weir modify CAB --engine=NAME", or NULL. */
     struct totals *totals;       /* Capture's, which go into its checkpoints; or NULL. */
+    struct reloads reloads;
     unsigned thread_count;
     uint64_t max_rate;   /* Changes a second; 0 for no limit. */
     struct bell *events; /* Rung when the state changes, an order is met, or it becomes idle. */
@@ -37,7 +39,7 @@ struct engine_setup {
 struct feed {
     struct stream_reader *reader;
     struct position after; /* Changes up to here are not for this engine. */
-    bool is_load;
+    bool is_load; /* Or a reload's: its blocks say nothing of the engine's place in the logs. */
 };
 
 enum engine_state {
@@ -61,6 +63,8 @@ struct engine_status {
     struct tally total;     /* Of all descriptions. */
     bool loaded;
     struct restart restart; /* Durable. */
+    /* Durable. An engine drops its feed to begin a reload, and then wants that of each phase. */
+    struct reload_progress reload;
 };
 
 /* NULL on error. Faults of the targets and the checkpoint show later, in the status. */
@@ -75,5 +79,6 @@ void engine_change_receivers(struct engine *e, enum change_reason reason);
 /* Finishes the unit that it is in if the block at hand holds the rest, checkpoints, changes its
  * receivers for this reason, and ends. */
 void engine_stop(struct engine *e, enum change_reason reason);
-/* The loaded flag is set only on the feed's owner's word that the load ended well. */
+/* A load, or a phase of a reload, is over only on the word of the feed's owner that it ended well.
+ */
 void engine_note_loaded(struct engine *e);

@@ -184,10 +184,11 @@ static uint8_t *put_row(uint8_t *to, struct event *e, const struct part *part)
     return to + 1;
 }
 
-/* A row has no time of its own, only that which --from gave its position. */
+/* A row has no time of its own, only that of --from. */
 static uint64_t micros_of(const struct record *r, const struct output_options *options)
 {
-    const uint64_t stck = (r->unit->flags & UNIT_ROWS) ? r->unit->first.clock : r->change->stck;
+    const uint64_t from = (r->unit->flags & UNIT_ROWS) ? unit_commit_clock(r->unit) : 0;
+    const uint64_t stck = from != 0 ? stck_from_ordered(from) : r->change->stck;
 
     return stck != 0 ? (uint64_t)stck_to_unix_micros(stck, options->clock_ahead_micros) : 0;
 }
@@ -211,8 +212,7 @@ static uint8_t *put_tail(uint8_t *to, const struct record *r, const struct forma
         to = PUT_TEXT(to, ",\"cascade\":true");
     to = PUT_TEXT(to, "},\"op\":\"");
     *to++ = (uint8_t)(f->half != HALF_NONE ? (f->half == HALF_DELETE ? 'd' : 'c')
-                      : is_row             ? 'r'
-                                           : "cud"[r->change->operation]);
+                                           : (is_row ? "r-t" : "cud")[r->change->operation]);
     return literal_put(PUT_TEXT(to, "\",\"ts_ms\":"), millis);
 }
 

@@ -83,12 +83,28 @@ static bool changes_key(struct formatter *f, const struct record *r, struct buff
     return differs;
 }
 
+/* A compacted topic refuses a message with no key; but Debezium's consumers expect none. */
+static COLD enum format_result add_truncation(struct formatter *f, const struct record *r,
+                                              struct output *out, struct error *err)
+{
+    const bool is_keyed = f->format->target->format != FORMAT_DEBEZIUM;
+
+    f->format->encoding->write(f, r, &out->values, err);
+    if (is_keyed)
+        buffer_printf(&out->keys, "{\"truncate\":\"%s.%s\"}", r->description->dbd->name,
+                      r->description->segment->name);
+    format_end_message(r, out)->flags = MESSAGE_EVERYWHERE | (is_keyed ? MESSAGE_KEYED : 0);
+    return FORMAT_WRITTEN;
+}
+
 static enum format_result add_messages(struct formatter *f, const struct record *r,
                                        struct output *out, struct error *err)
 {
     const struct datastore *const target = f->format->target;
     const bool has_tombstones = target->tombstones && !target->holds_rejects;
 
+    if (UNLIKELY(r->change->flags & CHANGE_TRUNCATE))
+        return add_truncation(f, r, out, err);
     if (has_tombstones && r->change->operation == OPERATION_DELETE)
         return add_removal(f, r, out, err);
     if (!has_tombstones || !changes_key(f, r, &out->keys))

@@ -145,6 +145,8 @@ void parts_of(const struct record *r, const struct output_options *options, stru
     const bool has_before = c->flags & CHANGE_HAS_BEFORE;
 
     parts->count = 0;
+    if (c->flags & CHANGE_TRUNCATE)
+        return;
     if (r->description->parent != NULL && (c->flags & CHANGE_HAS_KEY))
         add_parent_keys(r, parts);
     if (c->path_count > 0)

@@ -18,7 +18,8 @@ bool tag_is_constant(enum tag tag, const struct output_options *options,
         *text = d->alias;
         return true;
     case TAG_CHANGE_OP:
-        *text = options->operation_names[operation];
+        /* The only delete among rows is a CHANGE_TRUNCATE. */
+        *text = is_row && operation == OPERATION_DELETE ? "T" : options->operation_names[operation];
         return true;
     case TAG_TIMESTAMP:
     case TAG_STCK:

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "pipeline/script/evaluate.h"
 #include "pipeline/script/fit.h"
+#include "pipeline/script/reach.h"
 
 struct script {
     const struct engine_conf *conf;
@@ -244,6 +245,23 @@ static inline bool run_steps(struct runner *r, struct passage *p, struct error *
     return true;
 }
 
+/* It holds nothing that a step could test, so it goes wherever the rows that follow it might. */
+static COLD bool truncate_everywhere(struct runner *r, struct passage *p, struct error *err)
+{
+    uint64_t *const targets = NEW_ARRAY(uint64_t, r->conf->description_count);
+    bool ok = true;
+
+    reach_find(p->record.description->steps[OPERATION_INSERT], targets);
+    for (size_t i = 0; i < r->conf->description_count; i++) {
+        p->record.description = &r->conf->descriptions[i];
+        p->is_delivered |= targets[i] != 0;
+        for (size_t target = 0; ok && target < r->conf->target_count; target++)
+            ok = (targets[i] >> target & 1) == 0 || write_to(r, p, target, err) == FORMAT_WRITTEN;
+    }
+    free(targets);
+    return ok;
+}
+
 /* Checks all that the change holds. A preview holds no data. */
 static inline bool check_fit(struct runner *r, const struct catalog_entry *e, struct passage *p,
                              struct error *err)
@@ -285,12 +303,17 @@ static inline bool run_change(struct runner *r, struct script_job *job, const st
         catalog_slot(&r->catalog, database, name_bits(c->segment));
     const struct description *const d = e->description;
     const bool counts = (u->flags & UNIT_PREVIEW) == 0;
+    const enum sifting sifted =
+        UNLIKELY(job->sieve != NULL) ? sieve_sift(job->sieve, u, c, index) : SIFT_KEPT;
 
-    if (d == NULL && catalog_slot(&r->catalog, database, 0)->description != NULL)
+    if (sifted == SIFT_SEEN)
+        return true;
+    if (d == NULL && sifted == SIFT_KEPT &&
+        catalog_slot(&r->catalog, database, 0)->description != NULL)
         return fit_refuse_segment(c, err) || note_misfit(job, u, index, err);
 
     struct tally *const tally = &job->tallies[d != NULL ? d->index : r->conf->description_count];
-    if (UNLIKELY(u->flags & UNIT_ROWS))
+    if (UNLIKELY(u->flags & (UNIT_ROWS | UNIT_RELOADED)))
         tally->loaded += counts;
     if (d == NULL || !d->is_delivered) {
         tally->skipped += counts;
@@ -299,6 +322,13 @@ static inline bool run_change(struct runner *r, struct script_job *job, const st
     }
 
     struct passage p = {{d, u, c, index}, job};
+    if (UNLIKELY(sifted == SIFT_SUPERSEDED || (c->flags & CHANGE_TRUNCATE))) {
+        if (counts && sifted == SIFT_KEPT && !truncate_everywhere(r, &p, err))
+            return false;
+        if (counts)
+            count_handled(r, tally, &p);
+        return true;
+    }
     if (UNLIKELY(!check_fit(r, e, &p, err)))
         return note_misfit(job, u, index, err);
     if (!counts)

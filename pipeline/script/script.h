@@ -9,6 +9,7 @@
 #include "conf/engine.h"
 #include "pipeline/change/file_tally.h"
 #include "pipeline/change/output.h"
+#include "pipeline/script/sieve.h"
 
 struct script;
 struct runner;
@@ -20,7 +21,7 @@ struct tally {
     uint64_t rejected;
     uint64_t skipped; /* Not delivered by this engine at all. */
     uint64_t invalid_fields;
-    uint64_t loaded; /* Of all those changes, the rows of an unload or extract. */
+    uint64_t loaded; /* Of all those changes, the rows of an unload or extract, and a reload's. */
 };
 
 /* A late unit's position does not say when it committed, so it is also held against these. */
@@ -33,6 +34,7 @@ struct script_job {
     const struct block *block;
     struct position after; /* Changes up to here are passed over, unchecked and uncounted. */
     struct late_bounds late;
+    const struct sieve *sieve; /* Or NULL. */
     /* By DBD: a hash of the version that its changes are logged with, or 0 while none has been
      * seen. A run fills in those that it sees first, and stops at a change with another. */
     uint64_t *versions;

@@ -63,16 +63,15 @@ static void copy_value(struct kafka *k, const struct message *m, struct span val
     memcpy(held->value + header_bytes, value.data, value.size);
 }
 
-/* Adds a message to the batch, unless it is already in its partition. */
-static void hold(struct kafka *k, const struct slice *slice, size_t i)
+/* Adds a message to the batch, unless it is already in that partition. */
+static void hold_for(struct kafka *k, const struct slice *slice, size_t i,
+                     struct partition *partition)
 {
     const struct message *const m = slice_message(slice, i);
-    const struct span keys = output_keys(slice->output, slice->first + i);
-    const struct span key = span_from(keys, m->root_key_bytes);
+    const struct span key =
+        span_from(output_keys(slice->output, slice->first + i), m->root_key_bytes);
     struct held_message held = {
-        .partition =
-            choose_partition(k->topics.by_description[m->description],
-                             m->root_key_bytes > 0 ? span_slice(keys, 0, m->root_key_bytes) : key),
+        .partition = partition,
         .stamp = {message_position(m), m->number},
         .starts_unit = slice_starts_unit(slice, i),
     };
@@ -86,6 +85,22 @@ static void hold(struct kafka *k, const struct slice *slice, size_t i)
     if (!(m->flags & MESSAGE_TOMBSTONE))
         copy_value(k, m, output_values(slice->output, slice->first + i, 1), &held);
     *LIST_ADD(&k->courier.batch.messages) = held;
+}
+
+static void hold(struct kafka *k, const struct slice *slice, size_t i)
+{
+    const struct message *const m = slice_message(slice, i);
+    const struct topic *const topic = k->topics.by_description[m->description];
+    struct span key = output_keys(slice->output, slice->first + i);
+
+    if (UNLIKELY(m->flags & MESSAGE_EVERYWHERE)) {
+        for (size_t n = 0; n < topic->partition_count; n++)
+            hold_for(k, slice, i, &topic->partitions[n]);
+        return;
+    }
+    if (m->root_key_bytes > 0)
+        key.size = m->root_key_bytes;
+    hold_for(k, slice, i, choose_partition(topic, key));
 }
 
 /* Whether the unit that starts here has a message that may be refused for its size. */
@@ -156,6 +171,10 @@ static bool kafka_save(struct target *t, struct buffer *state, struct error *err
 
     if (!courier_commit(&k->courier))
         return pass_error(k, err);
+    EACH_PARTITION(&k->topics, p)
+    {
+        t->found = position_later(t->found, p->arrived.position);
+    }
 
     const int64_t seal_micros = k->written_micros + SEAL_AFTER_MICROS;
     k->is_sealed = k->is_stored && !k->is_resuming &&

@@ -71,6 +71,9 @@ struct target {
     /* Set by the target to be saved by this steady time, or at the end of the input, even if
      * nothing is new or no state is stored. 0 for no such wish. */
     int64_t checkpoint_by_micros;
+    /* Set by a save: the latest message that it was found to have from an earlier run, which may be
+     * past the checkpoint. It will take nothing before that. */
+    struct position found;
     bool keeps_units_whole; /* A rate limit must not leave it inside a unit. */
 };
 

@@ -1,6 +1,7 @@
 /* weir create, add, modify and remove: each changes the cab in memory, checks the result as the
  * server would, and only then stores it. */
 #include "pipeline/engine/checkpoint.h"
+#include "server/agent/reloads.h"
 #include "server/agent/revision.h"
 #include "server/agent/vet.h"
 #include "server/command.h"
@@ -27,6 +28,7 @@ struct edit {
     const struct arguments *arguments;
     struct cab_entry *engine; /* The one that --engine names. */
     struct revision revision;
+    bool reloads; /* --load and --from ask for that, and leave the engine's own as they are. */
 };
 
 static const struct option engine_name[] = {
@@ -80,6 +82,11 @@ static struct cab_entry *home_of(struct edit *e, struct cab_entry *entry, const 
     return entry == e->engine && version_has_setting(name) ? e->revision.version : entry;
 }
 
+static bool is_for_reload(const struct edit *e, const char *flag)
+{
+    return e->reloads && (strcmp(flag, "load") == 0 || strcmp(flag, "from") == 0);
+}
+
 /* Gives an entry those of the flags that are among its own, but not among `others`. */
 static void apply_flags(struct edit *e, struct cab_entry *entry, const struct option_group *own,
                         const struct option_group *others)
@@ -94,7 +101,7 @@ static void apply_flags(struct edit *e, struct cab_entry *entry, const struct op
         for (const struct option_use *use = uses; use < uses + e->arguments->uses.count; use++) {
             const char *const name = use->option->name;
 
-            if (options_find(own, name) != use->option ||
+            if (options_find(own, name) != use->option || is_for_reload(e, name) ||
                 (others != NULL && options_find(others, name) != NULL))
                 continue;
             if (pass == 0 || use->option->type != OPTION_LIST)
@@ -196,7 +203,8 @@ static bool check_flags_have_a_home(const struct edit *e, struct error *err)
         const bool of_others = options_find(agent_entry_groups, name) != NULL ||
                                options_find(source_entry_groups, name) != NULL;
 
-        if (unsets && !of_others && (of_engine == NULL || strcmp(name, "id") == 0))
+        if (unsets && !of_others &&
+            (of_engine == NULL || strcmp(name, "id") == 0 || strcmp(name, "reload") == 0))
             return error_set(err, ERROR_USAGE, NOWHERE, NULL, "there is no setting '%s'", name);
         if (options_find(chain_group, name) != NULL && !unsets && e->engine == NULL && !retains)
             return error_set(err, ERROR_USAGE, NOWHERE,
@@ -210,6 +218,15 @@ static bool check_flags_have_a_home(const struct edit *e, struct error *err)
     return true;
 }
 
+static bool finish_engine(struct edit *e, struct error *err)
+{
+    const struct engine_settings *const given = &e->flags->engine_settings;
+    const size_t index = (size_t)(e->engine - e->site.cab.engines.items);
+
+    return (!e->reloads || reloads_add(&e->site, index, &given->loads, given->from, err)) &&
+           vet_engine(&e->site, index, err);
+}
+
 static bool apply_and_store(struct edit *e, struct error *err)
 {
     struct site *const site = &e->site;
@@ -221,9 +238,7 @@ static bool apply_and_store(struct edit *e, struct error *err)
                 e->engine != NULL ? engine_entry_groups : NULL);
     return site_interpret(site, err) && vet_sources(site, err) &&
            (!site_retains(site) || rules_check(&site->retention.rules, err)) &&
-           revision_end(&e->revision, err) &&
-           (e->engine == NULL ||
-            vet_engine(site, (size_t)(e->engine - site->cab.engines.items), err)) &&
+           revision_end(&e->revision, err) && (e->engine == NULL || finish_engine(e, err)) &&
            (file_is_open(&site->lock) || site_lock(site, err)) &&
            cab_store(&site->cab, site->name, err);
 }
@@ -285,8 +300,12 @@ static bool select_engine(struct edit *e, struct error *err)
 
 static bool modify(struct edit *e, struct error *err)
 {
-    return open_for_editing(e, err) && select_engine(e, err) && apply_and_store(e, err) &&
-           (e->engine == NULL || !arguments_have(e->arguments, "from") ||
+    if (!open_for_editing(e, err) || !select_engine(e, err) ||
+        (e->engine != NULL && arguments_have(e->arguments, "load") &&
+         !reloads_engine_has_begun(&e->site, e->engine, &e->reloads, err)))
+        return false;
+    return apply_and_store(e, err) &&
+           (e->engine == NULL || e->reloads || !arguments_have(e->arguments, "from") ||
             vet_warn_if_started(&e->site, (size_t)(e->engine - e->site.cab.engines.items), err));
 }
 

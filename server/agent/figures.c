@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "pipeline/engine/checkpoint.h"
 #include "server/agent/audit.h"
+#include "server/agent/reloads.h"
 #include "server/agent/skips.h"
 
 #define STORED_NAME "figures.json"
@@ -119,6 +120,7 @@ static json_t *engine_figures(const char *name, const struct subscriber_status *
     };
     static const char *const feeds[] = {[STAGE_NONE] = "",
                                         [STAGE_LOADING] = "load",
+                                        [STAGE_RELOADING] = "reload",
                                         [STAGE_REPLAYING] = "receivers",
                                         [STAGE_CATCHING_UP] = "catch-up",
                                         [STAGE_SHARING] = "logstream"};
@@ -298,6 +300,8 @@ typedef LIST(const struct restart *) restart_list;
 static void list_log_readers(const struct site *site, const struct checkpoint *checkpoints,
                              const struct holdings *holdings, restart_list *readers)
 {
+    static const struct restart oldest_log;
+
     if (holdings->in_force)
         *LIST_ADD(readers) = &holdings->restart;
     for (size_t i = 0; i < site->engine_count; i++) {
@@ -306,8 +310,11 @@ static void list_log_readers(const struct site *site, const struct checkpoint *c
         /* What its --from means is not known until it is compiled. */
         const bool awaits_from = position_is_zero(need) && site->engines[i].settings.from != NULL;
 
-        if ((awaits_from && !position_is_zero(&holdings->after)) ||
-            !holdings_serve(holdings, need, &c->newest, &holdings->last))
+        /* Nothing tells where the units that were open at a reload's moment began. */
+        if (reload_next(&site->engines[i].reloads, &c->reload) != NULL)
+            *LIST_ADD(readers) = &oldest_log;
+        else if ((awaits_from && !position_is_zero(&holdings->after)) ||
+                 !holdings_serve(holdings, need, &c->newest, &holdings->last))
             *LIST_ADD(readers) = &c->restart;
     }
 }
@@ -423,6 +430,7 @@ static void add_stored_state(const struct site *site, json_t *figures)
             json_object_set_new(engine, "error", json_error(&err));
         add_checkpoint(engine, &checkpoints[i], capture_runs);
         json_object_set_new(engine, "versions", versions_of(e->entry));
+        json_object_set_new(engine, "reloads", reloads_figures(e, &checkpoints[i]));
     }
     add_holdings(site, json_object_get(figures, "retention"), &holdings);
     list_log_readers(site, checkpoints, &holdings, &readers);

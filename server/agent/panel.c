@@ -151,6 +151,16 @@ static void add_retention(struct buffer *to, const json_t *retention)
     add_error(to, "retention stopped", json_object_get(retention, "error"));
 }
 
+static void add_reloads(struct buffer *to, const json_t *reloads)
+{
+    for (size_t i = 0; i < json_array_size(reloads); i++) {
+        const json_t *const reload = json_array_get(reloads, i);
+
+        buffer_printf(to, "  reload of %s from %s: %s\n", text_of(reload, "database"),
+                      text_of(reload, "from"), text_of(reload, "state"));
+    }
+}
+
 static void add_engine(struct buffer *to, const json_t *engine, uint64_t changes_a_second)
 {
     const char *const feed = text_of(engine, "feed");
@@ -168,6 +178,7 @@ static void add_engine(struct buffer *to, const json_t *engine, uint64_t changes
         buffer_printf(to, "  %s\n",
                       text_count(count_of(engine, "invalid_fields"), "invalid field").text);
     add_versions(to, json_object_get(engine, "versions"));
+    add_reloads(to, json_object_get(engine, "reloads"));
     add_awaited(to, engine);
     add_error(to, "stopped by", json_object_get(engine, "error"));
 }

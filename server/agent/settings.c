@@ -28,7 +28,7 @@ const struct option subscription_options[] = {
              "Default: the oldest log there."},
     {"load", "UNLOAD", OPTION_LIST, offsetof(struct engine_settings, loads), .is_path = true,
      .help = "An HD unload to deliver first, which shows the database as it was at --from. "
-             "Repeats."},
+             "Repeats. For an engine that has begun, the two reload that one database."},
     {"max-rate", "N", OPTION_NUMBER, offsetof(struct engine_settings, max_rate),
      .max = "1000000000", .help = "The most changes to deliver in a second; 0 for no limit."},
     {0},
@@ -41,6 +41,7 @@ static const struct option source_paths[] = {
 
 static const struct option engine_records[] = {
     {"id", "HEX", OPTION_TEXT, offsetof(struct engine_settings, id)},
+    {"reload", "RECORD", OPTION_LIST, offsetof(struct engine_settings, reloads)},
     {"parameter", "NAME=value", OPTION_LIST,
      offsetof(struct engine_settings, description.parameters)},
     {0},

@@ -27,6 +27,7 @@ struct engine_settings {
     struct engine_flags engine;
     const char *from;
     word_list loads;
+    word_list reloads; /* See reloads.h. */
     uint64_t max_rate;
 };
 

@@ -1,5 +1,6 @@
 #include "server/agent/site.h"
 
+#include "server/agent/reloads.h"
 #include "server/agent/versions.h"
 
 #include <errno.h>
@@ -163,7 +164,8 @@ static bool interpret_engine(struct site *s, const struct cab_entry *entry, stru
         return error_set(err, ERROR_INPUT, NOWHERE,
                          "Use up to 64 letters, digits, '_', '-' and '.', starting with a letter.",
                          "'%s' cannot be the name of an engine", entry->name);
-    if (!site_parse_entry(s, entry, engine_entry_groups, &engine->settings, err))
+    if (!site_parse_entry(s, entry, engine_entry_groups, &engine->settings, err) ||
+        !reloads_read(s, engine, err))
         return false;
     return engine->settings.id != NULL ||
            error_set(err, ERROR_INPUT, where_file(s->given_path), "Add engines with weir add.",
@@ -367,5 +369,6 @@ bool site_compile_engine(struct site *s, size_t engine, struct subscriber_conf *
                              &conf->from, err))
         return false;
     versions_apply(first, &conf->from, &conf->engine);
-    return engine_flags_apply(&settings->engine, &conf->engine, err);
+    return engine_flags_apply(&settings->engine, &conf->engine, err) &&
+           reloads_apply(s, e, &conf->engine, err);
 }

@@ -12,6 +12,7 @@ struct site_engine {
     const struct cab_entry *entry;
     struct engine_settings settings;
     const char *state_folder;
+    struct reloads reloads;
 };
 
 /* Zero is closed. */

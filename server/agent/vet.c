@@ -1,6 +1,7 @@
 #include "server/agent/vet.h"
 
 #include "pipeline/engine/edition.h"
+#include "server/agent/reloads.h"
 
 #include <errno.h>
 
@@ -62,9 +63,9 @@ static bool vet_loads(const struct site_engine *e, struct error *err)
 
     bool ok = checkpoint_load(e->state_folder, settings->id, &c, err);
     if (ok && !c.loaded && c.seen.member_count > 0)
-        ok = error_set(err, ERROR_INPUT, NOWHERE, "Add a new engine for the load.",
-                       "engine %s has begun on the logs, and a load must come first",
-                       e->entry->name);
+        ok = error_set(
+            err, ERROR_INPUT, NOWHERE, "Take it out of the cab, and give --load to weir modify.",
+            "engine %s has begun on the logs, and a load must come first", e->entry->name);
     for (size_t i = 0; ok && !c.loaded && i < settings->loads.count; i++)
         if (path_kind(settings->loads.items[i]) != PATH_FILE)
             ok = error_errno(err, ENOENT, settings->loads.items[i], "find the unload");
@@ -96,7 +97,8 @@ bool vet_engine(struct site *s, size_t engine, struct error *err)
     for (const struct edition *later = conf.engine.later; later != NULL; later = later->next)
         if (!vet_edition(s, later->conf, err))
             return false;
-    return rules_check(&conf.engine.targets.chain, err) && vet_loads(&s->engines[engine], err);
+    return rules_check(&conf.engine.targets.chain, err) && vet_loads(&s->engines[engine], err) &&
+           reloads_vet(s, &conf, err);
 }
 
 bool vet_warn_if_started(const struct site *s, size_t engine, struct error *err)
@@ -108,7 +110,7 @@ bool vet_warn_if_started(const struct site *s, size_t engine, struct error *err)
     if (ok && c.seen.member_count > 0)
         report_warning(NOWHERE,
                        "engine %s has begun, so --from can only skip ahead; to deliver anything "
-                       "again, add a new engine",
+                       "again, add a new engine, or reload a database with --load",
                        e->entry->name);
     checkpoint_free(&c);
     return ok;
