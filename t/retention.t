@@ -159,6 +159,31 @@ def start_inside_a_unit():
 
 
 @test
+def late_units():
+    """late units, small and split, are replayed with the positions that they were given"""
+    described = [f"--dbd={write('note.dbd', NOTE_DBD)}"]
+    create("--retpd=1", "--size=64K")
+    add("first", described=described)
+    prompt, tardy = Log(clock=START + 60 * SECOND), Log("IMS2")
+    prompt.commit(note("A"))
+    prompt.filler()
+    write("logs/a", frame(prompt.take()))
+    run_until_idle()
+    tardy.commit(note("B"))
+    tardy.commit(*(note(f"{number}") for number in range(200)))
+    write("tardy/a", frame(tardy.take()))
+    weir("modify", CAB, "--source=IMS2=tardy", "--accept-late")
+    run_until_idle()
+    expected = delivered("first")
+    equal([c.get("late", False) for c in parse_lines(expected)], [False] + [True] * 201)
+
+    add("new", described=described)
+    run_until_idle()
+    equal(delivered("new"), expected)
+    equal(weir("convert", *described, RETAINED).out, expected)
+
+
+@test
 def logs_go_sooner():
     """logs are releasable though an engine is behind, and receivers stay until it has caught up"""
     expected = make_site(days=0)

@@ -44,15 +44,16 @@ static bool unit_is_sound(const struct unit *u, size_t room)
             return false;
         left -= c->size_bytes;
     }
-    return left == 0;
+    return left == (u->flags & UNIT_HAS_ORIGIN ? sizeof(struct origin) : 0);
 }
 
 /* It goes into the output unescaped, as part of a position. */
-static bool name_is_sound(const struct member_name *name)
+static bool member_is_sound(const struct position *p)
 {
+    const struct span name = span_of(p->member.text, strnlen(p->member.text, MEMBER_NAME_BYTES));
     struct member_name parsed;
 
-    return member_name_parse(span_of(name, strnlen(name->text, sizeof name->text)), &parsed);
+    return member_name_parse(span_from(name, position_is_late(p)), &parsed);
 }
 
 bool block_is_sound(const struct block *b)
@@ -66,7 +67,7 @@ bool block_is_sound(const struct block *b)
         if (!unit_is_sound(u, left) || position_compare(&u->first, &last) <= 0)
             return false;
         if (memcmp(&u->first.member, &last.member, sizeof last.member) != 0 &&
-            !name_is_sound(&u->first.member))
+            !member_is_sound(&u->first))
             return false;
         if (!(u->flags & UNIT_PREVIEW)) {
             last = unit_position(u, u->first.index + u->change_count - 1);
