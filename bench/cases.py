@@ -56,6 +56,8 @@ CASES = [
     layout("text", shapes.TEXT),
     layout("packed", shapes.PACKED),
     layout("occurs", shapes.OCCURS),
+    layout("binary", shapes.BINARY),
+    layout("depending on", shapes.DEPENDING),
     layout("redefines", shapes.REDEFINES),
     layout("accented", shapes.TEXT, accents=50),
     layout("double-byte", shapes.DOUBLE_BYTE, 3, accents=100),

@@ -95,6 +95,10 @@ PACKED = Invented("packed", {"amount": MONEY, "rate": Packed(7, 4), "total": Pac
                              "due_date": Packed(7)}, 12)
 OCCURS = Invented("occurs", {"month": Occurs(12, Group(
     ("balance", MONEY), ("status", Text(1)), ("week_count", Occurs(4, Binary(4)))))}, 2)
+BINARY = Invented("binary", {"item_count": Binary(4), "total": Binary(9, signed=True),
+                             "account_no": Binary(9)}, 12)
+DEPENDING = Invented("depending", {**MIXED, "lines": Zoned(1), "line": Occurs(8, Group(
+    ("amount", MONEY), ("status", Text(1)), ("reference", Text(12))), "lines_1")})
 REDEFINES = Invented("redefines", {
     "person": Group(("last_name", Text(18)), ("birth_date", Zoned(8)), ("city", Text(14))),
     "firm": Redefines("person", Group(("company", Text(18)), ("tax_id", Text(8)),
