@@ -11,6 +11,7 @@ import sys
 from decimal import Decimal
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
+import imslog
 import model
 from extracts import convert, copybook, ebcdic, extract, images, on_every_kernel, script, spelt
 from weirtest import equal, main, parse_lines, test, weir, write
@@ -192,8 +193,8 @@ def concealed():
     equal(run(entries, bad, **parts).changes[0]["invalid"], {"after_image.PIN": "********"})
 
 
-def database(exit_options, *root_entries):
-    """Flags for a root with a 4-byte key, an unkeyed child, and a grandchild; and a log of them."""
+def three_levels(exit_options, *root_entries):
+    """Flags for a root with a 4-byte key, an unkeyed child, and a grandchild."""
     statements = [f"DBD NAME=DB,ACCESS=HIDAM,EXIT=(*,{exit_options},LOG)",
                   "SEGM NAME=TOP#1,PARENT=0,BYTES=6",
                   "FIELD NAME=(TOPKEY,SEQ,U),START=2,BYTES=4,TYPE=C",
@@ -201,7 +202,12 @@ def database(exit_options, *root_entries):
                   "FIELD NAME=M,START=1,BYTES=1,TYPE=C", "SEGM NAME=LOW,PARENT=MID,BYTES=2",
                   "FIELD NAME=(L,SEQ,U),START=1,BYTES=2,TYPE=C", "DBDGEN"]
     dbd = write("db.dbd", "".join(f"         {statement}\n" for statement in statements))
-    flags = [f"--dbd={dbd}", f"--copybook=TOP#1={copybook(*root_entries)}", "--ccsid=37"]
+    return [f"--dbd={dbd}", f"--copybook=TOP#1={copybook(*root_entries)}", "--ccsid=37"]
+
+
+def database(exit_options, *root_entries):
+    """Each change of a simulated log of those, beside what Weir makes of it."""
+    flags = three_levels(exit_options, *root_entries)
     weir("simulate", *flags, "--changes=200", "--to=db.log")
     logged = [change for unit in model.merged_units({"": "db.log"}) for change in unit.changes]
     return list(zip(logged, on_every_kernel(*flags, "db.log").changes, strict=True))
@@ -237,6 +243,44 @@ def no_data():
                  "LOW": {"l": key_text(logged, 4, 6)}}
         equal({name: value for name, value in change.items() if name.endswith("_image")},
               dict.fromkeys(names[change["change_op"]], image[logged.segment]))
+
+
+def bodies(exit_options, *calls):
+    """What follows the position in each line, as it is spelt."""
+    flags = three_levels(exit_options, "05 A PIC 9", "05 K PIC X(4)", "05 Z PIC X")
+    log = imslog.Log()
+    log.commit(*calls)
+    lines = on_every_kernel(*flags, write("db.log", log.bytes())).out.decode().splitlines()
+    return [re.sub(r'.*"position":"[^"]*",', "", line) for line in lines]
+
+
+@test
+def paths():
+    """A path holds each ancestor's own image, root first, and names its invalid fields"""
+    def low(top, mid):
+        return imslog.insert("DB", "LOW", ebcdic("L1"),
+                             path=[("TOP#1", ebcdic(top)), ("MID", ebcdic(mid))])
+
+    equal(bodies("NOKEY,DATA,PATH", low("1KEY1Z", "M"), low("?KEY2Y", "N"),
+                 imslog.insert("DB", "TOP#1", ebcdic("3KEY3X"))), [
+        '"path":{"top_1":{"a":1,"k":"KEY1","z":"Z"},"mid":{"m":"M"}},"after_image":{"l":"L1"}}',
+        '"path":{"top_1":{"a":null,"k":"KEY2","z":"Y"},"mid":{"m":"N"}},"after_image":{"l":"L1"},'
+        '"invalid":{"path.top_1.a":"6F"}}',
+        '"after_image":{"a":3,"k":"KEY3","z":"X"}}'])
+
+
+@test
+def cascades():
+    """A cascade is marked, and shows only what its own options log, between direct deletes"""
+    key = ebcdic("KEY1L1")
+    direct = imslog.delete("DB", "LOW", ebcdic("L1"), key=key,
+                           path=[("TOP#1", ebcdic("1KEY1Z")), ("MID", ebcdic("M"))])
+    parents = '"parent_key":{"top_1":{"k":"KEY1"},"mid":{}},'
+    path = '"path":{"top_1":{"a":1,"k":"KEY1","z":"Z"},"mid":{"m":"M"}},'
+    image = '"before_image":{"l":"L1"}}'
+    equal(bodies("KEY,DATA,PATH,(CASCADE,KEY,NODATA,NOPATH)", direct,
+                 imslog.delete("DB", "LOW", None, cascade=True, key=key), direct),
+          [parents + path + image, '"cascade":true,' + parents + image, parents + path + image])
 
 
 @test

@@ -12,6 +12,7 @@
  * Its output is a stencil of 64-byte chunks, in which each byte is itself or, with the top bit set,
  * names a lane. A chunk is filled by one permute, and one compress drops the bytes that are zero.
  * There is a stencil for each width of glyph; a panel takes the narrowest that its text allows.
+ * A double byte of a mixed code page has two lanes, which share its glyph.
  *
  * Ownership: a template lives in the arena that it was compiled in, and never changes.
  */
