@@ -309,6 +309,7 @@ STEP uint8_t *put_panels(uint8_t *to, const struct run *r, const struct panel *p
     return put_panel(to, r, p, s);
 }
 
+/* Apart from put_slots(), so that a whole record does not pay for its frame. */
 KERNEL static __attribute__((noinline)) uint8_t *put_some(uint8_t *to, const struct json_plan *json,
                                                           struct walk *w, uint32_t first,
                                                           uint32_t end, uint32_t shift)
