@@ -207,4 +207,15 @@ def members():
     stops([1, 2, 3, 4], *sources).says("gap")
 
 
+@test
+def one_log_as_two_members():
+    """a log that is given under two source names stops the run before any change comes twice"""
+    log = Log()
+    for number in (1, 2, 3):
+        log.commit(new(number))
+    primary, dual = write("primary", log.bytes()), write("dual", b"".join(log.records[2:]))
+    stops([1], f"--source=A={primary}", f"--source=B={dual}").says("A and B hold the same log")
+    gives([1, 2, 3], f"--source=A={primary}", f"--source=A={dual}")
+
+
 main()

@@ -231,6 +231,24 @@ COLD static bool meet_late_unit(struct merge *m, size_t feed)
     return true;
 }
 
+static bool is_same_commit(const struct unit *a, const struct unit *b)
+{
+    return b != NULL && a->first.clock == b->first.clock && a->first.lsn == b->first.lsn &&
+           !(a->flags & UNIT_ROWS) && memcmp(a->token, b->token, sizeof a->token) == 0;
+}
+
+COLD static bool refuse_same_log(struct merge *m, const struct unit *a, const struct unit *b)
+{
+    struct error err;
+
+    error_fill(&err, ERROR_INPUT, NOWHERE,
+               "Give all the logs of one IMS system, dual copies too, under one source name.",
+               "sources %s and %s hold the same log: both have the unit at %s",
+               member_name_text(&a->first.member).text, member_name_text(&b->first.member).text,
+               position_text(&a->first).text);
+    return flush(m) && end(m, NULL, &err);
+}
+
 /* The next thing that may happen, and what limits it. */
 struct outlook {
     size_t feed;               /* Of the earliest head, or NO_FEED. */
@@ -325,7 +343,7 @@ static struct outlook look_ahead(struct merge *m)
 /* Rows come before every member's units, whatever those turn out to be. */
 static bool is_clear(const struct outlook *o, const struct unit *u)
 {
-    return is_before(u, o->second) &&
+    return is_before(u, o->second) && !is_same_commit(u, o->second) &&
            (!o->bounded || u->first.clock < o->horizon || (u->flags & UNIT_ROWS) ||
             (position_is_late(&u->first) && u->first.clock < o->late_horizon));
 }
@@ -345,6 +363,8 @@ static bool release_some(struct merge *m)
     const struct queue *const q = &m->queues[o.feed];
     if (is_late(m, q->head))
         return meet_late_unit(m, o.feed);
+    if (is_same_commit(q->head, o.second))
+        return refuse_same_log(m, q->head, o.second);
     if (!is_clear(&o, q->head))
         return false;
     if (q->head_number == 0 &&
