@@ -8,6 +8,8 @@
 
 #define CCSID_UTF16 1204 /* With the byte order that its mark gives. */
 #define CARD_BYTES 80
+#define CARD_NUMBER_BYTES 8
+#define NEXT_LINE 0x85 /* What iconv makes of EBCDIC's new line. */
 #define EBCDIC_NEW_LINE 0x15
 #define EBCDIC_LINE_FEED 0x25
 
@@ -107,6 +109,50 @@ static bool decode(const struct bundle *b, const char *path, struct span bytes, 
                      "the source is not valid in code page %u", b->source_ccsid);
 }
 
+/* Whether `card`, of 80 characters, ends with blanks or a sequence number. */
+static bool ends_like_card(struct span card)
+{
+    char tail[CARD_NUMBER_BYTES + 1] = {0};
+
+    memcpy(tail, card.data + card.size - CARD_NUMBER_BYTES, CARD_NUMBER_BYTES);
+    return strspn(tail, " ") == CARD_NUMBER_BYTES || strspn(tail + 4, "0123456789") == 4;
+}
+
+/* A host's text that went through iconv has its own line ends, or is cards with none. */
+static void restore_line_ends(struct buffer *text)
+{
+    struct buffer lines = {0};
+    struct buffer cards = {0};
+    bool is_cards = true;
+    size_t count = 0;
+
+    for (int32_t at = 0; at < (int32_t)text->size;) {
+        const int32_t start = at;
+        UChar32 c;
+
+        U8_NEXT(text->data, at, (int32_t)text->size, c);
+
+        const struct span character = span_of(text->data + start, (size_t)(at - start));
+        const bool ends_line = c == NEXT_LINE || text->data[start] == NEXT_LINE;
+        buffer_add(&lines, ends_line ? span_of_text("\n") : character);
+        buffer_add(&cards, character);
+        is_cards &= !ends_line;
+        if (++count % CARD_BYTES == 0) {
+            is_cards &= ends_like_card(buffer_span(&cards));
+            buffer_add_byte(&cards, '\n');
+        }
+    }
+    text->size = 0;
+    buffer_add(text, buffer_span(is_cards && count % CARD_BYTES == 0 ? &cards : &lines));
+    buffer_free(&lines);
+    buffer_free(&cards);
+}
+
+static bool has_line_ends(struct span text)
+{
+    return memchr(text.data, '\n', text.size) != NULL || memchr(text.data, '\r', text.size) != NULL;
+}
+
 static bool refuse_binary(const char *path, struct span text, struct error *err)
 {
     const uint8_t *const nul = memchr(text.data, '\0', text.size);
@@ -125,6 +171,8 @@ bool bundle_source(struct bundle *b, const char *path, struct source *source, st
 
     while (text.size > 0 && strchr("\r\n\x1A", text.data[text.size - 1]) != NULL)
         text.size--;
+    if (ok && text.size > 0 && !has_line_ends(buffer_span(&text)))
+        restore_line_ends(&text);
     if (ok)
         *source = bundle_inline(b, path, 1, buffer_span(&text));
     buffer_free(&text);

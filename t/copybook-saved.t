@@ -64,6 +64,8 @@ MARGINS = {
 SAVINGS = {
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "CR": lambda text: text.replace("\n", "\r"),
+    "NEL": lambda text: text.replace("\n", "\x85"),
+    "NEL in Latin-1": lambda text: text.replace("\n", "\x85").encode("latin-1"),
     "a BOM": lambda text: "\ufeff" + text,
     "UTF-16": lambda text: text.encode("utf-16"),
     "lower case": str.lower,
@@ -97,6 +99,14 @@ def two_changes():
     pairs = [(margin, saving) for margin in MARGINS for saving in SAVINGS]
     for margin, saving in random.Random(SEED).sample(pairs, 60):
         gives_the_payment(f"{margin} and {saving}", SAVINGS[saving](MARGINS[margin](CLEAN)))
+
+
+@test
+def cards_through_iconv():
+    """A library member that was translated as it lay, with no line ends, is read as cards."""
+    for name in ("sequence numbers", "both numbers"):
+        lines = MARGINS[name](CLEAN.replace("payment", "pr\xe9l\xe8vement")).splitlines()
+        gives_the_payment(name, "".join(line.ljust(80) for line in lines))
 
 
 @test
