@@ -56,6 +56,7 @@ def conditions():
             "CUST-ID = 'C00042'": [1, 2, 3, 4],
             "ACCT-BAL >= 125.5": [2],
             "ACCT-BAL = -5": [3, 4],
+            "ACCT-BAL < .5": [3, 4],
             "ACCT-BAL <> @BEFORE(ACCT-BAL) AND CDCOP(FEED) = 'R'": [3],
             "ISNULL(CDCBEFORE(ACCT-BAL))": [1, 2, 5],
             "NOT (ACCT-BAL < 0 OR CUST-NAME = 'Bob')": [1, 2],

@@ -290,7 +290,7 @@ static enum token_kind read_token(struct lexer *l, bool is_location)
             take_byte(l);
         return TOKEN_STRING;
     }
-    if (!is_name_byte(text[0])) {
+    if (!is_name_byte(text[0]) && !(text[0] == '.' && isdigit((unsigned char)text[1]))) {
         read_symbol(l);
         return TOKEN_SYMBOL;
     }
