@@ -4,13 +4,14 @@
 import hashlib
 import os
 import pathlib
+import resource
 import subprocess
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 from server import (CAB, Server, add, converted, create, delivered, display, engine, run_until_idle)
 from simulation import simulate
-from weirtest import SANITIZED, Skip, equal, main, test, weir
+from weirtest import EXAMPLES, SANITIZED, Skip, equal, main, test, weir, write
 
 CHANGES = 30000  # About 5 MiB in the logstream.
 
@@ -166,6 +167,22 @@ def full_offload_disk():
     finally:
         subprocess.run(["umount", folder], check=True)
     equal([digest(delivered(name)) for name in ("busy", "paused")], [expected] * 2)
+
+
+@test
+def failing_offload_until_idle():
+    """--until-idle ends with the cause, rather than wait for an offload that keeps failing"""
+    expected = simulate_backlog()
+    create("--size=64K")
+    add("fails")
+    other = (EXAMPLES / "bank.dbd").read_text().replace("NAME=BANKDB", "NAME=OTHERS", 1)
+    add("quiet", described=[f"--dbd={write('other.dbd', other)}"])
+    server = Server("--until-idle",
+                    preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (32768, 32768)))
+    server.wait(status=1)
+    assert ".offload: could not write: File too large" in server.log, server.log
+    run_until_idle()
+    equal(digest(delivered("fails")), expected)
 
 
 @test

@@ -1,10 +1,12 @@
 #include "server/agent/agent.h"
 
+#include "base/clock.h"
 #include "pipeline/receiver/user_exit.h"
 #include "server/agent/skips.h"
 #include "server/summary.h"
 
 #define PTK_NO_THROTTLE 14
+#define STALL_CHECK_MICROS MICROS_PER_SECOND
 
 /* Reads a list such as 0,2-3. */
 static bool parse_cpus(const char *text, cpu_set_t *cpus, struct error *err)
@@ -232,6 +234,17 @@ static void clear_up_pipeline(struct agent *a)
     }
 }
 
+/* Only an operator can end this wait, and a run that is to end by itself has none. */
+static bool is_stalled_by_offload(const struct agent *a)
+{
+    const struct stream_status *const stream = &a->status.stream;
+    bool stalled = stream->holds_capture && stream->offload_error.kind != ERROR_NONE;
+
+    for (size_t i = 0; i < a->conf.engine_count; i++)
+        stalled &= a->engine_status[i].idle || a->engine_status[i].engine.state >= ENGINE_STOPPED;
+    return stalled;
+}
+
 int64_t agent_advance(struct agent *a)
 {
     if (a->pipeline == NULL)
@@ -249,8 +262,13 @@ int64_t agent_advance(struct agent *a)
             a->unmounting = !start_pipeline(a, &a->fault);
             return agent_advance(a);
         }
-    } else if (a->run->until_idle && a->status.idle && !a->stopping && !a->paused) {
-        judge_idle_run(a);
+    } else if (a->run->until_idle && !a->stopping && !a->paused) {
+        if (a->status.idle)
+            judge_idle_run(a);
+        else if (is_stalled_by_offload(a))
+            a->fault = a->status.stream.offload_error;
+        else /* No bell tells of a stall. */
+            return MIN(deadline, clock_steady_micros() + STALL_CHECK_MICROS);
         unmount(a);
         return agent_advance(a);
     }

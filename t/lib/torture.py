@@ -154,7 +154,7 @@ class Site:
             done = subprocess.run([FAULTY, *arguments], cwd=self.root, env=env, check=False,
                                   capture_output=True, timeout=PATIENCE_SECONDS)
         except subprocess.TimeoutExpired as hang:
-            raise AssertionError(f"the server hangs, having said: {hang.stderr}") from None
+            return Run(None, b"", (hang.stderr or b"").decode(), [])
         return Run(done.returncode, done.stdout, done.stderr.decode(),
                    read_journal(journal.read_bytes(), self.root))
 
@@ -201,6 +201,7 @@ class Site:
             disk.lay_out(self.root)
             self.runs[steps] = self.weir(RUN, fault)
         run = self.runs[steps]
+        assert run.status is not None, "the server hangs"
         assert fault or run.status == 0, f"status {run.status} with no fault"
         return run._replace(events=self.sabotage(run.events)) if self.sabotage else run
 
