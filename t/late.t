@@ -1,11 +1,13 @@
 #!/usr/bin/python3
 """Logs that come late are named, never dropped, and delivered once when they are accepted."""
 
+import errno
 import os
 import pathlib
 import random
 import re
 import shlex
+import subprocess
 import sys
 import time
 
@@ -13,9 +15,10 @@ sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import containers
 import server
 from custdb import DBD, described, gives, ids, new, stops
-from imslog import ERROR_LOG, MICROSECOND, SECOND, START, Log, frame, iso
+from imslog import ERROR_LOG, MICROSECOND, SECOND, START, Log, frame, iso, stck
 from kafka import Cluster
-from weirtest import SEED, equal, main, parse_json, parse_lines, test, weir, write
+from spooling import make_spool, shop
+from weirtest import BUILD, SEED, TIMEOUT_SECONDS, equal, main, parse_lines, test, weir, write
 
 
 def at(second):
@@ -166,10 +169,26 @@ def any_order():
         running.wait_for_changes("out", 5)
         running.kill()
     equal(releasable("JOBS"), [])
+    server.run_until_idle().says("IMS1", "holds the merge back")
     write("logs/c", online(log, 10))
     server.run_until_idle()
     equal(delivered(), list(range(1, 11)))
     equal(releasable("JOBS"), ["a", "b", "c"])
+
+
+@test
+def idle_spool():
+    """a job is not held back by a spool in which nothing happens"""
+    make_spool(shop(), folder="logs")
+    setup()
+    log = Log("JOB", stck("2040-01-01T00:00:00"))
+    for n in range(5):
+        log.unit().call(new(n))
+        log.checkpoint()
+    log.unit().end_job()
+    write("batch/a", log.bytes())
+    server.run_until_idle()
+    equal(delivered(), list(range(5)))
 
 
 @test
@@ -415,25 +434,22 @@ def random_kills():
 
 @test
 def kafka():
-    """logs that come while a killed server is down lose nothing to what Kafka already has"""
-    rng = random.Random(SEED)
+    """a log that comes after a checkpoint failed loses nothing to what Kafka already has"""
     log = Log()
     with Cluster() as cluster:
         topic = cluster.topic()
-        server.create("--size=64K")
+        server.create()
         os.mkdir("batch")
         weir("modify", server.CAB, "--source=JOBS=batch", "--batch", "--accept-late")
-        server.add("bus", f"--to=kafka:///{topic}", "--max-rate=3000", described=described())
-        write("logs/a", online(log, *range(0, 4000, 4)))
-        for n in 1, 2, 3:
-            with server.Server() as running:
-                running.wait_for_changes("bus", server.engine("bus")["changes"] + 1)
-                time.sleep(rng.uniform(0, 0.1))
-                running.kill()
-            write(f"batch/{n}", frame(job(*range(n, 4000, 4))))
-        write("logs/b", online(log, 4000))
-        server.run_until_idle()
-        equal(sorted(ids(parse_json(m.value) for m in cluster.read(topic))), list(range(4001)))
+        server.add("bus", f"--to=kafka:///{topic}", described=described())
+        for n in range(4):
+            write(f"logs/{n}", online(log, 3 * n, 3 * n + 2))
+            disk_fills = {"WEIR_JOURNAL": "journal", "WEIR_FAULT": f"write {n + 2} {errno.ENOSPC} 1"}
+            subprocess.run([BUILD / "t/weir-faulty", "run", "--until-idle", server.CAB], check=False,
+                           env=os.environ | disk_fills, capture_output=True, timeout=TIMEOUT_SECONDS)
+            write(f"batch/{n}", frame(job(3 * n + 1)))
+            server.run_until_idle()
+        equal(sorted(ids(m.change for m in cluster.read(topic))), list(range(12)))
 
 
 main()

@@ -213,11 +213,13 @@ struct pace board_pace(struct board *b)
     return pace;
 }
 
-void board_keep_pace(struct board *b, size_t feed, uint64_t pace_clock, uint64_t horizon)
+void board_keep_pace(struct board *b, size_t feed, uint64_t pace_clock, uint64_t horizon,
+                     uint64_t unread_clock)
 {
     pthread_mutex_lock(&b->lock);
     b->feeds[feed].paced_clock = pace_clock;
     b->feeds[feed].view.horizon = horizon;
+    b->feeds[feed].view.unread_clock = unread_clock;
     unlock(b);
 }
 

@@ -35,6 +35,7 @@ struct feed_view {
     bool stopped;
     /* It has no more units before this: since it failed, or is a batch source that is dry. */
     uint64_t horizon;
+    uint64_t unread_clock; /* Or 0. It has logs up to here that wait for the other members. */
 };
 
 /* How far the merge has come, for the batch sources that keep pace with it. */
@@ -93,7 +94,8 @@ void board_report(struct board *b, size_t feed, enum feed_state state, uint64_t 
                   const struct source_status *status);
 uint64_t board_awaited_clock(struct board *b, size_t feed); /* 0 unless it holds the merge. */
 struct pace board_pace(struct board *b);
-void board_keep_pace(struct board *b, size_t feed, uint64_t pace_clock, uint64_t horizon);
+void board_keep_pace(struct board *b, size_t feed, uint64_t pace_clock, uint64_t horizon,
+                     uint64_t unread_clock);
 void board_fail(struct board *b, size_t feed, uint64_t clock, const struct error *err);
 
 /* For the merge. The first gives the version of what it saw, or 0 once the board is closed. */

@@ -34,6 +34,7 @@ struct jobs {
     struct job *latest;    /* That took a turn; or NULL. */
     struct log_mark limit; /* Of this round: the first record that is not to be read. */
     uint64_t horizon;
+    uint64_t newest_clock; /* Of any file's last record. */
 };
 
 struct jobs *jobs_create(struct tracker *source)
@@ -77,6 +78,13 @@ void jobs_destroy(struct jobs *j)
 uint64_t jobs_horizon(const struct jobs *j)
 {
     return j->horizon;
+}
+
+uint64_t jobs_unread_clock(const struct jobs *j)
+{
+    if (j->running.count + j->waiting.count == 0 || j->source->chain->obstacle.kind != ERROR_NONE)
+        return 0;
+    return MAX(j->newest_clock, j->limit.clock);
 }
 
 static struct log_mark settled(const struct jobs *j)
@@ -208,6 +216,9 @@ static bool sort_files(struct jobs *j, uint64_t released_clock, struct error *er
     roster_recognize(&j->roster);
     if (!follows_roll && !roster_take_up(&j->roster, &news, &j->waiting, err))
         return false;
+    j->newest_clock = 0;
+    for (size_t n = 0; !follows_roll && n < j->catalog->pending.count; n++)
+        j->newest_clock = MAX(j->newest_clock, log_id_clock(j->catalog->pending.items[n]->tail));
     if (j->waiting.count > 0)
         qsort(j->waiting.items, j->waiting.count, sizeof *j->waiting.items, compare_later_first);
     for (size_t n = 0; j->conf->follow && n < j->running.count; n++)

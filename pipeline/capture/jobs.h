@@ -27,5 +27,7 @@ MUST_USE bool jobs_begin_round(struct jobs *j, struct pace pace, struct error *e
 enum chain_step jobs_read(struct jobs *j, const struct records **records, struct error *err);
 /* After CHAIN_DRY: no log that is there has a unit to come before this clock. */
 uint64_t jobs_horizon(const struct jobs *j);
+/* And how far its logs reach, if it is only the pace that keeps them from being read; else 0. */
+uint64_t jobs_unread_clock(const struct jobs *j);
 /* The tracker of the job that reading stopped in, or else the source's own. */
 struct tracker *jobs_foremost(struct jobs *j);

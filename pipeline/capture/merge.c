@@ -403,18 +403,21 @@ static bool all_ended(const struct merge *m)
     return true;
 }
 
-/* The feeds that the earliest head waits for. */
+/* The feeds that the earliest head, or a batch source's next record, waits for. */
 static uint32_t holders(const struct merge *m)
 {
-    const struct unit *first = NULL;
+    uint64_t clock = UINT64_MAX;
     uint32_t bits = 0;
 
-    for (size_t feed = 0; feed < m->feed_count; feed++)
-        if (head_of(m, feed) != NULL && is_before(head_of(m, feed), first))
-            first = m->queues[feed].head;
-    for (size_t feed = 0; first != NULL && feed < m->feed_count; feed++)
+    for (size_t feed = 0; feed < m->feed_count; feed++) {
+        if (head_of(m, feed) != NULL)
+            clock = MIN(clock, head_of(m, feed)->first.clock);
+        else if (m->views[feed].state == FEED_DRY && m->views[feed].unread_clock != 0)
+            clock = MIN(clock, m->views[feed].horizon - 1);
+    }
+    for (size_t feed = 0; clock != UINT64_MAX && feed < m->feed_count; feed++)
         if (m->queues[feed].head == NULL && may_send_more(m, feed) &&
-            feed_horizon(m, feed) <= first->first.clock)
+            feed_horizon(m, feed) <= clock)
             bits |= UINT32_C(1) << feed;
     return bits;
 }
@@ -423,9 +426,11 @@ static uint64_t latest_held_clock(const struct merge *m)
 {
     uint64_t clock = 0;
 
-    for (size_t feed = 0; feed < m->feed_count; feed++)
+    for (size_t feed = 0; feed < m->feed_count; feed++) {
+        clock = MAX(clock, m->views[feed].unread_clock);
         if (m->queues[feed].head != NULL)
             clock = MAX(clock, m->queues[feed].parcel->last_unit->first.clock);
+    }
     return clock;
 }
 

@@ -182,7 +182,8 @@ static enum chain_step read_jobs(struct reader *r, struct error *err)
         if (!breathe(r, records))
             return CHAIN_FAILED;
     if (step == CHAIN_DRY)
-        board_keep_pace(r->board, r->feed, pace.clock, jobs_horizon(r->jobs));
+        board_keep_pace(r->board, r->feed, pace.clock, jobs_horizon(r->jobs),
+                        jobs_unread_clock(r->jobs));
     return step;
 }
 
