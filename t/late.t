@@ -274,7 +274,8 @@ def an_hour_late():
     equal(delivered("loaded"), [3000, 3700, -101, 3701, 3702])
     equal(changes("resumed"), changes()[5:])
     marks = [True if n < 0 else None for n in expected]
-    equal([event["source"].get("late") for event in parse_lines(server.delivered("debezium"))], marks)
+    events = parse_lines(server.delivered("debezium"))
+    equal([event["source"].get("late") for event in events], marks)
     equal([record["late"] for path in server.receivers("avro") for record in containers.read(path)],
           marks)
 
@@ -414,7 +415,8 @@ def random_kills():
     cuts = [0, len(main_log) // 3, 2 * len(main_log) // 3, len(main_log)]
     waves = [{f"logs/{n}": main_log[cuts[n]:cuts[n + 1]]} for n in range(3)] + [{}]
     for n in range(10):
-        waves[n % 4][f"batch/{n}"] = random_log(rng, "JOB", rng.randrange(1, 120), 20, numbers, True)
+        start = rng.randrange(1, 120)
+        waves[n % 4][f"batch/{n}"] = random_log(rng, "JOB", start, 20, numbers, True)
     closing = Log("IMS2", at(200))
     other = random_log(rng, "IMS2", 10, 40, numbers, False)
     closing.lsn = len(other) + 1
@@ -438,18 +440,19 @@ def kafka():
     log = Log()
     with Cluster() as cluster:
         topic = cluster.topic()
-        server.create()
+        server.create("--size=64K")
         os.mkdir("batch")
         weir("modify", server.CAB, "--source=JOBS=batch", "--batch", "--accept-late")
         server.add("bus", f"--to=kafka:///{topic}", described=described())
         for n in range(4):
-            write(f"logs/{n}", online(log, 3 * n, 3 * n + 2))
-            disk_fills = {"WEIR_JOURNAL": "journal", "WEIR_FAULT": f"write {n + 2} {errno.ENOSPC} 1"}
-            subprocess.run([BUILD / "t/weir-faulty", "run", "--until-idle", server.CAB], check=False,
-                           env=os.environ | disk_fills, capture_output=True, timeout=TIMEOUT_SECONDS)
-            write(f"batch/{n}", frame(job(3 * n + 1)))
+            write(f"logs/{n}", online(log, *range(401 * n, 401 * n + 401, 2)))
+            fault = {"WEIR_JOURNAL": "journal", "WEIR_FAULT": f"write {n + 2} {errno.ENOSPC} 1"}
+            subprocess.run([BUILD / "t/weir-faulty", "run", "--until-idle", server.CAB],
+                           env=os.environ | fault, check=False, capture_output=True,
+                           timeout=TIMEOUT_SECONDS)
+            write(f"batch/{n}", frame(job(*range(401 * n + 1, 401 * n + 401, 2))))
             server.run_until_idle()
-        equal(sorted(ids(m.change for m in cluster.read(topic))), list(range(12)))
+        equal(sorted(ids(m.change for m in cluster.read(topic))), list(range(4 * 401)))
 
 
 main()
