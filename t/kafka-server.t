@@ -68,6 +68,21 @@ def restarts():
 
 
 @test
+def new_source_after_a_crash():
+    """no source can be added while Kafka may be ahead of the checkpoint, lest its units be skipped"""
+    files, expected = prepare()
+    with Cluster() as cluster:
+        add("bus", f"--to=kafka:///{cluster.topic()}")
+        arrive(*files)
+        with Server() as server:
+            server.wait_for_changes("bus", len(expected))
+            server.kill()
+        weir("modify", CAB, "--source=IMS2=logs2", status=1).says("engine bus", "--until-idle")
+        run_until_idle()
+        weir("modify", CAB, "--source=IMS2=logs2")
+
+
+@test
 def two_targets_with_one_url():
     """two targets of one engine may have the same URL"""
     files, expected = prepare()

@@ -11,7 +11,9 @@
 #include "pipeline/engine/reload.h"
 
 #define SECTION_TOTALS "totals" /* Capture's. */
-#define SECTION_FILES "files"   /* What the engine did with each source file's changes. */
+/* Present if a target may hold changes past `seen`, which it will take as delivered. */
+#define SECTION_AHEAD "ahead"
+#define SECTION_FILES "files" /* What the engine did with each source file's changes. */
 
 struct section {
     char *name;

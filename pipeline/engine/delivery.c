@@ -344,6 +344,15 @@ int64_t delivery_checkpoint_by_micros(const struct delivery *d)
     return micros;
 }
 
+static bool may_be_ahead(const struct delivery *d)
+{
+    EACH_OUTLET (d, o)
+        if (o->target->may_run_ahead ||
+            position_compare(&o->target->found, &d->progress.seen.released) > 0)
+            return true;
+    return false;
+}
+
 bool delivery_checkpoint(struct delivery *d, struct error *err)
 {
     checkpoint_clear_sections(&d->progress);
@@ -353,6 +362,8 @@ bool delivery_checkpoint(struct delivery *d, struct error *err)
     EACH_OUTLET (d, o)
         if (!outlet_save(o, &d->progress, err))
             return false;
+    if (may_be_ahead(d))
+        buffer_add_byte(checkpoint_add_section(&d->progress, SECTION_AHEAD), true);
     if (is_stored(d) && !checkpoint_store_write(&d->store, &d->progress, err))
         return false;
     EACH_OUTLET (d, o)

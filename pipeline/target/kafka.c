@@ -180,6 +180,7 @@ static bool kafka_save(struct target *t, struct buffer *state, struct error *err
     k->is_sealed = k->is_stored && !k->is_resuming &&
                    (*k->link.patience.stopping || clock_steady_micros() >= seal_micros);
     k->is_resuming = false;
+    t->may_run_ahead = !k->is_sealed;
     t->checkpoint_by_micros = k->is_stored && !k->is_sealed ? seal_micros : 0;
     buffer_add_be64(state, k->is_sealed ? 0 : (uint64_t)clock_unix_micros());
     topics_save(&k->topics, state);

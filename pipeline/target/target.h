@@ -74,6 +74,7 @@ struct target {
     /* Set by a save: the latest message that it was found to have from an earlier run, which may be
      * past the checkpoint. It will take nothing before that. */
     struct position found;
+    bool may_run_ahead;     /* Set by a save: what it takes from now on stays, checkpoint or not. */
     bool keeps_units_whole; /* A rate limit must not leave it inside a unit. */
 };
 

@@ -230,6 +230,7 @@ static bool finish_engine(struct edit *e, struct error *err)
 static bool apply_and_store(struct edit *e, struct error *err)
 {
     struct site *const site = &e->site;
+    const size_t source_count = site->cab.sources.count;
 
     if (!check_flags_have_a_home(e, err) || !apply_sources(e, err) || !begin_revision(e, err) ||
         !apply_engine(e, err))
@@ -237,6 +238,7 @@ static bool apply_and_store(struct edit *e, struct error *err)
     apply_flags(e, &site->cab.agent, agent_entry_groups,
                 e->engine != NULL ? engine_entry_groups : NULL);
     return site_interpret(site, err) && vet_sources(site, err) &&
+           (site->source_count == source_count || vet_new_source(site, err)) &&
            (!site_retains(site) || rules_check(&site->retention.rules, err)) &&
            revision_end(&e->revision, err) && (e->engine == NULL || finish_engine(e, err)) &&
            (file_is_open(&site->lock) || site_lock(site, err)) &&

@@ -22,6 +22,26 @@ bool vet_sources(const struct site *s, struct error *err)
     return true;
 }
 
+bool vet_new_source(const struct site *s, struct error *err)
+{
+    bool ok = true;
+
+    for (const struct site_engine *e = s->engines; ok && e < s->engines + s->engine_count; e++) {
+        struct checkpoint c = {0};
+
+        ok = checkpoint_load(e->state_folder, e->settings.id, &c, err);
+        if (ok && checkpoint_section(&c, SECTION_AHEAD).size > 0) {
+            ok = error_set(err, ERROR_INPUT, where_file(s->given_path), NULL,
+                           "engine %s did not stop cleanly, so Kafka may be ahead of its "
+                           "checkpoint, and older units of a new source would be taken as sent",
+                           e->entry->name);
+            error_hint(err, "First let it catch up, with: weir run --until-idle %s", s->given_path);
+        }
+        checkpoint_free(&c);
+    }
+    return ok;
+}
+
 static bool is_source_folder(const struct site *s, const char *folder)
 {
     for (size_t i = 0; i < s->source_count; i++)

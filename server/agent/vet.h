@@ -4,6 +4,8 @@
 #include "server/agent/site.h"
 
 MUST_USE bool vet_sources(const struct site *s, struct error *err);
+/* Refuses a new source while its units might be taken for ones that Kafka already has. */
+MUST_USE bool vet_new_source(const struct site *s, struct error *err);
 MUST_USE bool vet_engine(struct site *s, size_t engine, struct error *err);
 /* Says what a new --from cannot do for an engine that has delivered changes. */
 MUST_USE bool vet_warn_if_started(const struct site *s, size_t engine, struct error *err);
