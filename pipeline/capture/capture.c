@@ -64,14 +64,14 @@ static bool sort_input(struct capture *c, struct reader *own, const char *path, 
 
     struct reader *const reader = found.content == CONTENT_LOG ? own : c->readers[0];
     reader->status.total_bytes += size;
-    return found.content == CONTENT_LOG ? catalog_adopt(&own->chain.catalog, path, r, &found, err)
+    return found.content == CONTENT_LOG ? catalog_adopt(&own->trail.catalog, path, r, &found, err)
                                         : add_row_file(reader, path, r, err);
 }
 
 /* Every input is looked at before any is read, so that a ruined one is named at once. */
 static bool take_stock(struct capture *c, struct reader *reader, struct error *err)
 {
-    const struct source_conf *const source = reader->chain.source;
+    const struct source_conf *const source = reader->trail.source;
     bool ok = true;
 
     for (size_t i = 0; ok && i < source->path_count; i++) {

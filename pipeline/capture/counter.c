@@ -34,14 +34,14 @@ COLD static uint16_t find_row(struct counter *c, const uint8_t *names)
     return (uint16_t)row;
 }
 
-void counter_init(struct counter *c, const struct chain *chain, struct store *store)
+void counter_init(struct counter *c, const struct trail *trail, struct store *store)
 {
-    *c = (struct counter){.totals = chain->conf->totals, .chain = chain, .store = store};
+    *c = (struct counter){.totals = trail->conf->totals, .trail = trail, .store = store};
     if (c->totals == NULL)
         return;
-    totals_resume(c->totals, &chain->source->name, &c->running);
+    totals_resume(c->totals, &trail->source->name, &c->running);
     c->resumed = c->running.counted;
-    c->running.clock_ahead_micros = chain->conf->clock_ahead_micros;
+    c->running.clock_ahead_micros = trail->conf->clock_ahead_micros;
     for (size_t row = 0; row < c->running.segments.count; row++)
         index_row(c, row);
     find_row(c, no_names);
@@ -58,18 +58,18 @@ static void post_up_to(struct counter *c, struct log_mark last)
 {
     struct running_totals *const r = &c->running;
 
-    if ((c->filer == NULL || c->filer == c->chain) && r->file.first.clock != 0 && last.stck != 0 &&
+    if ((c->filer == NULL || c->filer == c->trail) && r->file.first.clock != 0 && last.stck != 0 &&
         log_mark_compare(last, r->file.last) > 0) {
         r->file.last = last;
         r->serial++;
     }
-    totals_post(c->totals, &c->chain->source->name, r);
+    totals_post(c->totals, &c->trail->source->name, r);
 }
 
 void counter_post(struct counter *c)
 {
     if (c->totals != NULL)
-        post_up_to(c, c->chain->mark);
+        post_up_to(c, c->trail->mark);
 }
 
 void counter_close(struct counter *c)
@@ -80,15 +80,15 @@ void counter_close(struct counter *c)
 
 void counter_note_file(struct counter *c, struct log_mark previous)
 {
-    const struct log_file *const f = c->chain->file;
-    const struct log_mark mark = c->chain->mark;
+    const struct log_file *const f = c->trail->file;
+    const struct log_mark mark = c->trail->mark;
     struct file_totals *const latest = &c->running.file;
 
     if (c->totals == NULL || log_mark_compare(mark, latest->last) <= 0 ||
         (f->first.stck == latest->file_stck && f->first.lsn == latest->file_lsn))
         return;
     post_up_to(c, previous);
-    c->filer = c->chain;
+    c->filer = c->trail;
     *latest = (struct file_totals){
         .file_lsn = f->first.lsn, .file_stck = f->first.stck, .first = mark, .last = mark};
     snprintf(latest->name, sizeof latest->name, "%s", path_base(f->path));
@@ -141,7 +141,7 @@ ALWAYS_INLINE void count_changes(struct counter *c, const struct holding *h, uin
                                  uint64_t count, enum ending ending)
 {
     struct running_totals *const r = &c->running;
-    const struct log_mark *const mark = &c->chain->mark;
+    const struct log_mark *const mark = &c->trail->mark;
 
     if (LIKELY(h->chunks.count == 0))
         count_by_segment(c, span_from(buffer_span(&h->tail), (size_t)from_byte), ending);

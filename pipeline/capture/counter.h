@@ -11,8 +11,8 @@
 
 struct counter {
     struct totals *totals;     /* NULL if this capture counts nothing, or nothing more. */
-    const struct chain *chain; /* That is being read. A batch source has one for each job. */
-    const struct chain *filer; /* That the latest file is of, if that is known. */
+    const struct trail *trail; /* That is being read. A batch source has one for each job. */
+    const struct trail *filer; /* That the latest file is of, if that is known. */
     struct store *store;
     struct running_totals running;
     struct log_mark resumed; /* An earlier capture has counted up to here. */
@@ -21,7 +21,7 @@ struct counter {
     uint16_t recent_rows[1 << COUNTER_RECENT_BITS]; /* The same by hash, to be checked. */
 };
 
-void counter_init(struct counter *c, const struct chain *chain, struct store *store);
+void counter_init(struct counter *c, const struct trail *trail, struct store *store);
 void counter_destroy(struct counter *c);
 
 /* Call it before any unit that was counted is sent. */
@@ -34,7 +34,7 @@ void counter_note_file(struct counter *c, struct log_mark previous);
 /* Whether what happens at the last record read has yet to be counted. */
 static inline bool counter_is_due(const struct counter *c)
 {
-    return c->totals != NULL && log_mark_compare(c->chain->mark, c->resumed) > 0;
+    return c->totals != NULL && log_mark_compare(c->trail->mark, c->resumed) > 0;
 }
 
 /* The same for what one of the source's skips does there, which may be newer than the record. */

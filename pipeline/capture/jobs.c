@@ -13,7 +13,7 @@ struct job {
     path_list paths;
     struct skip *skips;        /* The source's, with zeros for those of other jobs. */
     struct source_conf source; /* With only those. */
-    struct chain chain;
+    struct trail trail;
     struct tracker tracker;
     struct turn turn;
     bool has_first_file;
@@ -43,7 +43,7 @@ struct jobs *jobs_create(struct tracker *source)
 
     j->conf = source->conf;
     j->source = source;
-    j->catalog = &source->chain->catalog;
+    j->catalog = &source->trail->catalog;
     j->is_new = source->packer->restart.settled.clock == 0;
     return j;
 }
@@ -57,7 +57,7 @@ static void remove_job(struct jobs *j, struct job *job)
     j->running.items[n] = j->running.items[--j->running.count];
     j->latest = NULL;
     tracker_destroy(&job->tracker);
-    chain_destroy(&job->chain);
+    trail_destroy(&job->trail);
     path_list_free(&job->paths);
     free(job->skips);
     free(job);
@@ -82,7 +82,7 @@ uint64_t jobs_horizon(const struct jobs *j)
 
 uint64_t jobs_unread_clock(const struct jobs *j)
 {
-    if (j->running.count + j->waiting.count == 0 || j->source->chain->obstacle.kind != ERROR_NONE)
+    if (j->running.count + j->waiting.count == 0 || j->source->trail->obstacle.kind != ERROR_NONE)
         return 0;
     return MAX(j->newest_clock, j->limit.clock);
 }
@@ -131,11 +131,11 @@ static bool give_files(struct jobs *j, struct job *job, struct error *err)
         if (!give_skips(j, job, f, err))
             return false;
         if (!j->conf->follow)
-            catalog_share(&job->chain.catalog, f);
+            catalog_share(&job->trail.catalog, f);
     }
     job->source.paths = (const char *const *)job->paths.items;
     job->source.path_count = job->paths.count;
-    job->chain.catalog.scan_due_micros = 0;
+    job->trail.catalog.scan_due_micros = 0;
     return true;
 }
 
@@ -166,8 +166,8 @@ static bool start_job(struct jobs *j, struct error *err)
     job->source = *j->source->source;
     job->source.skips = job->skips = NEW_ARRAY(struct skip, job->source.skip_count);
     job->turn = (struct turn){.floor_clock = s.floor_clock, s.after, log_mark_id(s.end)};
-    chain_init(&job->chain, j->conf, &job->source);
-    tracker_init(&job->tracker, &job->chain, j->source->packer, j->source->open.store,
+    trail_init(&job->trail, j->conf, &job->source);
+    tracker_init(&job->tracker, &job->trail, j->source->packer, j->source->open.store,
                  j->source->status);
     tracker_begin_turns(&job->tracker, &job->turn);
     job->tracker.witness = j->source->witness;
@@ -184,12 +184,12 @@ static bool end_job(struct jobs *j, struct job *job, struct error *err)
 {
     bool ok = true;
 
-    if (!job->tracker.finished || log_id_equal(log_mark_id(job->chain.mark), job->turn.end))
+    if (!job->tracker.finished || log_id_equal(log_mark_id(job->trail.mark), job->turn.end))
         tracker_end_job(&job->tracker, job->paths.count > 0 ? job->paths.items[0] : NULL);
     else
         j->was_cut_short = true;
     if (capture_leads(j->conf) && job->stint.end.clock == 0) {
-        job->stint.end = job->chain.mark;
+        job->stint.end = job->trail.mark;
         ok = roster_end(&j->roster, &job->stint, err);
         j->sorted_count = UINT64_MAX; /* A file may have waited for that, or grown since. */
     }
@@ -209,7 +209,7 @@ static bool sort_files(struct jobs *j, uint64_t released_clock, struct error *er
     /* What an earlier capture counted may reach past the restart point. */
     const struct roster_news news = {j->conf,
                                      MAX(settled(j).clock, j->source->counter->resumed.clock),
-                                     released_clock, j->source->chain->vouched};
+                                     released_clock, j->source->trail->vouched};
     const bool follows_roll = j->conf->end != NULL && j->roster.roll.path != NULL;
 
     j->sorted_count = j->catalog->change_count;
@@ -230,7 +230,7 @@ static bool sort_files(struct jobs *j, uint64_t released_clock, struct error *er
 /* What is not understood may be a job's log, so nothing after its time can be read. */
 static void meet_obstacles(struct jobs *j)
 {
-    struct chain *const source = j->source->chain;
+    struct trail *const source = j->source->trail;
     const struct log_file *const refused = catalog_refused(j->catalog);
 
     source->obstacle = refused != NULL ? *refused->refusal : j->roster.obstacle;
@@ -253,7 +253,7 @@ bool jobs_begin_round(struct jobs *j, struct pace pace, struct error *err)
         roster_list(&j->roster, settled(j), &j->waiting);
     if (j->conf->follow && !catalog_refresh(j->catalog, err))
         return false;
-    if ((is_first || j->sorted_count != j->catalog->change_count || j->source->chain->vouched) &&
+    if ((is_first || j->sorted_count != j->catalog->change_count || j->source->trail->vouched) &&
         !sort_files(j, pace.released_clock, err))
         return false;
     for (size_t n = 0; n < j->running.count; n++)
@@ -269,9 +269,9 @@ bool jobs_begin_round(struct jobs *j, struct pace pace, struct error *err)
 /* No record that it has yet to deal with is before this. */
 static struct log_mark next_mark(const struct job *job)
 {
-    if (job->chain.record_count == 0 || !log_id_is_zero(job->turn.after))
+    if (job->trail.record_count == 0 || !log_id_is_zero(job->turn.after))
         return (struct log_mark){.clock = stint_start_clock(&job->stint)};
-    return job->chain.mark;
+    return job->trail.mark;
 }
 
 static bool is_at_commit(const struct job *job)
@@ -320,35 +320,35 @@ struct tracker *jobs_foremost(struct jobs *j)
 static bool check_distinct(const struct job *a, const struct job *b, struct error *err)
 {
     return b == NULL || !is_at_commit(a) || !is_at_commit(b) ||
-           log_mark_compare(a->chain.mark, b->chain.mark) != 0 ||
-           error_set(err, ERROR_INPUT, records_where(&a->chain.records, a->turn.record),
+           log_mark_compare(a->trail.mark, b->trail.mark) != 0 ||
+           error_set(err, ERROR_INPUT, records_where(&a->trail.records, a->turn.record),
                      "Give one of the two jobs a --source of its own.",
                      "the job commits with the same clock and LSN as that in %s",
-                     b->chain.records.file.path);
+                     b->trail.records.file.path);
 }
 
-static enum chain_step take_turn(struct jobs *j, struct job *job, struct error *err)
+static enum trail_step take_turn(struct jobs *j, struct job *job, struct error *err)
 {
-    struct chain *const sum = j->source->chain;
+    struct trail *const sum = j->source->trail;
     struct counter *const counter = j->source->counter;
     const struct job *const second = earliest_job(j, job);
-    const uint64_t read_bytes = job->chain.read_bytes;
-    const uint64_t record_count = job->chain.record_count;
+    const uint64_t read_bytes = job->trail.read_bytes;
+    const uint64_t record_count = job->trail.record_count;
 
     if (!check_distinct(job, second, err))
-        return CHAIN_FAILED;
+        return TRAIL_FAILED;
     job->turn.until = earlier_mark(earlier_mark(j->limit, next_start(j)),
                                    second != NULL ? next_mark(second) : NO_MARK);
-    job->chain.vouched = sum->vouched;
+    job->trail.vouched = sum->vouched;
     j->latest = job;
-    counter->chain = &job->chain;
+    counter->trail = &job->trail;
 
-    const enum chain_step step = tracker_take_turn(&job->tracker, err);
-    if (step != CHAIN_RECORD && step != CHAIN_FAILED)
+    const enum trail_step step = tracker_take_turn(&job->tracker, err);
+    if (step != TRAIL_RECORD && step != TRAIL_FAILED)
         counter_post(counter);
-    counter->chain = sum;
-    sum->read_bytes += job->chain.read_bytes - read_bytes;
-    sum->record_count += job->chain.record_count - record_count;
+    counter->trail = sum;
+    sum->read_bytes += job->trail.read_bytes - read_bytes;
+    sum->record_count += job->trail.record_count - record_count;
     sum->mark = settled(j);
     j->source->saw_capture |= job->tracker.saw_capture;
     j->source->saw_sync_commit |= job->tracker.saw_sync_commit;
@@ -357,26 +357,26 @@ static enum chain_step take_turn(struct jobs *j, struct job *job, struct error *
 
 static bool has_ended(const struct jobs *j, const struct job *job)
 {
-    const struct chain *const c = &job->chain;
+    const struct trail *const c = &job->trail;
 
     if (job->stint.end.clock != 0 || !capture_leads(j->conf) || c->record_count == 0 ||
         !log_id_is_zero(job->turn.after))
         return false;
-    return j->source->chain->vouched ||
+    return j->source->trail->vouched ||
            (c->obstacle.kind == ERROR_NONE &&
-            (chain_is_closed(c) || (c->closing_lsn != 0 && job->tracker.open.count == 0)));
+            (trail_is_closed(c) || (c->closing_lsn != 0 && job->tracker.open.count == 0)));
 }
 
 /* Says why a job that is dry holds the others, and the merge. */
 static void await_job(struct jobs *j, const struct job *job)
 {
-    struct chain *const source = j->source->chain;
+    struct trail *const source = j->source->trail;
 
     if (source->obstacle.kind != ERROR_NONE)
         return;
-    source->obstacle = job->chain.obstacle;
-    source->gap = job->chain.gap;
-    source->awaits_gap = job->chain.awaits_gap || j->running.count + j->waiting.count > 1;
+    source->obstacle = job->trail.obstacle;
+    source->gap = job->trail.gap;
+    source->awaits_gap = job->trail.awaits_gap || j->running.count + j->waiting.count > 1;
     if (source->obstacle.kind == ERROR_NONE)
         kinship_await_end(job->paths.count > 0 ? job->paths.items[0] : NULL, &source->obstacle);
 }
@@ -391,7 +391,7 @@ static void put_back(struct jobs *j, struct job *job)
     remove_job(j, job);
 }
 
-static enum chain_step end_round(struct jobs *j, struct job *job)
+static enum trail_step end_round(struct jobs *j, struct job *job)
 {
     const bool is_held = job != NULL && job->is_dry;
 
@@ -401,12 +401,12 @@ static enum chain_step end_round(struct jobs *j, struct job *job)
     }
     j->horizon = is_held ? MIN(next_mark(job).clock, j->limit.clock) : j->limit.clock;
     if (job != NULL || capture_leads(j->conf))
-        return CHAIN_DRY;
+        return TRAIL_DRY;
     j->source->finished = j->was_cut_short;
-    return CHAIN_END;
+    return TRAIL_END;
 }
 
-enum chain_step jobs_read(struct jobs *j, const struct records **records, struct error *err)
+enum trail_step jobs_read(struct jobs *j, const struct records **records, struct error *err)
 {
     for (;;) {
         struct job *const job = earliest_job(j, NULL);
@@ -416,20 +416,20 @@ enum chain_step jobs_read(struct jobs *j, const struct records **records, struct
             return end_round(j, job);
         if (log_mark_compare(next_start(j), mark) <= 0) {
             if (!start_job(j, err))
-                return CHAIN_FAILED;
+                return TRAIL_FAILED;
             continue;
         }
         if (job->is_dry)
             return end_round(j, job);
 
-        const enum chain_step step = take_turn(j, job, err);
-        *records = &job->chain.records;
-        if (step == CHAIN_BREATH || step == CHAIN_FAILED)
+        const enum trail_step step = take_turn(j, job, err);
+        *records = &job->trail.records;
+        if (step == TRAIL_BREATH || step == TRAIL_FAILED)
             return step;
-        job->is_dry = step == CHAIN_DRY;
-        if (job->is_dry && job->chain.record_count == 0)
+        job->is_dry = step == TRAIL_DRY;
+        if (job->is_dry && job->trail.record_count == 0)
             put_back(j, job);
-        else if ((step == CHAIN_END || (job->is_dry && has_ended(j, job))) && !end_job(j, job, err))
-            return CHAIN_FAILED;
+        else if ((step == TRAIL_END || (job->is_dry && has_ended(j, job))) && !end_job(j, job, err))
+            return TRAIL_FAILED;
     }
 }

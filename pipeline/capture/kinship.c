@@ -163,7 +163,7 @@ static bool sort_stray(struct kinship *k, struct log_file *f, struct error *why,
         (k->conf->follow && !source->skip_partial &&
          !survey_each(k->catalog, f, find_first_call, &starts_inside_unit, err)))
         return false;
-    /* When it is read once, the job's chain reports the gap. */
+    /* When it is read once, the job's trail reports the gap. */
     if (unfinished != NULL && (source->filtered || !k->conf->follow))
         f->job = unfinished->job;
     else if (k->vouched || (unfinished == NULL && !starts_inside_unit))

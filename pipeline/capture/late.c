@@ -1,6 +1,6 @@
 #include "pipeline/capture/late.h"
 
-#include "pipeline/capture/chain.h"
+#include "pipeline/capture/trail.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "pipeline/capture/chain.h"
 #include "pipeline/capture/store.h"
+#include "pipeline/capture/trail.h"
 #include "pipeline/ims/call.h"
 
 #define OPEN_UNITS_MAX 1000000

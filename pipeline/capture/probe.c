@@ -84,7 +84,7 @@ static bool add_unit(struct probe *p, const struct open_unit *u, struct error *e
 
 static bool judge_gap(struct probe *p, struct error *err)
 {
-    const struct skip *const gap = &p->tracker->chain->gap;
+    const struct skip *const gap = &p->tracker->trail->gap;
     const struct open_unit *u;
 
     p->found->skip = *gap;
@@ -96,13 +96,13 @@ static bool judge_gap(struct probe *p, struct error *err)
     return true;
 }
 
-static bool judge_unit(struct probe *p, enum chain_step step, struct error *err)
+static bool judge_unit(struct probe *p, enum trail_step step, struct error *err)
 {
     const struct tracker *const t = p->tracker;
     const struct open_unit *const u = *open_units_link(&t->open, p->wanted->token);
     struct finding *const f = p->found;
 
-    f->is_open = step == CHAIN_DRY && u != NULL;
+    f->is_open = step == TRAIL_DRY && u != NULL;
     f->skip = f->is_open ? tracker_skip_here(t, u->token) : t->stopper;
     f->found = f->skip.at.clock != 0 && memcmp(f->skip.token, p->wanted->token, TOKEN_BYTES) == 0;
     f->lacks_beginning = tracker_has_hole(t) || (u != NULL && u->is_partial);
@@ -113,36 +113,36 @@ static bool judge_unit(struct probe *p, enum chain_step step, struct error *err)
     return add_unit(p, u, err);
 }
 
-static enum chain_step read_jobs(struct reader *r, struct error *err)
+static enum trail_step read_jobs(struct reader *r, struct error *err)
 {
     const struct records *records;
-    enum chain_step step = CHAIN_BREATH;
+    enum trail_step step = TRAIL_BREATH;
 
     if (!jobs_begin_round(r->jobs, (struct pace){.clock = UINT64_MAX}, err))
-        return CHAIN_FAILED;
-    while (step == CHAIN_BREATH)
+        return TRAIL_FAILED;
+    while (step == TRAIL_BREATH)
         step = jobs_read(r->jobs, &records, err);
-    if (step == CHAIN_DRY)
-        *err = r->chain.obstacle;
+    if (step == TRAIL_DRY)
+        *err = r->trail.obstacle;
     return step;
 }
 
-static enum chain_step read_all(struct reader *r, struct error *err)
+static enum trail_step read_all(struct reader *r, struct error *err)
 {
-    enum chain_step step;
+    enum trail_step step;
 
     if (r->jobs != NULL)
         return read_jobs(r, err);
-    if (!catalog_refresh(&r->chain.catalog, err) ||
-        (r->packer.restart.begin.clock != 0 && !chain_resume(&r->chain, &r->packer.restart, err)))
-        return CHAIN_FAILED;
+    if (!catalog_refresh(&r->trail.catalog, err) ||
+        (r->packer.restart.begin.clock != 0 && !trail_resume(&r->trail, &r->packer.restart, err)))
+        return TRAIL_FAILED;
     do
         step = tracker_read(&r->tracker, err);
-    while (step == CHAIN_BREATH && !tracker_has_hole(&r->tracker));
+    while (step == TRAIL_BREATH && !tracker_has_hole(&r->tracker));
     if (tracker_has_hole(&r->tracker))
         *err = r->tracker.partial_hole;
-    else if (step == CHAIN_DRY)
-        *err = r->chain.obstacle;
+    else if (step == TRAIL_DRY)
+        *err = r->trail.obstacle;
     return step;
 }
 
@@ -162,7 +162,7 @@ bool capture_probe(const struct capture_conf *conf, size_t source, const struct 
     p.reader->tracker.witness = witness_call;
     p.reader->tracker.witness_context = &p;
 
-    const enum chain_step step = read_all(p.reader, &found->obstacle);
+    const enum trail_step step = read_all(p.reader, &found->obstacle);
     p.tracker = p.reader->jobs != NULL ? jobs_foremost(p.reader->jobs) : &p.reader->tracker;
     if (found->obstacle.kind == ERROR_SYSTEM)
         *err = found->obstacle;

@@ -21,9 +21,9 @@ struct reader *reader_create(const struct capture_conf *conf, size_t feed, struc
     r->keeper.source = &conf->sources[feed];
     store_init(&r->store, budget, conf->spill_folder, conf->pool);
     packer_init(&r->packer, conf, feed, stream, merge, &r->counter);
-    chain_init(&r->chain, conf, &conf->sources[feed]);
-    counter_init(&r->counter, &r->chain, &r->store);
-    tracker_init(&r->tracker, &r->chain, &r->packer, &r->store, &r->status);
+    trail_init(&r->trail, conf, &conf->sources[feed]);
+    counter_init(&r->counter, &r->trail, &r->store);
+    tracker_init(&r->tracker, &r->trail, &r->packer, &r->store, &r->status);
     r->jobs = conf->sources[feed].batch ? jobs_create(&r->tracker) : NULL;
     return r;
 }
@@ -41,7 +41,7 @@ void reader_destroy(struct reader *r)
     jobs_destroy(r->jobs);
     tracker_destroy(&r->tracker);
     counter_destroy(&r->counter);
-    chain_destroy(&r->chain);
+    trail_destroy(&r->trail);
     packer_destroy(&r->packer);
     store_destroy(&r->store);
     free(r);
@@ -50,23 +50,23 @@ void reader_destroy(struct reader *r)
 static void report(struct reader *r, enum feed_state state)
 {
     const struct error *const obstacle =
-        r->chain.obstacle.kind != ERROR_NONE ? &r->chain.obstacle : &r->keeper.error;
+        r->trail.obstacle.kind != ERROR_NONE ? &r->trail.obstacle : &r->keeper.error;
     struct source_status status = r->status;
 
-    status.newest_stck = r->chain.mark.stck;
-    status.read_bytes += r->chain.read_bytes;
-    status.records += r->chain.record_count;
+    status.newest_stck = r->trail.mark.stck;
+    status.read_bytes += r->trail.read_bytes;
+    status.records += r->trail.record_count;
     status.can_tick = keeper_can_tick(&r->keeper) && obstacle->kind == ERROR_NONE;
     status.spilled_bytes = r->store.spilled_bytes;
     if (state == FEED_DRY && obstacle->kind != ERROR_NONE) {
         struct buffer advice = {0};
 
-        chain_advise_skip(&r->chain, &r->chain.gap, &advice);
+        trail_advise_skip(&r->trail, &r->trail.gap, &advice);
         snprintf(status.awaited, sizeof status.awaited, "%.60s: %.190s%s%.500s",
                  path_base(obstacle->place), obstacle->cause, advice.size > 0 ? ". " : "",
                  buffer_text(&advice));
         buffer_free(&advice);
-        status.awaits_gap = r->chain.awaits_gap;
+        status.awaits_gap = r->trail.awaits_gap;
     }
     board_report(r->board, r->feed, state, r->orders.serial, &status);
     if (state != FEED_BUSY)
@@ -77,7 +77,7 @@ static void report(struct reader *r, enum feed_state state)
 static bool take_orders(struct reader *r)
 {
     r->orders = board_orders(r->board, r->feed);
-    r->chain.vouched |= r->orders.vouched;
+    r->trail.vouched |= r->orders.vouched;
     return !r->orders.closing;
 }
 
@@ -116,8 +116,8 @@ static bool breathe(void *context, const struct records *records)
     struct reader *const r = context;
 
     report(r, FEED_BUSY);
-    if (r->chain.read_bytes - r->flushed_bytes >= PROGRESS_BYTES) {
-        r->flushed_bytes = r->chain.read_bytes;
+    if (r->trail.read_bytes - r->flushed_bytes >= PROGRESS_BYTES) {
+        r->flushed_bytes = r->trail.read_bytes;
         if (r->packer.sent_count == r->flushed_count && !tracker_flush(&r->tracker))
             return false;
         r->flushed_count = r->packer.sent_count;
@@ -143,11 +143,11 @@ static bool rest(struct reader *r)
     report(r, FEED_DRY);
 
     const uint64_t awaited = board_awaited_clock(r->board, r->feed);
-    const bool is_behind = awaited >= r->chain.mark.clock && r->chain.obstacle.kind == ERROR_NONE;
+    const bool is_behind = awaited >= r->trail.mark.clock && r->trail.obstacle.kind == ERROR_NONE;
     keeper_make_round(&r->keeper, is_behind ? awaited : 0);
     if (could_tick != keeper_can_tick(&r->keeper))
         report(r, FEED_DRY);
-    catalog_wait(&r->chain.catalog, wake_fd(r), r->keeper.due_micros);
+    catalog_wait(&r->trail.catalog, wake_fd(r), r->keeper.due_micros);
     return wake_up(r);
 }
 
@@ -156,20 +156,20 @@ static bool begin_logs(struct reader *r, struct error *err)
     const struct member_restart *const start = &r->packer.restart;
 
     r->has_begun = true;
-    if (r->conf->follow && !(await_settled_spool(r) && catalog_watch(&r->chain.catalog, err) &&
-                             catalog_refresh(&r->chain.catalog, err)))
+    if (r->conf->follow && !(await_settled_spool(r) && catalog_watch(&r->trail.catalog, err) &&
+                             catalog_refresh(&r->trail.catalog, err)))
         return false;
     if (r->jobs != NULL)
         return true;
     return (!r->conf->follow ||
-            (chain_recall(&r->chain, err) && chain_vet_files(&r->chain, err))) &&
-           (start->begin.clock == 0 || chain_resume(&r->chain, start, err));
+            (trail_recall(&r->trail, err) && trail_vet_files(&r->trail, err))) &&
+           (start->begin.clock == 0 || trail_resume(&r->trail, start, err));
 }
 
-static enum chain_step read_jobs(struct reader *r, struct error *err)
+static enum trail_step read_jobs(struct reader *r, struct error *err)
 {
     const struct records *records;
-    enum chain_step step;
+    enum trail_step step;
 
     report(r, FEED_BUSY);
 
@@ -177,28 +177,28 @@ static enum chain_step read_jobs(struct reader *r, struct error *err)
     if (!capture_leads(r->conf) || r->orders.stopped)
         pace.clock = UINT64_MAX;
     if (!jobs_begin_round(r->jobs, pace, err))
-        return CHAIN_FAILED;
-    while ((step = jobs_read(r->jobs, &records, err)) == CHAIN_BREATH)
+        return TRAIL_FAILED;
+    while ((step = jobs_read(r->jobs, &records, err)) == TRAIL_BREATH)
         if (!breathe(r, records))
-            return CHAIN_FAILED;
-    if (step == CHAIN_DRY)
+            return TRAIL_FAILED;
+    if (step == TRAIL_DRY)
         board_keep_pace(r->board, r->feed, pace.clock, jobs_horizon(r->jobs),
                         jobs_unread_clock(r->jobs));
     return step;
 }
 
 /* Reads all that is there. */
-static enum chain_step read_logs(struct reader *r, struct error *err)
+static enum trail_step read_logs(struct reader *r, struct error *err)
 {
-    enum chain_step step;
+    enum trail_step step;
 
     if (!r->has_begun && !r->tracker.finished && !begin_logs(r, err))
-        return CHAIN_FAILED;
+        return TRAIL_FAILED;
     if (r->jobs != NULL && !r->tracker.finished)
         return read_jobs(r, err);
-    while ((step = tracker_read(&r->tracker, err)) == CHAIN_BREATH)
-        if (!breathe(r, &r->chain.records))
-            return CHAIN_FAILED;
+    while ((step = tracker_read(&r->tracker, err)) == TRAIL_BREATH)
+        if (!breathe(r, &r->trail.records))
+            return TRAIL_FAILED;
     return step;
 }
 
@@ -220,14 +220,14 @@ static bool follow_logs(struct reader *r, struct error *err)
     for (;;) {
         /* Orders taken while reading may have come after the last look at the folder. */
         const uint64_t serial = r->orders.serial;
-        const enum chain_step step = read_logs(r, err);
+        const enum trail_step step = read_logs(r, err);
 
-        if (step != CHAIN_DRY)
-            return step == CHAIN_END;
+        if (step != TRAIL_DRY)
+            return step == TRAIL_END;
         if (!tracker_flush(&r->tracker))
             return false;
         if (serial == r->orders.serial) {
-            r->chain.vouched = false;
+            r->trail.vouched = false;
             if (r->orders.stopped) {
                 if (!sleep_while_stopped(r))
                     return false;
@@ -236,14 +236,14 @@ static bool follow_logs(struct reader *r, struct error *err)
             }
         }
         if (serial != r->orders.serial)
-            r->chain.catalog.scan_due_micros = 0;
+            r->trail.catalog.scan_due_micros = 0;
     }
 }
 
 /* A log with no X'99' records at all is more often a mistake than a quiet day. */
 static bool check_for_capture(const struct reader *r, struct error *err)
 {
-    const log_file_list *const files = &r->chain.catalog.files;
+    const log_file_list *const files = &r->trail.catalog.files;
     size_t rlds_count = 0;
 
     if (r->tracker.saw_capture || r->tracker.finished || files->count == 0 ||
@@ -274,7 +274,7 @@ static void read_source(void *context)
     report(r, ok ? FEED_ENDED : FEED_BUSY);
     if (!ok) {
         board_fail(r->board, r->feed,
-                   tracker_has_hole(&r->tracker) ? r->tracker.hole_clock : r->chain.mark.clock,
+                   tracker_has_hole(&r->tracker) ? r->tracker.hole_clock : r->trail.mark.clock,
                    &err);
         merge_notice(r->packer.merge);
     }

@@ -22,7 +22,7 @@ struct reader {
     struct store store;
     struct counter counter;
     struct packer packer;
-    struct chain chain;
+    struct trail trail;
     struct tracker tracker;
     struct keeper keeper;
     struct jobs *jobs; /* NULL unless it is a batch source. */

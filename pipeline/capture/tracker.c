@@ -11,15 +11,15 @@ static const bool is_of_interest[UINT8_MAX + 1] = {
 static_assert(COUNT_OF(((struct member_restart *)0)->token_offsets) == SYNC_FAST_PATH_ABORT + 1,
               "a restart point keeps what was learned of each outcome");
 
-void tracker_init(struct tracker *t, struct chain *chain, struct packer *packer,
+void tracker_init(struct tracker *t, struct trail *trail, struct packer *packer,
                   struct store *store, struct source_status *status)
 {
-    const struct capture_conf *const conf = chain->conf;
+    const struct capture_conf *const conf = trail->conf;
 
     *t = (struct tracker){
         .conf = conf,
-        .source = chain->source,
-        .chain = chain,
+        .source = trail->source,
+        .trail = trail,
         .packer = packer,
         .counter = packer->counter,
         .status = status,
@@ -63,8 +63,8 @@ void tracker_draw_restart(struct tracker *t)
     if (tracker_has_hole(t) || begin.mark.clock == 0)
         return;
     /* Whoever starts here must see for itself that the run was closed. */
-    if (chain_is_closed(t->chain) && log_mark_compare(t->chain->closing.mark, begin.mark) < 0)
-        begin = t->chain->closing;
+    if (trail_is_closed(t->trail) && log_mark_compare(t->trail->closing.mark, begin.mark) < 0)
+        begin = t->trail->closing;
     if (t->contradicted != NULL && log_mark_compare(t->contradicted->begin.mark, begin.mark) < 0)
         begin = t->contradicted->begin;
     restart->begin = begin.mark;
@@ -98,7 +98,7 @@ static void undo(struct tracker *t, struct open_unit *u)
 void tracker_abandon(struct tracker *t, struct span record, struct open_unit *u, const char *why)
 {
     if (u->has_calls && counts(t))
-        tracker_warn_unresolved(t, records_where(&t->chain->records, record), u, why);
+        tracker_warn_unresolved(t, records_where(&t->trail->records, record), u, why);
     undo(t, u);
 }
 
@@ -115,9 +115,9 @@ void tracker_end_job(struct tracker *t, const char *path)
 
 ALWAYS_INLINE void describe(const struct tracker *t, const struct open_unit *u, struct unit *header)
 {
-    header->first.clock = t->chain->mark.clock;
+    header->first.clock = t->trail->mark.clock;
     header->first.member = t->source->name;
-    header->first.lsn = t->chain->mark.lsn;
+    header->first.lsn = t->trail->mark.lsn;
     header->first.index = 1;
     header->first.fraction = 0;
     memcpy(header->token, u->token, TOKEN_BYTES);
@@ -130,8 +130,8 @@ static bool pack_slowly(struct tracker *t, const struct open_unit *u, struct err
 
     describe(t, u, &header);
     tracker_draw_restart(t);
-    t->packer->log_path = t->chain->records.file.path;
-    return packer_add(t->packer, &header, t->chain->mark.stck, t->open.store, &u->changes, err);
+    t->packer->log_path = t->trail->records.file.path;
+    return packer_add(t->packer, &header, t->trail->mark.stck, t->open.store, &u->changes, err);
 }
 
 ALWAYS_INLINE bool pack(struct tracker *t, const struct open_unit *u, struct error *err)
@@ -145,7 +145,7 @@ ALWAYS_INLINE bool pack(struct tracker *t, const struct open_unit *u, struct err
         return pack_slowly(t, u, err);
 
     struct unit *const placed =
-        packer_place(t->packer, tail->size, (uint32_t)u->state.change_count, t->chain->mark.stck);
+        packer_place(t->packer, tail->size, (uint32_t)u->state.change_count, t->trail->mark.stck);
     describe(t, u, placed);
     memcpy(placed + 1, tail->data, tail->size);
     return true;
@@ -156,12 +156,12 @@ enum timing { TIMING_EARLY, TIMING_WANTED, TIMING_LATE };
 /* Of a unit that commits at the last record read. */
 ALWAYS_INLINE enum timing timing_of(const struct tracker *t, bool is_whole)
 {
-    const uint64_t clock = t->chain->mark.clock;
+    const uint64_t clock = t->trail->mark.clock;
 
     if (LIKELY(clock > t->early_clock && clock < t->last.clock))
         return TIMING_WANTED;
 
-    const struct position position = {clock, t->source->name, t->chain->mark.lsn};
+    const struct position position = {clock, t->source->name, t->trail->mark.lsn};
     const bool from_drops_it = !(t->conf->follow && is_whole); /* See capture_conf.from. */
     if (tracker_is_replaying(t) ||
         (from_drops_it && position_compare_units(&position, &t->conf->from) <= 0))
@@ -214,7 +214,7 @@ static bool commit(struct tracker *t, struct span record, struct open_unit *u, s
             return false;
     }
     close_unit(t, u, OUTCOME_COMMITTED);
-    chain_point(t->chain, &t->settled);
+    trail_point(t->trail, &t->settled);
     return true;
 }
 
@@ -232,7 +232,7 @@ static bool read_job_end(struct tracker *t, struct span record, struct error *er
     if (u != NULL && !commit(t, record, u, err))
         return false;
     if (t->source->batch)
-        chain_note_closing(t->chain);
+        trail_note_closing(t->trail);
     return true;
 }
 
@@ -306,7 +306,7 @@ COLD static void meet_cold_start(struct tracker *t, struct span record)
     struct open_unit *next;
 
     (void)tracker_honour_skips(t, record); /* It may have been lost in a gap. */
-    t->run_clock = t->chain->mark.clock;
+    t->run_clock = t->trail->mark.clock;
     for (struct open_unit *u = open_units_oldest(&t->open); u != NULL; u = next) {
         next = TAILQ_NEXT(u, by_age);
         if (!u->is_prepared || t->source->batch) {
@@ -339,9 +339,9 @@ static bool read_rare_record(struct tracker *t, struct span record, struct error
         if (t->source->batch && t->open.count > 0)
             return commit(t, record, open_units_oldest(&t->open), err);
     } else if (code == LOG_ACCOUNTING) {
-        chain_note_closing(t->chain);
+        trail_note_closing(t->trail);
     } else if (code == LOG_PADDING) {
-        chain_note_padding(t->chain);
+        trail_note_padding(t->trail);
     }
     return true;
 }
@@ -363,7 +363,7 @@ ALWAYS_INLINE bool read_record(struct tracker *t, struct span record, struct err
 /* For a record near a skip, or the end of what is wanted. */
 bool tracker_read_watched(struct tracker *t, struct span record, struct error *err)
 {
-    const struct log_mark mark = t->chain->mark;
+    const struct log_mark mark = t->trail->mark;
     const bool is_end =
         t->end != NULL && log_id_equal(log_mark_id(mark), log_mark_id(t->end->settled));
 
@@ -371,7 +371,7 @@ bool tracker_read_watched(struct tracker *t, struct span record, struct error *e
                   (t->end != NULL && !is_end && log_mark_compare(mark, t->end->settled) > 0);
     if (t->finished || (tracker_honour_skips(t, record) && !read_record(t, record, err)))
         return false;
-    chain_point(t->chain, &t->settled);
+    trail_point(t->trail, &t->settled);
     t->finished = is_end;
     return !is_end;
 }
@@ -389,51 +389,51 @@ COLD static bool meet_first_record(struct tracker *t, struct span record, struct
         return true;
     if (!tracker_check_reach(t, record, err))
         return false;
-    t->packer->restart.origin = t->packer->restart.begin = t->chain->mark;
-    t->packer->restart.begin_offset = chain_offset(t->chain);
-    t->packer->restart.run_clock = t->run_clock = t->chain->mark.clock;
+    t->packer->restart.origin = t->packer->restart.begin = t->trail->mark;
+    t->packer->restart.begin_offset = trail_offset(t->trail);
+    t->packer->restart.run_clock = t->run_clock = t->trail->mark.clock;
     return packer_flush(t->packer);
 }
 
-static enum chain_step read_records(struct tracker *t, struct error *err)
+static enum trail_step read_records(struct tracker *t, struct error *err)
 {
-    struct chain *const c = t->chain;
+    struct trail *const c = t->trail;
 
     for (;;) {
         struct span record;
 
-        if (UNLIKELY(!chain_take(c, &record))) {
+        if (UNLIKELY(!trail_take(c, &record))) {
             if (c->record_count > 0)
-                chain_point(c, &t->settled);
+                trail_point(c, &t->settled);
 
-            const enum chain_step step = chain_advance(c, &record, err);
-            if (step > CHAIN_COLD_START)
+            const enum trail_step step = trail_advance(c, &record, err);
+            if (step > TRAIL_COLD_START)
                 return step;
             if (t->turn == NULL || log_mark_compare(c->mark, t->turn->until) < 0)
                 counter_note_file(t->counter, t->settled.mark);
-            if (step == CHAIN_COLD_START)
+            if (step == TRAIL_COLD_START)
                 meet_cold_start(t, record);
             if (c->record_count == 1 && !meet_first_record(t, record, err))
-                return CHAIN_FAILED;
+                return TRAIL_FAILED;
         }
         if (UNLIKELY(c->mark.clock >= t->watched_clock || c->mark.lsn == t->watched_lsn)
                 ? !meet_watched(t, record, err)
                 : is_of_interest[record.data[LOG_CODE_AT]] && !read_record(t, record, err))
-            return t->finished ? CHAIN_END : CHAIN_FAILED;
+            return t->finished ? TRAIL_END : TRAIL_FAILED;
     }
 }
 
-enum chain_step tracker_read(struct tracker *t, struct error *err)
+enum trail_step tracker_read(struct tracker *t, struct error *err)
 {
-    const enum chain_step step = t->finished ? CHAIN_END : read_records(t, err);
+    const enum trail_step step = t->finished ? TRAIL_END : read_records(t, err);
     const struct open_unit *const oldest = open_units_oldest(&t->open);
 
     tracker_warn_of_layout(t);
     t->status->oldest_open_stck = oldest != NULL ? oldest->begin.mark.stck : 0;
     if (oldest != NULL)
         memcpy(t->status->oldest_open_token, oldest->token, TOKEN_BYTES);
-    if (step == CHAIN_BREATH || !tracker_has_hole(t))
+    if (step == TRAIL_BREATH || !tracker_has_hole(t))
         return step;
     tracker_explain_partial(t, err);
-    return CHAIN_FAILED;
+    return TRAIL_FAILED;
 }

@@ -33,7 +33,7 @@ struct turn {
 struct tracker {
     const struct capture_conf *conf;
     const struct source_conf *source;
-    struct chain *chain;
+    struct trail *trail;
     struct packer *packer;
     struct counter *counter;
     struct source_status *status;
@@ -81,19 +81,19 @@ struct tracker {
     struct closed_unit closed[1 << CLOSED_UNIT_BITS]; /* The most recent, by hash. */
 };
 
-void tracker_init(struct tracker *t, struct chain *chain, struct packer *packer,
+void tracker_init(struct tracker *t, struct trail *trail, struct packer *packer,
                   struct store *store, struct source_status *status);
 void tracker_destroy(struct tracker *t);
 
-/* Reads until the chain has no record at hand, and gives the step that said so. CHAIN_END also
- * when all that is wanted is read; CHAIN_FAILED with no error when the capture is over. */
-enum chain_step tracker_read(struct tracker *t, struct error *err);
+/* Reads until the trail has no record at hand, and gives the step that said so. TRAIL_END also
+ * when all that is wanted is read; TRAIL_FAILED with no error when the capture is over. */
+enum trail_step tracker_read(struct tracker *t, struct error *err);
 /* Sends what has been packed, with the restart point for it. */
 MUST_USE bool tracker_flush(struct tracker *t);
 
 void tracker_begin_turns(struct tracker *t, struct turn *turn);
-/* As tracker_read(), with CHAIN_RECORD when the turn is over. Draws the restart point. */
-enum chain_step tracker_take_turn(struct tracker *t, struct error *err);
+/* As tracker_read(), with TRAIL_RECORD when the turn is over. Draws the restart point. */
+enum trail_step tracker_take_turn(struct tracker *t, struct error *err);
 /* The job's log has ended, so its open unit never commits. */
 void tracker_end_job(struct tracker *t, const char *path);
 

@@ -17,7 +17,7 @@ ALWAYS_INLINE struct open_unit *open_unit(struct tracker *t, struct span record,
     token_finder_expect(&t->finder, token);
 
     struct open_unit *const u = open_units_add(&t->open, token);
-    chain_point(t->chain, &u->begin);
+    trail_point(t->trail, &u->begin);
     return u;
 }
 
@@ -65,7 +65,7 @@ COLD static bool meet_fault(struct tracker *t, struct span record, struct open_u
                             const char *fault, struct error *err)
 {
     set_flaw(t, u, FLAW_UNREADABLE);
-    if (tracker_is_replaying(t) || t->chain->mark.clock <= t->conf->from.clock)
+    if (tracker_is_replaying(t) || t->trail->mark.clock <= t->conf->from.clock)
         return true;
     (void)tracker_refuse_call(t, record, fault, err);
     tracker_offer_skip(t, u, err);

@@ -10,7 +10,7 @@ const char tracker_misfit_hint[] = "Weir's reading of sync points does not fit t
 
 static struct where place_of(const struct tracker *t, struct span record)
 {
-    return records_where(&t->chain->records, record);
+    return records_where(&t->trail->records, record);
 }
 
 static struct phrase token_text(const uint8_t *token)
@@ -28,7 +28,7 @@ bool tracker_refuse(const struct tracker *t, struct span record, const char *hin
                     const uint8_t *token, const char *fact, struct error *err)
 {
     return error_set(err, ERROR_INPUT, place_of(t, record), hint, "at LSN %" PRIu64 ", unit %s %s",
-                     t->chain->mark.lsn, token_text(token).text, fact);
+                     t->trail->mark.lsn, token_text(token).text, fact);
 }
 
 bool tracker_check_not_batch(const struct tracker *t, struct span record, const struct open_unit *u,
@@ -47,7 +47,7 @@ void tracker_offer_skip(struct tracker *t, const struct open_unit *u, struct err
     if (tracker_has_hole(t))
         return;
     t->stopper = tracker_skip_here(t, u->token);
-    chain_hint_skip(t->chain, &t->stopper, err);
+    trail_hint_skip(t->trail, &t->stopper, err);
 }
 
 bool tracker_refuse_flaw(struct tracker *t, struct span record, const struct open_unit *u,
@@ -62,12 +62,12 @@ bool tracker_refuse_flaw(struct tracker *t, struct span record, const struct ope
 
     error_fill(err, ERROR_INPUT, place_of(t, record), "",
                "unit %s commits at LSN %" PRIu64 ", but %s, at LSN %" PRIu64,
-               token_text(u->token).text, t->chain->mark.lsn, facts[u->state.flaw],
+               token_text(u->token).text, t->trail->mark.lsn, facts[u->state.flaw],
                u->state.flaw_lsn);
     error_hint(err,
                "Its changes cannot be known from this log. Unload the databases that it changed, "
                "and load those with --from %s or later.",
-               time_from(t, t->chain->mark.clock).text);
+               time_from(t, t->trail->mark.clock).text);
     tracker_offer_skip(t, u, err);
     return false;
 }
@@ -81,15 +81,15 @@ bool tracker_refuse_call(const struct tracker *t, struct span record, const char
         "`weir inspect --lsn N` shows the record, and `weir inspect --report` its structure, "
         "without data.",
         "the X'99%02X' record with LSN %" PRIu64 " is not valid: %s", record.data[LOG_SUBCODE_AT],
-        t->chain->mark.lsn, fault);
+        t->trail->mark.lsn, fault);
 }
 
 void tracker_note_partial(struct tracker *t, struct span record, const struct open_unit *u)
 {
-    t->clean_clock = t->chain->mark.clock;
+    t->clean_clock = t->trail->mark.clock;
     if (tracker_has_hole(t))
         return;
-    t->hole_clock = t->chain->mark.clock;
+    t->hole_clock = t->trail->mark.clock;
     t->stopper = tracker_skip_here(t, u->token);
     (void)tracker_refuse(t, record, "", u->token,
                          "commits, but its beginning is not in the logs given", &t->partial_hole);
@@ -102,13 +102,13 @@ void tracker_explain_partial(const struct tracker *t, struct error *err)
                "Add the earlier log. Or start after the last such unit, with --from %s; or drop "
                "such units, with --skip-partial.",
                time_from(t, t->clean_clock).text);
-    chain_hint_skip(t->chain, &t->stopper, err);
+    trail_hint_skip(t->trail, &t->stopper, err);
 }
 
 bool tracker_check_reach(const struct tracker *t, struct span record, struct error *err)
 {
     const uint64_t reach_clock = t->conf->reach_clock;
-    const uint64_t clock = t->chain->mark.clock;
+    const uint64_t clock = t->trail->mark.clock;
 
     /* Beside other members, that no job ran earlier is no sign of a missing log. */
     if (t->source->batch && t->conf->source_count > 1)
@@ -144,12 +144,12 @@ void tracker_warn_skipped(const struct tracker *t, struct span record, const str
 {
     report_warning(place_of(t, record),
                    "unit %s commits at %s, and is left out, since part of it was skipped",
-                   token_text(u->token).text, time_from(t, t->chain->mark.clock).text);
+                   token_text(u->token).text, time_from(t, t->trail->mark.clock).text);
 }
 
 void tracker_warn_of_layout(struct tracker *t)
 {
-    const struct where at = where_file(t->chain->records.file.path);
+    const struct where at = where_file(t->trail->records.file.path);
 
     if (t->calls.guessed_functions > 0 && !t->warned_of_guess) {
         report_warning(at, "CAPD elements have no physical function where one is looked for, so "

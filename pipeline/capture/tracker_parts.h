@@ -5,7 +5,7 @@
 
 static inline bool tracker_is_replaying(const struct tracker *t)
 {
-    return log_mark_compare(t->chain->mark, t->replay_end) <= 0;
+    return log_mark_compare(t->trail->mark, t->replay_end) <= 0;
 }
 
 static inline struct closed_unit *closed_slot(struct tracker *t, const uint8_t *token)
@@ -36,7 +36,7 @@ static inline void set_flaw(const struct tracker *t, struct open_unit *u, enum f
 {
     if (u->state.flaw == FLAW_NONE) {
         u->state.flaw = flaw;
-        u->state.flaw_lsn = t->chain->mark.lsn;
+        u->state.flaw_lsn = t->trail->mark.lsn;
     }
 }
 

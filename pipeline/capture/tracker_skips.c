@@ -12,7 +12,7 @@ void tracker_watch_skips(struct tracker *t)
     for (size_t i = 0; i < t->source->skip_count; i++) {
         const struct skip *const s = &t->source->skips[i];
 
-        if (s->at.clock >= t->chain->mark.clock)
+        if (s->at.clock >= t->trail->mark.clock)
             t->watched_clock = MIN(t->watched_clock, s->from_clock);
     }
 }
@@ -47,7 +47,7 @@ static bool skip_unit(struct tracker *t, const struct skip *s, struct span recor
 
 bool tracker_honour_skips(struct tracker *t, struct span record)
 {
-    const struct log_mark mark = t->chain->mark;
+    const struct log_mark mark = t->trail->mark;
     bool is_wanted = true;
 
     for (size_t i = 0; i < t->source->skip_count; i++) {
@@ -70,8 +70,8 @@ bool tracker_is_skipped_rest(const struct tracker *t, const struct open_unit *u)
     for (size_t i = 0; u->is_partial && i < t->source->skip_count; i++) {
         const struct skip *const s = &t->source->skips[i];
 
-        if (t->run_clock <= s->at.clock && s->from_clock <= t->chain->mark.clock &&
-            s->at.lsn <= t->chain->mark.lsn &&
+        if (t->run_clock <= s->at.clock && s->from_clock <= t->trail->mark.clock &&
+            s->at.lsn <= t->trail->mark.lsn &&
             (s->kind == SKIP_GAP || memcmp(s->token, u->token, TOKEN_BYTES) == 0))
             return true;
     }
@@ -80,7 +80,7 @@ bool tracker_is_skipped_rest(const struct tracker *t, const struct open_unit *u)
 
 struct skip tracker_skip_here(const struct tracker *t, const uint8_t *token)
 {
-    const struct log_mark mark = t->chain->mark;
+    const struct log_mark mark = t->trail->mark;
     struct skip s = {.kind = SKIP_UNIT, .from_clock = stck_to_ordered(mark.stck), .at = mark};
 
     memcpy(s.token, token, TOKEN_BYTES);

@@ -1,9 +1,9 @@
-/* chain.h - one member's files as a single run of log records, each once and in order.
+/* trail.h - one member's files as a single run of log records, each once and in order.
  *
  * Which file comes next is a guess from the records that the files start with. Safety does not
  * rest on it: every record must follow the one before, have been seen already, or start a new run.
  *
- * Ownership: a record is valid until the next chain_advance().
+ * Ownership: a record is valid until the next trail_advance().
  */
 #pragma once
 
@@ -14,13 +14,13 @@
 #define PREFETCH_AHEAD_BYTES 1536
 #define PREFETCH_LINES 6
 
-enum chain_step {
-    CHAIN_RECORD,
-    CHAIN_COLD_START, /* The same, and it is the first of a new run. */
-    CHAIN_BREATH,     /* The next call reads. Now is the time for chores. */
-    CHAIN_DRY,        /* Followed: nothing more can be read for now. */
-    CHAIN_END,
-    CHAIN_FAILED,
+enum trail_step {
+    TRAIL_RECORD,
+    TRAIL_COLD_START, /* The same, and it is the first of a new run. */
+    TRAIL_BREATH,     /* The next call reads. Now is the time for chores. */
+    TRAIL_DRY,        /* Followed: nothing more can be read for now. */
+    TRAIL_END,
+    TRAIL_FAILED,
 };
 
 /* A record, and where to look for it. */
@@ -32,7 +32,7 @@ struct log_point {
 /* Why the head of a file that was just opened is new. */
 enum admission { ADMIT_NOT, ADMIT_NEXT, ADMIT_COLD_START };
 
-struct chain {
+struct trail {
     struct records records;
     struct log_mark mark; /* Of the last record given. */
     /* A record is next if its LSN is higher by no more than this. It is 0 unless the record before
@@ -47,7 +47,7 @@ struct chain {
     const struct source_conf *source;
     struct catalog catalog;
     struct history history;
-    struct roll leaps;     /* Closed unless chain_recall() was called. */
+    struct roll leaps;     /* Closed unless trail_recall() was called. */
     uint64_t vetted_count; /* The catalog's changes, when its files were last held against them. */
     struct log_file *file; /* The open one. */
     enum admission admission;
@@ -69,17 +69,17 @@ struct chain {
     struct skip gap; /* What would get it past the records that it lacks; or zero. */
 };
 
-void chain_init(struct chain *c, const struct capture_conf *conf, const struct source_conf *source);
-void chain_destroy(struct chain *c);
+void trail_init(struct trail *c, const struct capture_conf *conf, const struct source_conf *source);
+void trail_destroy(struct trail *c);
 /* For a followed source: recalls its leaps, and from now on stores them if its capture leads. */
-MUST_USE bool chain_recall(struct chain *c, struct error *err);
+MUST_USE bool trail_recall(struct trail *c, struct error *err);
 /* Refuses a file with a record that was leapt over. */
-MUST_USE bool chain_vet_files(struct chain *c, struct error *err);
+MUST_USE bool trail_vet_files(struct trail *c, struct error *err);
 /* Makes `needed->begin` the first record. Call it once the catalog has the files. */
-MUST_USE bool chain_resume(struct chain *c, const struct member_restart *needed, struct error *err);
+MUST_USE bool trail_resume(struct trail *c, const struct member_restart *needed, struct error *err);
 
-/* The next record, if it plainly is the next. If false, call chain_advance(). */
-ALWAYS_INLINE bool chain_take(struct chain *c, struct span *record)
+/* The next record, if it plainly is the next. If false, call trail_advance(). */
+ALWAYS_INLINE bool trail_take(struct trail *c, struct span *record)
 {
     if (!records_peek_quickly(&c->records, record))
         return false;
@@ -98,10 +98,10 @@ ALWAYS_INLINE bool chain_take(struct chain *c, struct span *record)
     return true;
 }
 
-enum chain_step chain_advance(struct chain *c, struct span *record, struct error *err);
+enum trail_step trail_advance(struct trail *c, struct span *record, struct error *err);
 
 /* Of the last record given. Reading can start only at a block, where there are blocks. */
-static inline uint64_t chain_offset(const struct chain *c)
+static inline uint64_t trail_offset(const struct trail *c)
 {
     if (c->fresh == NULL)
         return c->mark_offset;
@@ -110,36 +110,36 @@ static inline uint64_t chain_offset(const struct chain *c)
 }
 
 /* Field by field, as the mark was written a moment ago. */
-static inline void chain_point(const struct chain *c, struct log_point *point)
+static inline void trail_point(const struct trail *c, struct log_point *point)
 {
     point->mark.clock = c->mark.clock;
     point->mark.lsn = c->mark.lsn;
     point->mark.stck = c->mark.stck;
-    point->offset = chain_offset(c);
+    point->offset = trail_offset(c);
 }
 
 /* Say so when the last record given is one that ends a run, or is padding. */
-void chain_note_closing(struct chain *c);
-void chain_note_padding(struct chain *c);
+void trail_note_closing(struct trail *c);
+void trail_note_padding(struct trail *c);
 
-static inline bool chain_is_closed(const struct chain *c)
+static inline bool trail_is_closed(const struct trail *c)
 {
     return c->closing_lsn != 0 && c->closing_lsn == c->mark.lsn;
 }
 
 /* Chooses the next file. NULL, with the obstacle set if there is one, when none can be read. */
-MUST_USE bool chain_choose(struct chain *c, struct log_file **next, struct error *err);
+MUST_USE bool trail_choose(struct trail *c, struct log_file **next, struct error *err);
 
 /* The accepted gap that a record lies in, or NULL. */
-const struct skip *chain_skip_covering(const struct chain *c, uint64_t lsn, uint64_t clock);
+const struct skip *trail_skip_covering(const struct trail *c, uint64_t lsn, uint64_t clock);
 /* Whether an accepted gap has all that lies between the last record given and this one. */
-bool chain_may_skip_to(const struct chain *c, struct log_id head);
+bool trail_may_skip_to(const struct trail *c, struct log_id head);
 /* `known` is the record before the first that is lost, or that one itself. */
-void chain_note_gap(struct chain *c, uint64_t first_lsn, struct log_mark known,
+void trail_note_gap(struct trail *c, uint64_t first_lsn, struct log_mark known,
                     struct log_id after);
 /* These add the `weir skip` command, unless the skip is zero or there is no cab. */
-void chain_advise_skip(const struct chain *c, const struct skip *s, struct buffer *to);
-void chain_hint_skip(const struct chain *c, const struct skip *s, struct error *err);
+void trail_advise_skip(const struct trail *c, const struct skip *s, struct buffer *to);
+void trail_hint_skip(const struct trail *c, const struct skip *s, struct error *err);
 
 /* A store clock as a time, for messages. */
 static inline struct phrase capture_time_text(const struct capture_conf *conf, uint64_t stck)

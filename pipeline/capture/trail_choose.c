@@ -1,5 +1,5 @@
-/* Chooses the file that a chain reads next, or says what stands in the way. */
-#include "pipeline/capture/chain.h"
+/* Chooses the file that a trail reads next, or says what stands in the way. */
+#include "pipeline/capture/trail.h"
 
 #include <inttypes.h>
 
@@ -17,19 +17,19 @@ struct choices {
     struct log_file *astray; /* Later by the clock and earlier by LSN, and starts no run. */
 };
 
-static bool is_older_than(const struct chain *c, const struct log_file *f, uint64_t clock)
+static bool is_older_than(const struct trail *c, const struct log_file *f, uint64_t clock)
 {
     return log_id_clock(f->head) < MIN(clock, stck_to_ordered(c->mark.stck));
 }
 
 /* A file left from an earlier run may have the next LSN by chance. */
-static bool is_of_earlier_run(const struct chain *c, const struct log_file *f)
+static bool is_of_earlier_run(const struct trail *c, const struct log_file *f)
 {
     return (f->predates_restart && is_older_than(c, f, c->run.floor_clock)) ||
            log_id_clock(f->head) + STEP_BACK_MAX < stck_to_ordered(c->mark.stck);
 }
 
-static bool starts_new_run(const struct chain *c, const struct log_file *f)
+static bool starts_new_run(const struct trail *c, const struct log_file *f)
 {
     const uint64_t clock = log_id_clock(f->head);
 
@@ -39,7 +39,7 @@ static bool starts_new_run(const struct chain *c, const struct log_file *f)
                                       : c->source->filtered && clock > c->mark.clock;
 }
 
-static void offer_ahead(const struct chain *c, struct log_file *f, struct choices *found)
+static void offer_ahead(const struct trail *c, struct log_file *f, struct choices *found)
 {
     const bool is_next = f->head.lsn == c->mark.lsn + 1;
 
@@ -55,7 +55,7 @@ static void offer_ahead(const struct chain *c, struct log_file *f, struct choice
 
 /* Files come in the order of their clocks, so what follows a new run's first file belongs to that
  * run, unless the clock was set back. */
-static bool gather(struct chain *c, struct choices *found, struct error *err)
+static bool gather(struct trail *c, struct choices *found, struct error *err)
 {
     struct log_file *f;
 
@@ -86,7 +86,7 @@ static bool gather(struct chain *c, struct choices *found, struct error *err)
     return true;
 }
 
-static void describe_gap(struct chain *c, const struct log_file *f)
+static void describe_gap(struct trail *c, const struct log_file *f)
 {
     const struct log_file *const latest = catalog_find(&c->catalog, c->latest_file);
     const struct where at = where_byte(f->path, f->place.offset);
@@ -94,7 +94,7 @@ static void describe_gap(struct chain *c, const struct log_file *f)
     const struct phrase to = capture_time_text(c->conf, f->head.stck);
 
     c->awaits_gap = true;
-    chain_note_gap(c, c->mark.lsn + 1, c->mark, f->head);
+    trail_note_gap(c, c->mark.lsn + 1, c->mark, f->head);
     if (c->cut.kind != ERROR_NONE)
         c->obstacle = c->cut;
     else if (f->like_rlds && f == latest)
@@ -116,20 +116,20 @@ static void describe_gap(struct chain *c, const struct log_file *f)
 }
 
 /* Where LSNs cannot show that nothing is missing, there must be no sign that something is. */
-static bool may_leap(const struct chain *c)
+static bool may_leap(const struct trail *c)
 {
     return c->cut.kind == ERROR_NONE && c->catalog.refused_count == 0;
 }
 
-static bool may_start_run(struct chain *c, const struct log_file *f)
+static bool may_start_run(struct trail *c, const struct log_file *f)
 {
     if (c->vouched || log_id_clock(f->head) <= c->trusted_clock ||
-        (may_leap(c) && (!c->conf->follow || chain_is_closed(c))))
+        (may_leap(c) && (!c->conf->follow || trail_is_closed(c))))
         return true;
     c->awaits_gap = true;
     if (c->cut.kind != ERROR_NONE)
         c->obstacle = c->cut;
-    else if (!chain_is_closed(c))
+    else if (!trail_is_closed(c))
         error_fill(&c->obstacle, ERROR_INPUT, where_file(f->path), "",
                    "a cold start at %s, but the run before it has no closing X'06' after LSN "
                    "%" PRIu64 "; if no more of it is to come, stop and start the source",
@@ -137,13 +137,13 @@ static bool may_start_run(struct chain *c, const struct log_file *f)
     return false;
 }
 
-static struct log_file *admit(struct chain *c, struct log_file *f, enum admission admission)
+static struct log_file *admit(struct trail *c, struct log_file *f, enum admission admission)
 {
     c->admission = admission;
     return f;
 }
 
-static struct log_file *decide(struct chain *c, const struct choices *found)
+static struct log_file *decide(struct trail *c, const struct choices *found)
 {
     if (found->overlap != NULL)
         return found->overlap;
@@ -154,7 +154,7 @@ static struct log_file *decide(struct chain *c, const struct choices *found)
         return admit(c, found->ahead, ADMIT_NEXT);
 
     struct log_file *const beyond = found->ahead != NULL ? found->ahead : found->astray;
-    if (beyond != NULL && chain_may_skip_to(c, beyond->head))
+    if (beyond != NULL && trail_may_skip_to(c, beyond->head))
         return admit(c, beyond, beyond->head.lsn > c->mark.lsn ? ADMIT_NEXT : ADMIT_COLD_START);
     if (beyond != NULL)
         describe_gap(c, beyond);
@@ -165,7 +165,7 @@ static struct log_file *decide(struct chain *c, const struct choices *found)
     return NULL;
 }
 
-static bool choose_in_order(struct chain *c, struct log_file **next, struct error *err)
+static bool choose_in_order(struct trail *c, struct log_file **next, struct error *err)
 {
     struct choices found;
 
@@ -197,13 +197,13 @@ static bool choose_in_order(struct chain *c, struct log_file **next, struct erro
     return true;
 }
 
-bool chain_choose(struct chain *c, struct log_file **next, struct error *err)
+bool trail_choose(struct trail *c, struct log_file **next, struct error *err)
 {
     *next = NULL;
     c->obstacle.kind = ERROR_NONE;
     c->awaits_gap = false;
     c->gap = (struct skip){0};
-    if (c->conf->follow && !(catalog_refresh(&c->catalog, err) && chain_vet_files(c, err)))
+    if (c->conf->follow && !(catalog_refresh(&c->catalog, err) && trail_vet_files(c, err)))
         return false;
     if (c->started && !choose_in_order(c, next, err))
         return false;

@@ -1,9 +1,9 @@
-/* The gaps in a chain that an operator has accepted, and the one that could be accepted next. */
-#include "pipeline/capture/chain.h"
+/* The gaps in a trail that an operator has accepted, and the one that could be accepted next. */
+#include "pipeline/capture/trail.h"
 
 #include <inttypes.h>
 
-const struct skip *chain_skip_covering(const struct chain *c, uint64_t lsn, uint64_t clock)
+const struct skip *trail_skip_covering(const struct trail *c, uint64_t lsn, uint64_t clock)
 {
     for (size_t i = 0; i < c->source->skip_count; i++)
         if (skip_covers(&c->source->skips[i], lsn, clock))
@@ -11,7 +11,7 @@ const struct skip *chain_skip_covering(const struct chain *c, uint64_t lsn, uint
     return NULL;
 }
 
-bool chain_may_skip_to(const struct chain *c, struct log_id head)
+bool trail_may_skip_to(const struct trail *c, struct log_id head)
 {
     for (size_t i = 0; i < c->source->skip_count; i++) {
         const struct skip *const s = &c->source->skips[i];
@@ -23,7 +23,7 @@ bool chain_may_skip_to(const struct chain *c, struct log_id head)
     return false;
 }
 
-void chain_note_gap(struct chain *c, uint64_t first_lsn, struct log_mark known, struct log_id after)
+void trail_note_gap(struct trail *c, uint64_t first_lsn, struct log_mark known, struct log_id after)
 {
     const bool hides_cold_start = after.lsn <= first_lsn;
 
@@ -35,7 +35,7 @@ void chain_note_gap(struct chain *c, uint64_t first_lsn, struct log_mark known, 
     };
 }
 
-void chain_advise_skip(const struct chain *c, const struct skip *s, struct buffer *to)
+void trail_advise_skip(const struct trail *c, const struct skip *s, struct buffer *to)
 {
     if (c->conf->cab == NULL || s->at.clock == 0)
         return;
@@ -48,11 +48,11 @@ void chain_advise_skip(const struct chain *c, const struct skip *s, struct buffe
         buffer_printf(to, "--unit=%s", text_hex(span_of(s->token, TOKEN_BYTES)).text);
 }
 
-void chain_hint_skip(const struct chain *c, const struct skip *s, struct error *err)
+void trail_hint_skip(const struct trail *c, const struct skip *s, struct error *err)
 {
     struct buffer advice = {0};
 
-    chain_advise_skip(c, s, &advice);
+    trail_advise_skip(c, s, &advice);
     if (advice.size > 0) {
         const struct error before = *err;
 

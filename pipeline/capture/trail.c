@@ -1,4 +1,4 @@
-#include "pipeline/capture/chain.h"
+#include "pipeline/capture/trail.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -12,11 +12,11 @@ enum verdict {
     VERDICT_FAILED,
 };
 
-void chain_init(struct chain *c, const struct capture_conf *conf, const struct source_conf *source)
+void trail_init(struct trail *c, const struct capture_conf *conf, const struct source_conf *source)
 {
     const struct restart *const earlier[] = {conf->start, conf->end};
 
-    *c = (struct chain){.conf = conf, .source = source};
+    *c = (struct trail){.conf = conf, .source = source};
     catalog_init(&c->catalog, c->source, conf->framing, conf->follow);
     for (size_t i = 0; i < COUNT_OF(earlier); i++) {
         const struct member_restart *const member =
@@ -27,7 +27,7 @@ void chain_init(struct chain *c, const struct capture_conf *conf, const struct s
     }
 }
 
-void chain_destroy(struct chain *c)
+void trail_destroy(struct trail *c)
 {
     records_close(&c->records);
     history_destroy(&c->history);
@@ -35,23 +35,23 @@ void chain_destroy(struct chain *c)
     catalog_destroy(&c->catalog);
 }
 
-void chain_note_closing(struct chain *c)
+void trail_note_closing(struct trail *c)
 {
     /* The same code marks the start of a run. */
     if (!log_id_starts_run(log_mark_id(c->mark))) {
-        chain_point(c, &c->closing);
+        trail_point(c, &c->closing);
         c->closing_lsn = c->mark.lsn;
     }
 }
 
-void chain_note_padding(struct chain *c)
+void trail_note_padding(struct trail *c)
 {
     c->padding_lsn = c->mark.lsn;
     if (c->closing_lsn != 0 && c->closing_lsn + 1 == c->mark.lsn)
         c->closing_lsn++;
 }
 
-COLD static bool refuse_resumption(struct chain *c, struct log_mark begin, struct error *err)
+COLD static bool refuse_resumption(struct trail *c, struct log_mark begin, struct error *err)
 {
     const struct log_file *later;
     size_t n = 0;
@@ -75,12 +75,12 @@ COLD static bool refuse_resumption(struct chain *c, struct log_mark begin, struc
                member_name_text(&c->source->name).text, buffer_text(&range));
     buffer_free(&range);
     if (later != NULL)
-        chain_note_gap(c, begin.lsn, begin, later->first);
-    chain_hint_skip(c, &c->gap, err);
+        trail_note_gap(c, begin.lsn, begin, later->first);
+    trail_hint_skip(c, &c->gap, err);
     return false;
 }
 
-COLD static bool refuse_unseen(const struct chain *c, struct where at, struct log_id id,
+COLD static bool refuse_unseen(const struct trail *c, struct where at, struct log_id id,
                                struct log_mark behind, struct error *err)
 {
     error_fill(err, ERROR_INPUT, at,
@@ -99,7 +99,7 @@ COLD static bool refuse_unseen(const struct chain *c, struct where at, struct lo
 }
 
 /* How far the capture that leads had come when this one began. */
-static struct log_mark settled_before(const struct chain *c)
+static struct log_mark settled_before(const struct trail *c)
 {
     const struct restart *const r = c->conf->end != NULL ? c->conf->end : c->conf->start;
     const struct member_restart *const member =
@@ -108,12 +108,12 @@ static struct log_mark settled_before(const struct chain *c)
     return member != NULL ? member->settled : (struct log_mark){0};
 }
 
-bool chain_recall(struct chain *c, struct error *err)
+bool trail_recall(struct trail *c, struct error *err)
 {
     return leaps_open(&c->leaps, c->source, settled_before(c), capture_leads(c->conf), err);
 }
 
-bool chain_vet_files(struct chain *c, struct error *err)
+bool trail_vet_files(struct trail *c, struct error *err)
 {
     if (roll_count(&c->leaps) == 0 || c->vetted_count == c->catalog.change_count)
         return true;
@@ -136,7 +136,7 @@ bool chain_vet_files(struct chain *c, struct error *err)
     return true;
 }
 
-static void arrange_files(struct chain *c, struct log_mark begin, const struct resumption *found)
+static void arrange_files(struct trail *c, struct log_mark begin, const struct resumption *found)
 {
     struct log_file *f;
 
@@ -156,7 +156,7 @@ static void arrange_files(struct chain *c, struct log_mark begin, const struct r
 
 /* Every log that was read has gone, and nothing in them is wanted. The LSNs of the next one will
  * show whether they had more. */
-static bool resume_between_logs(struct chain *c, const struct member_restart *needed)
+static bool resume_between_logs(struct trail *c, const struct member_restart *needed)
 {
     const struct log_file *const oldest = catalog_pending(&c->catalog, 0);
 
@@ -172,7 +172,7 @@ static bool resume_between_logs(struct chain *c, const struct member_restart *ne
     return true;
 }
 
-bool chain_resume(struct chain *c, const struct member_restart *needed, struct error *err)
+bool trail_resume(struct trail *c, const struct member_restart *needed, struct error *err)
 {
     struct member_restart past_gaps = *needed;
     struct resumption found;
@@ -180,7 +180,7 @@ bool chain_resume(struct chain *c, const struct member_restart *needed, struct e
     if (resume_between_logs(c, needed))
         return true;
     for (const struct skip *gap;
-         (gap = chain_skip_covering(c, past_gaps.begin.lsn, past_gaps.begin.clock)) != NULL &&
+         (gap = trail_skip_covering(c, past_gaps.begin.lsn, past_gaps.begin.clock)) != NULL &&
          log_mark_compare(gap->at, past_gaps.begin) > 0;)
         past_gaps.begin = gap->at;
     needed = &past_gaps;
@@ -204,19 +204,19 @@ bool chain_resume(struct chain *c, const struct member_restart *needed, struct e
     return ok && (file_is_open(&c->records.file) || refuse_resumption(c, needed->begin, err));
 }
 
-/* Brings up to date what chain_take() leaves alone. */
-static void catch_up(struct chain *c)
+/* Brings up to date what trail_take() leaves alone. */
+static void catch_up(struct trail *c)
 {
     if (c->fresh == NULL)
         return;
-    c->mark_offset = chain_offset(c);
+    c->mark_offset = trail_offset(c);
     c->fresh = NULL;
     c->file->last = log_mark_id(c->mark);
     c->file->place = records_place(&c->records);
     history_extend(&c->history, c->file->last, c->mark.clock);
 }
 
-static void leave_file(struct chain *c, enum log_state state)
+static void leave_file(struct trail *c, enum log_state state)
 {
     if (c->file->pipe != NULL && state == LOG_PENDING) {
         *c->file->pipe = c->records;
@@ -229,17 +229,17 @@ static void leave_file(struct chain *c, enum log_state state)
     c->admission = ADMIT_NOT;
 }
 
-static bool is_anchored(const struct chain *c)
+static bool is_anchored(const struct trail *c)
 {
     return log_id_equal(c->file->last, log_mark_id(c->mark));
 }
 
-static uint64_t full_reach(const struct chain *c)
+static uint64_t full_reach(const struct trail *c)
 {
     return c->source->filtered ? INT64_MAX : 1;
 }
 
-static void accept(struct chain *c, struct span record, bool cold_start)
+static void accept(struct trail *c, struct span record, bool cold_start)
 {
     const struct log_id id = log_record_id(record);
     const uint64_t least_clock = c->mark.clock + cold_start;
@@ -266,7 +266,7 @@ static void accept(struct chain *c, struct span record, bool cold_start)
 }
 
 /* An OLDS is written over from its start, in whole blocks. */
-static bool is_stale(const struct chain *c, struct log_id id)
+static bool is_stale(const struct trail *c, struct log_id id)
 {
     const struct log_file *const f = c->file;
     const bool starts_block =
@@ -279,7 +279,7 @@ static bool is_stale(const struct chain *c, struct log_id id)
 }
 
 /* For a record that does not follow the last one given, and that no witness has. */
-static enum verdict judge_stranger(struct chain *c, struct span record, struct error *err)
+static enum verdict judge_stranger(struct trail *c, struct span record, struct error *err)
 {
     const struct log_id id = log_record_id(record);
     const uint64_t clock = log_id_clock(id);
@@ -287,12 +287,12 @@ static enum verdict judge_stranger(struct chain *c, struct span record, struct e
     if (is_stale(c, id))
         return VERDICT_STALE;
     if (is_anchored(c) && id.lsn <= c->mark.lsn &&
-        (log_id_starts_run(id) ? clock >= c->run.known_clock || chain_is_closed(c)
+        (log_id_starts_run(id) ? clock >= c->run.known_clock || trail_is_closed(c)
                                : c->source->filtered && clock > c->mark.clock))
         return VERDICT_COLD_START;
     if (is_anchored(c) && (id.lsn > c->mark.lsn || clock > c->mark.clock))
         return VERDICT_AHEAD;
-    if (clock <= c->mark.clock && chain_skip_covering(c, id.lsn, clock) != NULL)
+    if (clock <= c->mark.clock && trail_skip_covering(c, id.lsn, clock) != NULL)
         return VERDICT_SEEN;
     if (clock <= c->history.forgotten_clock && !log_id_precedes(id, c->origin))
         return VERDICT_SEEN;
@@ -302,7 +302,7 @@ static enum verdict judge_stranger(struct chain *c, struct span record, struct e
     return VERDICT_FAILED;
 }
 
-static enum verdict judge(struct chain *c, struct span record, struct error *err)
+static enum verdict judge(struct trail *c, struct span record, struct error *err)
 {
     const struct log_id id = log_record_id(record);
     const enum admission admission = c->admission;
@@ -321,7 +321,7 @@ static enum verdict judge(struct chain *c, struct span record, struct error *err
 }
 
 /* Some copying programs make a file its full size first, so zeros are what has yet to come. */
-static bool is_unwritten(const struct chain *c, enum record_result result, struct span record)
+static bool is_unwritten(const struct trail *c, enum record_result result, struct span record)
 {
     if (!c->conf->follow)
         return false;
@@ -329,7 +329,7 @@ static bool is_unwritten(const struct chain *c, enum record_result result, struc
                                 : log_id_is_zero(log_record_id(record));
 }
 
-static void stop_at_end(struct chain *c)
+static void stop_at_end(struct trail *c)
 {
     struct error cut;
 
@@ -343,7 +343,7 @@ static void stop_at_end(struct chain *c)
 }
 
 /* A followed file that was overwritten while it was read is a new file, not a damaged one. */
-static bool was_overwritten(struct chain *c)
+static bool was_overwritten(struct trail *c)
 {
     struct log_file *const f = c->file;
     struct error ignored;
@@ -360,16 +360,16 @@ static bool was_overwritten(struct chain *c)
 
 /* For a record that is about to be accepted. What an operator has skipped is no leap: it is left
  * out even if it turns up. */
-static bool note_leap(struct chain *c, struct log_id id, bool cold_start, struct error *err)
+static bool note_leap(struct trail *c, struct log_id id, bool cold_start, struct error *err)
 {
     if (c->leaps.path == NULL || !capture_leads(c->conf) || c->record_count == 0 ||
-        is_anchored(c) || (!cold_start && id.lsn == c->mark.lsn + 1) || chain_may_skip_to(c, id))
+        is_anchored(c) || (!cold_start && id.lsn == c->mark.lsn + 1) || trail_may_skip_to(c, id))
         return true;
     return leaps_add(&c->leaps, &c->catalog, c->mark, id, cold_start, err);
 }
 
-/* Gives CHAIN_END to mean that there is nothing to tell. */
-static enum chain_step act_on(struct chain *c, struct span record, struct error *err)
+/* Gives TRAIL_END to mean that there is nothing to tell. */
+static enum trail_step act_on(struct trail *c, struct span record, struct error *err)
 {
     const enum verdict verdict = judge(c, record, err);
 
@@ -378,21 +378,21 @@ static enum chain_step act_on(struct chain *c, struct span record, struct error 
     case VERDICT_NEXT:
     case VERDICT_COLD_START:
         if (!note_leap(c, log_record_id(record), verdict == VERDICT_COLD_START, err))
-            return CHAIN_FAILED;
+            return TRAIL_FAILED;
         accept(c, record, verdict == VERDICT_COLD_START);
-        return verdict == VERDICT_NEXT ? CHAIN_RECORD : CHAIN_COLD_START;
+        return verdict == VERDICT_NEXT ? TRAIL_RECORD : TRAIL_COLD_START;
     case VERDICT_SEEN:
         records_pass(&c->records, record);
         c->file->last = log_record_id(record);
         c->file->place = records_place(&c->records);
         if (record.data[LOG_CODE_AT] == LOG_PADDING)
             c->padding_lsn = c->file->last.lsn;
-        return CHAIN_END;
+        return TRAIL_END;
     case VERDICT_AHEAD:
         c->file->head = log_record_id(record);
         c->file->stalled = true;
         leave_file(c, LOG_PENDING);
-        return CHAIN_END;
+        return TRAIL_END;
     case VERDICT_STALE:
         if (!c->file->has_stale_tail)
             report_warning(records_where(&c->records, record),
@@ -400,67 +400,67 @@ static enum chain_step act_on(struct chain *c, struct span record, struct error 
                            "taken to end here");
         c->file->has_stale_tail = true;
         leave_file(c, LOG_READ);
-        return CHAIN_END;
+        return TRAIL_END;
     default:
-        return was_overwritten(c) ? CHAIN_END : CHAIN_FAILED;
+        return was_overwritten(c) ? TRAIL_END : TRAIL_FAILED;
     }
 }
 
-static enum chain_step read_on(struct chain *c, struct span *record, struct error *err)
+static enum trail_step read_on(struct trail *c, struct span *record, struct error *err)
 {
     const enum record_result result = records_peek(&c->records, record, err);
     size_t got;
 
     if (result != RECORD_NONE && is_unwritten(c, result, *record)) {
         stop_at_end(c);
-        return CHAIN_END;
+        return TRAIL_END;
     }
     if (result == RECORD_READY)
         return act_on(c, *record, err);
     if (result == RECORD_BAD)
-        return was_overwritten(c) ? CHAIN_END : CHAIN_FAILED;
+        return was_overwritten(c) ? TRAIL_END : TRAIL_FAILED;
 
     c->breathed = !c->breathed;
     if (c->breathed)
-        return CHAIN_BREATH;
+        return TRAIL_BREATH;
     if (!records_fill(&c->records, &got, err))
-        return CHAIN_FAILED;
+        return TRAIL_FAILED;
     c->read_bytes += got;
     if (got == 0)
         stop_at_end(c);
-    return CHAIN_END;
+    return TRAIL_END;
 }
 
-static enum chain_step run_dry(struct chain *c, struct error *err)
+static enum trail_step run_dry(struct trail *c, struct error *err)
 {
     history_rest(&c->history);
     if (c->conf->follow)
-        return CHAIN_DRY;
+        return TRAIL_DRY;
     if (c->obstacle.kind == ERROR_NONE)
-        return CHAIN_END;
+        return TRAIL_END;
     *err = c->obstacle;
-    return CHAIN_FAILED;
+    return TRAIL_FAILED;
 }
 
-enum chain_step chain_advance(struct chain *c, struct span *record, struct error *err)
+enum trail_step trail_advance(struct trail *c, struct span *record, struct error *err)
 {
     catch_up(c);
     for (;;) {
         if (c->file != NULL) {
-            const enum chain_step step = read_on(c, record, err);
+            const enum trail_step step = read_on(c, record, err);
 
-            if (step != CHAIN_END)
+            if (step != TRAIL_END)
                 return step;
             err->kind = ERROR_NONE;
             continue;
         }
-        if (!chain_choose(c, &c->file, err))
-            return CHAIN_FAILED;
+        if (!trail_choose(c, &c->file, err))
+            return TRAIL_FAILED;
         if (c->file == NULL)
             return run_dry(c, err);
         catalog_set_state(&c->catalog, c->file, LOG_READ);
         if (!catalog_open(&c->catalog, c->file, c->file->place, &c->records, err))
-            return CHAIN_FAILED;
+            return TRAIL_FAILED;
         if (!file_is_open(&c->records.file))
             leave_file(c, LOG_PENDING); /* A rescan will find it under another name, or not. */
     }
