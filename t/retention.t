@@ -399,4 +399,21 @@ def kills():
         equal(delivered(name), expected, name)
 
 
+@test
+def unreadable_oldest_receiver():
+    """a new engine stops at an oldest receiver that it cannot open, or that is damaged"""
+    expected = retain_all()
+    oldest = receivers(RETAINED)[0]
+    oldest.rename("aside")
+    oldest.symlink_to(oldest.name)
+    add("late")
+    run_until_idle(status=1).says(oldest.name, "symbolic links")
+    oldest.unlink()
+    oldest.write_bytes(pathlib.Path("aside").read_bytes().replace(b"RCVR", b"RCVR?", 1))
+    run_until_idle(status=1).says(oldest.name)
+    pathlib.Path("aside").replace(oldest)
+    run_until_idle()
+    equal(delivered("late"), expected)
+
+
 main()

@@ -70,22 +70,24 @@ bool retained_has_name(const char *path)
            text_ends_with(path, "." RETAINED_EXTENSION ATTACHED_SUFFIX);
 }
 
-static bool has_magic(const struct file *f)
+static bool check_magic(const struct file *f, struct error *err)
 {
     char start[NOTE_LEAD_BYTES + sizeof MAGIC - 1] = {0};
-    struct error ignored; /* Whoever reads it next will say. */
     size_t got;
 
-    return file_read(f, 0, start, sizeof start, &got, &ignored) &&
-           memcmp(start + NOTE_LEAD_BYTES, MAGIC, strlen(MAGIC)) == 0;
+    return file_read(f, 0, start, sizeof start, &got, err) &&
+           (memcmp(start + NOTE_LEAD_BYTES, MAGIC, strlen(MAGIC)) == 0 ||
+            error_set(err, ERROR_INPUT, where_file(f->path),
+                      "Give receivers and logs to separate runs.",
+                      "the file is not a logstream receiver"));
 }
 
 bool retained_has_magic(const char *path)
 {
     struct file f = {0};
-    struct error ignored;
+    struct error ignored; /* Whoever reads it next will say. */
     const bool found = path_kind(path) == PATH_FILE && file_open(&f, path, FILE_READ, &ignored) &&
-                       f.seekable && has_magic(&f);
+                       f.seekable && check_magic(&f, &ignored);
 
     file_close(&f);
     return found;
@@ -175,11 +177,8 @@ enum retained_result retained_open(struct retained_file *f, const char *path, st
     *f = (struct retained_file){0};
     if (!open_under_either_name(f, path, err) || !file_size(&f->file, &f->size_bytes, err))
         return RETAINED_FAILED;
-    if (f->size_bytes >= sizeof note && !has_magic(&f->file)) {
-        error_fill(err, ERROR_INPUT, where_file(path), "Give receivers and logs to separate runs.",
-                   "the file is not a logstream receiver");
+    if (f->size_bytes >= sizeof note && !check_magic(&f->file, err))
         return RETAINED_FAILED;
-    }
 
     const enum retained_result result = read_note(f, note, sizeof note, &body, err);
     return result == RETAINED_FOUND && !decode_head(f, &body, err) ? RETAINED_FAILED : result;

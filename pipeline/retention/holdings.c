@@ -3,37 +3,51 @@
 #include "pipeline/engine/checkpoint.h"
 #include "pipeline/receiver/retained.h"
 
-/* Leaves `after` as it is if there is none. A damaged one is left for a replay to complain of. */
-static void find_oldest(const char *folder, struct position *after)
+#include <errno.h>
+
+/* To pass over a file that is there would make a new engine start late, without a word. */
+static bool can_pass_over(const struct error *why, struct error *err)
+{
+    if (why->system_code == ENOENT)
+        return true;
+    *err = *why;
+    return false;
+}
+
+/* Leaves `after` as it is if there is none. */
+static bool find_oldest(const char *folder, struct position *after, struct error *err)
 {
     enum retained_result result = RETAINED_END;
     path_list paths = {0};
-    struct error ignored;
+    struct error why;
+    bool ok = retained_list(folder, &paths, &why) || can_pass_over(&why, err);
 
-    if (retained_list(folder, &paths, &ignored)) {
-        for (size_t i = 0; i < paths.count && result != RETAINED_FOUND; i++) {
-            struct retained_file f;
+    for (size_t i = 0; ok && i < paths.count && result != RETAINED_FOUND; i++) {
+        struct retained_file f;
 
-            if ((result = retained_open(&f, paths.items[i], &ignored)) == RETAINED_FOUND)
-                *after = f.head.after;
-            retained_close(&f);
-        }
+        if ((result = retained_open(&f, paths.items[i], &why)) == RETAINED_FOUND)
+            *after = f.head.after;
+        ok = result != RETAINED_FAILED || can_pass_over(&why, err);
+        retained_close(&f);
     }
     path_list_free(&paths);
+    return ok;
 }
 
 bool holdings_load(const struct retention_conf *conf, struct holdings *h, struct error *err)
 {
     struct checkpoint c = {0};
-    const bool ok = checkpoint_load(conf->state_folder, RETENTION_IDENTITY, &c, err);
+    bool ok = checkpoint_load(conf->state_folder, RETENTION_IDENTITY, &c, err);
 
     *h = (struct holdings){0};
     if (ok && c.loaded) {
         *h = (struct holdings){true, c.done, c.done, c.restart};
-        find_oldest(conf->receiver_folder, &h->after);
+        ok = find_oldest(conf->receiver_folder, &h->after, err);
         if (position_compare(&h->after, &c.newest) < 0)
             h->after = c.newest;
     }
+    if (!ok)
+        *h = (struct holdings){0};
     checkpoint_free(&c);
     return ok;
 }
