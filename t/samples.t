@@ -18,6 +18,7 @@ from server import CAB, add, create, delivered, display, run_until_idle
 from weirtest import ROOT, Skip, equal, main, parse_lines, test, weir, write
 
 SAMPLES = ROOT / "t/samples"
+NOTES = ["first", "cold", "gap", "next"]
 DBD = """\
          DBD   NAME=NOTES,ACCESS=HIDAM,EXIT=(*,KEY,DATA,LOG)
          SEGM  NAME=NOTE,PARENT=0,BYTES=8
@@ -27,12 +28,16 @@ DBD = """\
 
 
 def make_samples():
-    """A site with retention, an attached receiver and a skipped gap; its next log; and a spool."""
+    """A site with retention, an attached receiver, a cold start and a skipped gap; its next log;
+    and a spool."""
     log = Log()
-    log.cold_start()
-    for path in ("logs/first", "lost", "logs/third", "next"):
+    for path in ("logs/first", "logs/cold", "lost", "logs/gap", "next"):
+        if path in ("logs/first", "logs/cold"):
+            log.cold_start()
         text = ebcdic(os.path.basename(path), 8)
         log.commit(insert("NOTES", "NOTE", text, key=text))
+        if path == "logs/first":
+            log.close()
         write(path, frame(log.take()))
     os.remove("lost")
     write("veto", "#!/bin/sh\nexit 1\n").chmod(0o755)
@@ -52,13 +57,12 @@ def notes(changes):
 
 
 def check_samples():
-    equal([engine["changes"] for engine in display()["engines"]], [2])
+    equal([engine["changes"] for engine in display()["engines"]], [3])
     equal([skip["why"] for skip in display()["skips"]], ["a sample"])
     shutil.move("next", "logs")
     run_until_idle()
-    equal(notes(parse_lines(delivered("files"))), ["first", "third", "next"])
-    equal(notes(weir("convert", "--dbd=notes.dbd", f"{CAB}.state/receivers").changes),
-          ["first", "third", "next"])
+    equal(notes(parse_lines(delivered("files"))), NOTES)
+    equal(notes(weir("convert", "--dbd=notes.dbd", f"{CAB}.state/receivers").changes), NOTES)
     equal([change["after_image"] for change in weir("convert", "--dbd=shop.dbd", "spool").changes],
           [{"buyerid": "ANNE", "note": "note"}])
 
@@ -76,8 +80,8 @@ def moved_site():
 @test
 def earlier_releases():
     """so does one that an earlier release stored"""
-    if not SAMPLES.is_dir():
-        raise Skip("no release has kept samples yet")
+    if sys.byteorder != "little":
+        raise Skip("the samples' retained receivers are little-endian")
     home = pathlib.Path.cwd()
     for release in SAMPLES.iterdir():
         os.chdir(shutil.copytree(release, home / release.name))
