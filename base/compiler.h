@@ -8,8 +8,7 @@
 
 #define MUST_USE __attribute__((warn_unused_result))
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
-#define REPLACEABLE __attribute__((weak)) /* A library that is built from this code has its own.   \
-                                           */
+#define REPLACEABLE __attribute__((weak)) /* A library built from this code has its own. */
 #define UNUSED __attribute__((unused))
 #define COLD __attribute__((cold, noinline))
 #define PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
