@@ -2,8 +2,9 @@
 
 #include <stdlib.h>
 
-/* Offload competes with the engines for CPU, and blocks are repetitive enough at this level. */
-#define COMPRESSION_LEVEL (-5)
+/* Compression competes with the engines for CPU, and blocks are repetitive enough at this level. */
+#define COMPRESSION_LEVEL (-10)
+#define HURRIED_LEVEL (-1000) /* Little more than a copy and a checksum. */
 #define BLOCK_STORED_BYTES_MAX (64 * MIB)
 
 /* Little-endian, as zstd has it. */
@@ -34,9 +35,10 @@ void frame_compress(struct frame_codec *c, const struct block *b)
     if (c->compressor == NULL) {
         if ((c->compressor = ZSTD_createCCtx()) == NULL)
             memory_exhausted();
-        ZSTD_CCtx_setParameter(c->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
         ZSTD_CCtx_setParameter(c->compressor, ZSTD_c_checksumFlag, 1);
     }
+    ZSTD_CCtx_setParameter(c->compressor, ZSTD_c_compressionLevel,
+                           c->hurried ? HURRIED_LEVEL : COMPRESSION_LEVEL);
     c->frame.size = 0;
 
     uint8_t *const to = buffer_reserve(&c->frame, sizeof length + room);

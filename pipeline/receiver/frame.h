@@ -15,6 +15,7 @@ struct frame_codec {
     ZSTD_CCtx *compressor;
     ZSTD_DCtx *expander;
     struct buffer frame;
+    bool hurried; /* Spend disk space to save time. */
 };
 
 void frame_codec_free(struct frame_codec *c);

@@ -97,11 +97,13 @@ static void compress_one(void *context, size_t i)
 }
 
 bool backlog_append(struct backlog *b, uint64_t first, const struct block *const *blocks,
-                    size_t count, struct error *err)
+                    size_t count, bool hurried, struct error *err)
 {
     if (!attach(b, first, err))
         return false;
     b->batch = blocks;
+    for (size_t i = 0; i < count; i++)
+        b->codecs[i].hurried = hurried;
     pool_run(b->pool, compress_one, b, count);
 
     uint64_t offset = b->attached_bytes;

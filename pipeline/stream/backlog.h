@@ -30,7 +30,7 @@ void backlog_destroy(struct backlog *b); /* Removes its files. Accepts NULL. */
 
 /* Numbers rise, but may leave gaps. After a failure none of the blocks counts as appended. */
 MUST_USE bool backlog_append(struct backlog *b, uint64_t first, const struct block *const *blocks,
-                             size_t count, struct error *err);
+                             size_t count, bool hurried, struct error *err);
 /* The lowest number at which backlog_remove_before() would remove a file; or UINT64_MAX. */
 uint64_t backlog_next_obsolete(struct backlog *b);
 /* Returns what the blocks in the removed files took before compression. */

@@ -45,6 +45,7 @@ static void wait_after_failure(struct stream *s, const struct error *err)
 static void offload_blocks(struct stream *s, size_t count)
 {
     const uint64_t first = s->first;
+    const bool hurried = throttle_waits_for_offload(s);
     struct lease *leases[BACKLOG_BATCH_MAX];
     const struct block *blocks[BACKLOG_BATCH_MAX];
     uint64_t bytes = 0;
@@ -57,7 +58,7 @@ static void offload_blocks(struct stream *s, size_t count)
         bytes += block_stored_bytes(blocks[i]);
     }
     pthread_mutex_unlock(&s->lock);
-    const bool ok = backlog_append(s->backlog, first, blocks, count, &err);
+    const bool ok = backlog_append(s->backlog, first, blocks, count, hurried, &err);
     pthread_mutex_lock(&s->lock);
     for (size_t i = 0; i < count; i++)
         stream_unhold(s, leases[i]);

@@ -6,6 +6,7 @@ struct survey {
     bool any_hungry;  /* A running reader has read everything. */
     bool any_starved; /* A running reader has checkpointed everything too. */
     uint64_t slowest_next;
+    uint64_t fastest_next; /* Of the running readers. */
     /* The first block that a running reader with no offloaded backlog keeps; 0 if there is none. */
     uint64_t pace_kept;
 };
@@ -20,6 +21,7 @@ static struct survey survey_readers(const struct stream *s)
         found.slowest_next = MIN(found.slowest_next, r->next);
         if (r->bell == NULL || r->accompanies)
             continue;
+        found.fastest_next = MAX(found.fastest_next, r->next);
         found.any_hungry |= r->next == s->end;
         found.any_starved |= r->kept == s->end;
         if (r->kept >= s->first)
@@ -70,6 +72,12 @@ size_t throttle_offload_count(const struct stream *s, size_t most)
            stream_bytes_from(s, s->first + count) > throttle_relief_bytes(s))
         count++;
     return count;
+}
+
+bool throttle_waits_for_offload(const struct stream *s)
+{
+    return s->waiting_bytes > 0 &&
+           stream_bytes_from(s, survey_readers(s).fastest_next) < s->low_bytes;
 }
 
 void throttle_note_append(struct stream *s, uint64_t bytes)

@@ -14,5 +14,7 @@ uint64_t throttle_relief_bytes(const struct stream *s);
 bool throttle_admits(const struct stream *s, uint64_t bytes);
 /* How many of the oldest blocks in memory should be offloaded now. */
 size_t throttle_offload_count(const struct stream *s, size_t most);
+/* Whether a running reader is running out of blocks because offload is not done. */
+bool throttle_waits_for_offload(const struct stream *s);
 /* Counts an append towards the peak and the ample size. */
 void throttle_note_append(struct stream *s, uint64_t bytes);
