@@ -3,7 +3,7 @@
 import shapes
 from figures import (BYTE_COST, CORE_PERCENT, MILLISECONDS, NANOS_EACH, PEAK_MIB, PER_CPU_SECOND,
                      PER_SECOND, Case, units_per_second)
-from format_jobs import ToFormat
+from format_jobs import FilterAndMask, ToFormat
 from inputs import CardDemoUnload, Extract, Log, Unload
 from jobs import Convert, ExitCalls, Floor, Peer, Simulate
 from kafka_jobs import BareProducer, ToKafka
@@ -91,6 +91,7 @@ CASES = [
     Case("floor: 95% other records", PER_SECOND, Convert(MOSTLY_OTHER),
          Floor(MOSTLY_OTHER, writes=False), 0.5),
 
+    Case("script: filter and mask", PER_CPU_SECOND, FilterAndMask(INSERTS), Convert(INSERTS), 0.8),
     Case("kafka: to a bare producer", PER_SECOND, ToKafka(PLAIN), BareProducer(PLAIN), 0.7),
 
     # The portable kernel makes formatting the limit.

@@ -1,10 +1,11 @@
-"""Conversion to the formats other than JSON. Their output is judged by JSON's, which the model has."""
+"""Conversion by a script, or to other formats. Their output is judged by JSON's, which the model has."""
 
 import dataclasses
 import functools
 import itertools
 import re
 import subprocess
+import types
 
 import avro.datafile
 import avro.io
@@ -79,3 +80,25 @@ class ToFormat:
         sample = timed([WEIR, "convert", *source.arguments, *flags, *target], kernel=self.kernel)
         assert re.search(rf"\b{source.changes:,} changes", sample.messages), sample.messages
         return dataclasses.replace(sample, changes=source.changes, output_bytes=size)
+
+
+@dataclasses.dataclass
+class FilterAndMask:
+    """For PAUTDTL1. The filter lets everything through, so that the rates compare."""
+    input: object
+    label = "script"
+
+    def run(self):
+        source = self.input.prepare()
+        plain = weir("convert", "--print-script", *source.described).out.decode()
+        script = output_folder() / "script"
+        script.write_text(plain.replace("PROCESS INTO", "MASK PA-CARD-NUM KEEP 4;\nPROCESS INTO").replace(
+            "REPLICATE(TARGET)", "IF CDCOP(SOURCE) = 'I' AND PA-MERCHANT-STATE <> '??' { REPLICATE(TARGET) }"))
+        arguments = [f"--script={script}", *source.paths]
+        expected = json_head(source)
+        for image in (change["after_image"] for change in expected):
+            image["pa_card_num"] = image["pa_card_num"][-4:].rjust(len(image["pa_card_num"]), "*")
+        equal(json_head(types.SimpleNamespace(arguments=arguments)), expected)
+        sample = timed([WEIR, "convert", *arguments])
+        assert re.search(rf"\b{source.changes:,} changes \(", sample.messages), sample.messages
+        return dataclasses.replace(sample, changes=source.changes)
