@@ -1,0 +1,59 @@
+#!/usr/bin/python3
+"""What the README shows, run as a reader would; and the links of the manual."""
+
+import os
+import pathlib
+import re
+import signal
+import subprocess
+import sys
+
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
+from weirtest import EXAMPLES, ROOT, WEIR, equal, main, parse_json, test, wait_for, weir
+
+SESSIONS = re.findall(r"```console\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+
+
+def as_in_a_checkout():
+    os.mkdir("build")
+    os.symlink(WEIR, "build/weir")
+    os.symlink(EXAMPLES, "examples")
+
+
+@test
+def first_example():
+    """the README's first commands print the change that it shows"""
+    as_in_a_checkout()
+    commands, brace, shown = SESSIONS[0].partition("{")
+    printed = subprocess.run(["sh", "-ec", commands.replace("$ ", "")], capture_output=True, check=True)
+    equal(parse_json(printed.stdout), parse_json(brace + shown))
+
+
+@test
+def server_walk():
+    """the README's walk ends with a display of a server that delivers"""
+    as_in_a_checkout()
+    with open("shown", "wb") as shown, subprocess.Popen(
+            ["sh", "-ec", SESSIONS[1].replace("$ ", "")], stdout=shown, stderr=subprocess.DEVNULL,
+            start_new_session=True) as shell:
+        try:
+            wait_for(lambda: re.search(r"Engine files: running, [1-9]", pathlib.Path("shown").read_text()),
+                     "the display to show changes")
+            weir("unmount", "build/try/bank.cab")
+        finally:
+            os.killpg(shell.pid, signal.SIGKILL)
+    equal(os.listdir("build/try/out"), ["files.0000000001.jsonl"])
+
+
+@test
+def links():
+    """every link in the manual leads to a file, and the README lists every page"""
+    pages = sorted((ROOT / "docs").glob("*.md"))
+    targets = {page: {(page.parent / link).resolve() for link in
+                      re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text())}
+               for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *pages]}
+    equal([(page.name, link) for page, found in targets.items() for link in found if not link.exists()], [])
+    equal([page.name for page in pages if page not in targets[ROOT / "README.md"]], [])
+
+
+main()
