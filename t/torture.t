@@ -122,6 +122,8 @@ def missing_syncs():
     schedules = [f"{kill} drop" for kill in kills[1:4]]
     schedules += [f"{kills[2]} kill:{second} drop" for second in range(6, 60, 2)]
     endure(SITE, schedules[::4])
+    # Engines recover side by side, so the one moment that shows a loss moves from run to run.
+    schedules += [f"{kill} kill:{second} drop" for kill in kills[2:8] for second in range(3, 60)]
     for kind, pattern in SYNCS.items():
         assert is_caught(without_syncs(pattern), schedules), f"nothing misses {kind}"
 
