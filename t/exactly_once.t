@@ -72,8 +72,7 @@ def rule_1_positions_rise():
     log.clock += SECOND
     log.cold_start()
     log.commit(note("C"))
-    log.filler()
-    archive(log, "4")
+    archive(log, "4")  # By its LSNs, 1 to 3, it could be the log before "2".
     run_until_idle()
     ordered = peak ^ 1 << 63
     equal([change["position"] for change in parse_lines(delivered("files"))],

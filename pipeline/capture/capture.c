@@ -160,8 +160,9 @@ static bool list_passed(struct catalog *catalog, const struct member_restart *ne
 {
     struct resumption found = {0};
     struct roll leaps;
-    bool ok = leaps_open(&leaps, catalog->source, needed->settled, false, err) &&
-              survey_resumption(catalog, needed, &found, err);
+    bool ok =
+        leaps_open(&leaps, catalog->source, needed->settled, false, err) &&
+        survey_resumption(catalog, needed, leaps_run_clock(&leaps, needed->origin), &found, err);
 
     for (size_t i = 0; ok && i < found.passed.count; i++) {
         struct log_id unseen;

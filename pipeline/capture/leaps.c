@@ -44,6 +44,19 @@ bool leaps_add(struct roll *leaps, const struct catalog *c, struct log_mark from
     return roll_store(leaps, err);
 }
 
+uint64_t leaps_run_clock(const struct roll *leaps, struct log_mark origin)
+{
+    if (leaps->path == NULL || origin.clock == 0)
+        return UINT64_MAX;
+    for (size_t n = roll_count(leaps); n-- > 0;) {
+        const struct leap *const leap = roll_row(leaps, n);
+
+        if (leap->is_cold_start)
+            return leap->to_clock;
+    }
+    return MAX(origin.clock, leaps->forgotten_clock);
+}
+
 /* Between runs only the clock tells, and one that was set back could mislead. So unless records
  * are filtered out, one must also be where the old run goes on or another starts. */
 static bool lies_inside(const struct leap *l, struct log_id id, bool filtered)

@@ -17,6 +17,10 @@ MUST_USE bool leaps_open(struct roll *leaps, const struct source_conf *source,
 MUST_USE bool leaps_add(struct roll *leaps, const struct catalog *c, struct log_mark from,
                         struct log_id to, bool cold_start, struct error *err);
 
+/* The clock by which the newest run had begun: no file that starts a run later can be part of it.
+ * `origin` is the first record ever read. UINT64_MAX if the leaps are not stored. */
+uint64_t leaps_run_clock(const struct roll *leaps, struct log_mark origin);
+
 /* Gives a record of the file that was never seen, or zero. A file from before the leaps that are
  * remembered is refused. */
 MUST_USE bool leaps_find_unseen(const struct roll *leaps, struct catalog *c, struct log_file *f,

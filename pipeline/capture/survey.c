@@ -268,6 +268,7 @@ struct extents {
     size_t count;
     const struct extent *own; /* The resumption's. */
     struct log_mark begin;
+    uint64_t run_clock;
     uint64_t horizon;
     bool run_has_start; /* The first record of the run is in one of them. */
 };
@@ -280,9 +281,12 @@ static uint64_t trace_run(const struct extents *x, bool filtered, bool starts_in
 
     for (size_t i = (size_t)(x->own - x->all); i-- > 0 && !starts_in_own;) {
         struct extent *const e = &x->all[i];
+        /* After a clock was set back, a new run's first file may end at just the right LSN. */
+        const bool is_later_run =
+            log_id_starts_run(e->first) && log_id_clock(e->first) > x->run_clock;
 
-        e->leads_in = e->last.lsn >= e->first.lsn && e->first.lsn < earliest->first.lsn &&
-                      links(e, earliest, filtered);
+        e->leads_in = !is_later_run && e->last.lsn >= e->first.lsn &&
+                      e->first.lsn < earliest->first.lsn && links(e, earliest, filtered);
         earliest = e->leads_in ? e : earliest;
     }
     for (size_t i = 0; i < x->count; i++) {
@@ -397,10 +401,11 @@ static void find_passed(const struct extents *x, struct resumption *found)
     }
 }
 
-bool survey_resumption(struct catalog *c, const struct member_restart *needed,
+bool survey_resumption(struct catalog *c, const struct member_restart *needed, uint64_t run_clock,
                        struct resumption *found, struct error *err)
 {
-    struct extents x = {NEW_ARRAY(struct extent, c->pending.count), .begin = needed->begin};
+    struct extents x = {NEW_ARRAY(struct extent, c->pending.count), .begin = needed->begin,
+                        .run_clock = run_clock};
     struct log_file *f;
 
     *found = (struct resumption){0};

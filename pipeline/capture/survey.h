@@ -72,7 +72,8 @@ struct resumption {
     log_file_list passed;            /* The files that lie wholly before it. */
 };
 
-/* Finds `needed->begin` among files of which none has been read. Free the result either way. */
+/* Finds `needed->begin` among files of which none has been read. `run_clock` is that of
+ * leaps_run_clock(). Free the result either way. */
 MUST_USE bool survey_resumption(struct catalog *c, const struct member_restart *needed,
-                                struct resumption *found, struct error *err);
+                                uint64_t run_clock, struct resumption *found, struct error *err);
 void resumption_free(struct resumption *r);

@@ -185,7 +185,8 @@ bool trail_resume(struct trail *c, const struct member_restart *needed, struct e
         past_gaps.begin = gap->at;
     needed = &past_gaps;
 
-    bool ok = survey_resumption(&c->catalog, needed, &found, err);
+    bool ok = survey_resumption(&c->catalog, needed, leaps_run_clock(&c->leaps, needed->origin),
+                                &found, err);
 
     if (ok && found.stranger != NULL) {
         ok = refuse_unseen(c, where_byte(found.stranger->path, 0), found.stranger->first,
