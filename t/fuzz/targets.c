@@ -3,6 +3,7 @@
 #include "conf/cab.h"
 #include "pipeline/ims/element.h"
 #include "pipeline/lane.h"
+#include "pipeline/receiver/retained.h"
 #include "pipeline/script/script.h"
 #include "server/agent/control.h"
 #include "server/command.h"
@@ -107,7 +108,7 @@ static void drain(struct stream_reader *reader, struct bench *b)
     }
 }
 
-/* Logs, unloads and receivers differ only in their seeds. */
+/* Logs and unloads differ only in their seeds. */
 static void fuzz_capture(struct span input)
 {
     static struct bench bank;
@@ -130,6 +131,30 @@ static void fuzz_capture(struct span input)
         return;
     drain(reader, &bank);
     lane_close(&lane);
+}
+
+/* Checksums would turn nearly every change away. So an input that is not a receiver already is
+ * taken for a block, and stored as a receiver's only one. */
+static void fuzz_receiver(struct span input)
+{
+    if (input.size <= sizeof(struct block) || retained_has_magic(as_file(input))) {
+        fuzz_capture(input);
+        return;
+    }
+
+    static struct frame_codec codec;
+    struct block *const block = block_create(input.size - sizeof *block);
+    struct buffer receiver = {0};
+
+    memcpy(block, input.data, input.size);
+    block->size_bytes = block->capacity_bytes = (uint32_t)(input.size - sizeof *block);
+    frame_compress(&codec, block);
+    retained_add_head(&receiver, 1, &(struct position){0});
+    retained_add_label(&receiver, block, codec.frame.size);
+    buffer_add(&receiver, buffer_span(&codec.frame));
+    fuzz_capture(buffer_span(&receiver));
+    buffer_free(&receiver);
+    free(block);
 }
 
 static void fuzz_inspect(struct span input)
@@ -286,7 +311,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         const char *name;
         void (*run)(struct span input);
     } targets[] = {
-        {"log", fuzz_capture},       {"unload", fuzz_capture},  {"receiver", fuzz_capture},
+        {"log", fuzz_capture},       {"unload", fuzz_capture},  {"receiver", fuzz_receiver},
         {"inspect", fuzz_inspect},   {"runs", fuzz_runs},       {"dbd", fuzz_dbd},
         {"copybook", fuzz_copybook}, {"script", fuzz_script},   {"values", fuzz_values},
         {"cab", fuzz_cab},           {"control", fuzz_control},
