@@ -8,7 +8,7 @@ PKG_CONFIG ?= pkg-config
 JOBS := $(shell nproc)
 
 LIBRARIES := liburing ck libzstd zlib icu-uc libxxhash libconfuse jansson libsystemd libsodium \
-	rdkafka libcurl
+	rdkafka libcurl libmicrohttpd
 TEST_LIBRARIES := cmocka
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wsign-conversion -Wformat=2 -Wundef -Wvla \

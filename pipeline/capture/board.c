@@ -89,6 +89,7 @@ void board_status(struct board *b, struct capture_status *status)
         status->sources[i] = feed->status;
         status->sources[i].stopped = feed->orders.stopped;
         status->sources[i].idle = feed_is_idle(feed);
+        status->sources[i].idle_micros = stopwatch_micros(&feed->idle);
         status->sources[i].holds_merge = feed->holds_merge && !b->ended;
     }
     pthread_mutex_unlock(&b->lock);
@@ -165,6 +166,7 @@ bool board_admit_parcel(struct board *b, size_t feed, uint64_t unit_count)
 
     pthread_mutex_lock(&b->lock);
     l->view.state = FEED_BUSY;
+    stopwatch_run(&l->idle, false);
     l->queued_parcels++;
     b->held_units += unit_count;
     while ((b->paused || l->queued_parcels > FEED_PARCELS_MAX) && !b->closing)
@@ -189,6 +191,7 @@ void board_report(struct board *b, size_t feed, enum feed_state state, uint64_t 
     pthread_mutex_lock(&b->lock);
     const bool is_news = state != FEED_BUSY && state != l->view.state;
     l->view.state = state;
+    stopwatch_run(&l->idle, state != FEED_BUSY);
     l->obeyed_serial = obeyed_serial;
     l->status = *status;
     if (is_news)

@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "base/stopwatch.h"
 #include "pipeline/capture/capture.h"
 
 #include <pthread.h>
@@ -50,6 +51,7 @@ struct feed {
     struct feed_view view;
     struct error error;
     struct source_status status;
+    struct stopwatch idle;
     uint64_t queued_parcels;
     bool holds_merge;
     bool is_paced;

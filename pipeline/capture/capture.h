@@ -84,6 +84,7 @@ struct source_status {
     char awaited[768];    /* A gap, a cold start or a cut record, in words; or "". */
     bool awaits_gap;      /* Later records are there, but cannot be reached. */
     uint64_t newest_stck; /* Of the last record read. */
+    int64_t idle_micros;  /* For which it has had nothing to read. */
     uint64_t read_bytes;
     uint64_t total_bytes; /* 0 if unknown. */
     uint64_t records;

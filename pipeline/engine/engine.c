@@ -1,6 +1,6 @@
 #include "pipeline/engine/engine.h"
 
-#include "base/clock.h"
+#include "base/stopwatch.h"
 #include "pipeline/engine/delivery.h"
 #include "pipeline/engine/edition.h"
 #include "ring/thread.h"
@@ -28,9 +28,10 @@ struct engine {
     struct bell bell;
     atomic_bool stopping;
 
-    pthread_mutex_t lock; /* Guards these two. */
+    pthread_mutex_t lock; /* Guards these three. */
     struct orders given;
     struct engine_status status;
+    struct stopwatch spent[ACTIVITY_COUNT];
 
     /* The rest is the engine thread's. */
     struct engine_setup setup; /* With the edition in force. */
@@ -115,6 +116,15 @@ static void publish(struct engine *e, enum engine_state state)
         bell_ring(e->setup.events);
 }
 
+/* ACTIVITY_COUNT for none. It is called a few times a block, never for a change. */
+static void turn_to(struct engine *e, enum activity activity)
+{
+    pthread_mutex_lock(&e->lock);
+    for (size_t i = 0; i < ACTIVITY_COUNT; i++)
+        stopwatch_run(&e->spent[i], i == activity);
+    pthread_mutex_unlock(&e->lock);
+}
+
 static void attend(struct engine *e, bool attending)
 {
     if (e->feed.reader != NULL && attending != e->attending) {
@@ -143,7 +153,10 @@ static bool submit_blocks(struct engine *e, struct error *err)
         crew_use_sieve(e->crew, reload_sieve(&e->setup.reloads, &c->reload, &e->sieve));
     while (!e->feed_ended && !crew_is_full(e->crew)) {
         struct lease *lease;
+
+        turn_to(e, ACTIVITY_LOGSTREAM);
         const enum stream_result result = stream_read(e->feed.reader, &lease, err);
+        turn_to(e, ACTIVITY_TARGET);
 
         e->feed_ended = result == STREAM_ENDED;
         if (result != STREAM_BLOCK)
@@ -401,6 +414,16 @@ static bool take_next_edition(struct engine *e, struct error *err)
     return true;
 }
 
+/* Why a turn found nothing to do. */
+static enum activity awaited(const struct engine *e)
+{
+    if (e->orders.paused)
+        return ACTIVITY_PAUSE;
+    if (crew_is_idle(e->crew))
+        return ACTIVITY_INPUT;
+    return e->delivery.job != NULL ? ACTIVITY_MAX_RATE : ACTIVITY_FORMAT;
+}
+
 static bool serve(struct engine *e, struct error *err)
 {
     for (;;) {
@@ -411,8 +434,11 @@ static bool serve(struct engine *e, struct error *err)
             return wind_down(e, err);
         if (!take_turn(e, err) || (is_at_boundary(e) && !take_next_edition(e, err)))
             return false;
-        if (!e->worked)
+        if (!e->worked) {
+            turn_to(e, awaited(e));
             bell_wait(&e->bell, seen, e->wake_micros);
+            turn_to(e, ACTIVITY_TARGET);
+        }
     }
 }
 
@@ -421,11 +447,15 @@ static void run_engine(void *context)
     struct engine *const e = context;
     const struct engine_conf *const first = e->setup.conf;
     struct error err = {0};
+
+    turn_to(e, ACTIVITY_TARGET);
+
     const bool ok = delivery_open(&e->delivery, &e->setup, &e->stopping, &err) &&
                     (e->setup.conf == first || hire_crew(e, &err)) && serve(e, &err);
 
     abandon_jobs(e);
     attend(e, false);
+    turn_to(e, ACTIVITY_COUNT);
     pthread_mutex_lock(&e->lock);
     if (!ok)
         e->status.error = err;
@@ -462,6 +492,8 @@ void engine_status(struct engine *e, struct engine_status *status)
 {
     pthread_mutex_lock(&e->lock);
     *status = e->status;
+    for (size_t i = 0; i < ACTIVITY_COUNT; i++)
+        status->spent_micros[i] = stopwatch_micros(&e->spent[i]);
     pthread_mutex_unlock(&e->lock);
 }
 

@@ -51,6 +51,17 @@ enum engine_state {
     ENGINE_FAILED,
 };
 
+/* What an engine's thread is doing, or waiting for. */
+enum activity {
+    ACTIVITY_INPUT,     /* It has delivered all that it was given. */
+    ACTIVITY_LOGSTREAM, /* Fetching blocks, which takes time if they were offloaded. */
+    ACTIVITY_FORMAT,
+    ACTIVITY_TARGET, /* Opening, writing, checkpoints and exits. */
+    ACTIVITY_MAX_RATE,
+    ACTIVITY_PAUSE,
+    ACTIVITY_COUNT,
+};
+
 struct engine_status {
     enum engine_state state;
     bool obeyed;            /* Every order so far has taken effect. */
@@ -65,6 +76,7 @@ struct engine_status {
     struct restart restart; /* Durable. */
     /* Durable. An engine drops its feed to begin a reload, and then wants that of each phase. */
     struct reload_progress reload;
+    int64_t spent_micros[ACTIVITY_COUNT];
 };
 
 /* NULL on error. Faults of the targets and the checkpoint show later, in the status. */

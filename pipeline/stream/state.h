@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/memory.h"
+#include "base/stopwatch.h"
 #include "pipeline/stream/backlog.h"
 #include "pipeline/stream/stream.h"
 #include "ring/thread.h"
@@ -52,7 +53,7 @@ struct stream {
 
     bool pressed;           /* From reaching the high mark until back at the low one. */
     uint64_t waiting_bytes; /* Of the block that the appender holds, while it waits. */
-    int64_t throttled_since_micros;
+    struct stopwatch held;  /* Runs meanwhile. */
     struct busy_spell spell;
 
     struct thread offloader;

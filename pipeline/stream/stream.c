@@ -69,8 +69,9 @@ void stream_status(struct stream *s, struct stream_status *status)
     status->used_bytes = stream_bytes_from(s, s->first);
     status->block_count = s->end;
     status->holds_capture = s->waiting_bytes > 0;
-    if (s->throttled_since_micros != 0)
-        status->throttled_micros += clock_steady_micros() - s->throttled_since_micros;
+    status->held_micros = stopwatch_micros(&s->held);
+    if (!s->conf.unthrottled)
+        status->throttled_micros = status->held_micros;
     pthread_mutex_unlock(&s->lock);
 }
 
@@ -170,15 +171,14 @@ static void wait_for_room(struct stream *s, uint64_t bytes)
         return;
 
     s->waiting_bytes = bytes;
-    if (!s->conf.unthrottled)
-        s->throttled_since_micros = clock_steady_micros();
+    stopwatch_run(&s->held, true);
     stream_review(s);
     ring_readers(s); /* A checkpoint of theirs may be all that it takes. */
     while (!s->closed && !throttle_admits(s, bytes))
         pthread_cond_wait(&s->room_made, &s->lock);
+    stopwatch_run(&s->held, false);
     if (!s->conf.unthrottled)
-        s->status.throttled_micros += clock_steady_micros() - s->throttled_since_micros;
-    s->throttled_since_micros = 0;
+        s->status.throttled_micros = stopwatch_micros(&s->held);
     s->waiting_bytes = 0;
 }
 

@@ -36,7 +36,8 @@ struct stream_conf {
 struct stream_status {
     uint64_t used_bytes;
     uint64_t peak_bytes;
-    int64_t throttled_micros;
+    int64_t held_micros;      /* For which capture waited for room. */
+    int64_t throttled_micros; /* The same, unless the throttle is off. */
     uint64_t offloaded_bytes; /* Ever, before compression. */
     uint64_t backlog_bytes;   /* Of those, the ones that a reader still keeps. */
     /* An estimate of the size at which nothing would have been throttled or offloaded. */
