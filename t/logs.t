@@ -69,6 +69,28 @@ def clock_set_back():
 
 
 @test
+def ambiguous_order():
+    """a later cold start whose LSNs could lead up to the oldest log stops the run before any change"""
+    for new_files, set_back in [(1, 0), (1, 30), (2, 0), (2, 30)]:
+        log = Log(lsn=2 + 2 * new_files)
+        log.commit(new(1))
+        log.clock += 60 * SECOND
+        log.close()
+        old = frame(log.take())
+        log.clock -= set_back * SECOND
+        log.cold_start()
+        files = []
+        for n in range(new_files):
+            log.commit(new(2 + n))
+            files.append(frame(log.take()))
+        later = list(range(2, 2 + new_files))
+        stops([], old, *files).says("1.log: ", "ambiguous", "0.log", f"LSN {2 + 2 * new_files}")
+        gives([1], old)
+        gives(later, *files)
+        gives([*later, 1], b"".join([*files, old]))
+
+
+@test
 def unseen():
     """a record with a known LSN and another clock is no overlap"""
     r = records()

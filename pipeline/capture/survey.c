@@ -1,5 +1,6 @@
 #include "pipeline/capture/survey.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #define FORERUNNERS_MAX 8            /* Files tried as the one before another. */
@@ -13,7 +14,8 @@ struct passage {
     struct record_place place; /* Of the record that was sought. */
     struct log_id last;        /* Before that one, or in the file. */
     uint64_t newest_clock;
-    bool ends_run; /* It ends with a closing record, or has a cold start in it. */
+    bool ends_run;  /* It ends with a closing record, or has a cold start in it. */
+    bool opens_run; /* It begins with the record that IMS writes first at a cold start. */
     bool has_cold_start;
     uint64_t run_clock; /* Of the record after the last cold start. */
 };
@@ -39,6 +41,7 @@ static bool pass_through(struct catalog *c, struct log_file *f, uint64_t start, 
         p->place = records_place(&r);
         p->place.offset -= record.size;
         p->found = log_id_equal(id, sought);
+        p->opens_run |= log_id_is_zero(p->last) && log_id_starts_run(id) && code == LOG_ACCOUNTING;
         if (id.lsn <= p->last.lsn && !log_id_is_zero(p->last)) {
             p->has_cold_start = true;
             p->run_clock = log_id_clock(id);
@@ -117,19 +120,18 @@ static struct log_file *highest_below(struct catalog *c, const struct log_file *
 /* A file with lower LSNs and a later clock is of a later run, unless the clock stepped back. Then
  * it runs into this file, or ends just before it, or starts within this one's time. */
 static bool find_forerunner(struct catalog *c, struct log_file *f, struct log_file **found,
-                            struct error *err)
+                            struct passage *p, struct error *err)
 {
     const struct log_file *tried[FORERUNNERS_MAX];
     struct passage own;
-    struct passage p;
 
     for (size_t i = 0; i < FORERUNNERS_MAX && (*found = highest_below(c, f, tried, i)); i++) {
         if ((i == 0 && !seek_in(c, f, (struct log_id){0}, &own, err)) ||
-            !seek_in(c, *found, f->first, &p, err))
+            !seek_in(c, *found, f->first, p, err))
             return false;
 
-        const bool ends_below = !log_id_is_zero(p.last) && p.last.lsn < f->first.lsn;
-        if (p.found || (ends_below && !p.has_cold_start && p.last.lsn + 1 == f->first.lsn) ||
+        const bool ends_below = !log_id_is_zero(p->last) && p->last.lsn < f->first.lsn;
+        if (p->found || (ends_below && !p->has_cold_start && p->last.lsn + 1 == f->first.lsn) ||
             (ends_below && !own.ends_run && log_id_clock((*found)->first) <= own.newest_clock))
             return true;
         tried[i] = *found;
@@ -138,16 +140,41 @@ static bool find_forerunner(struct catalog *c, struct log_file *f, struct log_fi
     return true;
 }
 
+COLD static void refuse_order(const struct log_file *start, const struct log_file *older,
+                              struct error *err)
+{
+    error_fill(
+        err, ERROR_INPUT, where_file(start->path),
+        "If IMS was cold started after the other log, give the logs from before that first, "
+        "by themselves. If the clock was set back within one run, join the logs from this one "
+        "to the other with cat, and give that file in their place.",
+        "the order of the logs is ambiguous: this cold start is later by the clock than "
+        "%s, yet by its LSNs it could lead up to that log's LSN %" PRIu64,
+        older->path, older->first.lsn);
+}
+
 struct log_file *survey_first(struct catalog *c, struct error *err)
 {
     struct log_file *first = catalog_pending(c, 0);
+    const struct log_file *overtaken = NULL; /* By a later file, on the word of LSNs alone. */
 
-    for (struct log_file *earlier = first; earlier != NULL;) {
-        first = earlier;
-        if (!find_forerunner(c, first, &earlier, err))
+    for (;;) {
+        struct log_file *earlier;
+        struct passage p;
+
+        if (!find_forerunner(c, first, &earlier, &p, err))
             return NULL;
+        if (earlier == NULL)
+            return first;
+        if (!p.found && log_id_clock(earlier->first) > log_id_clock(first->first))
+            overtaken = first;
+        if (overtaken != NULL && p.opens_run &&
+            log_id_clock(earlier->first) > log_id_clock(overtaken->first)) {
+            refuse_order(earlier, overtaken, err);
+            return NULL;
+        }
+        first = earlier;
     }
-    return first;
 }
 
 /* ---- The file with the restart point ---- */
