@@ -48,6 +48,16 @@ static void add_segment(struct catalog *c, const struct engine_conf *conf,
     add_entry(c, e);
 }
 
+/* A script may REMAP a record to any of its descriptions, so the longest sets the bound. */
+static void add_extract(struct catalog *c, const struct engine_conf *conf)
+{
+    struct catalog_entry e = {.description = conf->descriptions};
+
+    for (size_t i = 0; i < conf->description_count; i++)
+        e.max_bytes = MAX(e.max_bytes, conf->descriptions[i].layout->size_bytes);
+    add_entry(c, e);
+}
+
 void catalog_build(struct catalog *c, const struct engine_conf *conf)
 {
     size_t capacity = 16;
@@ -56,8 +66,7 @@ void catalog_build(struct catalog *c, const struct engine_conf *conf)
         capacity *= 2;
     *c = (struct catalog){NEW_ARRAY(struct catalog_entry, capacity), capacity - 1};
     if (conf->dbd_count == 0)
-        add_entry(
-            c, (struct catalog_entry){.description = conf->descriptions, .max_bytes = UINT32_MAX});
+        add_extract(c, conf);
     for (size_t i = 0; i < conf->description_count && conf->dbd_count > 0; i++)
         add_segment(c, conf, &conf->descriptions[i]);
 }
@@ -89,6 +98,12 @@ bool fit_refuse_length(const struct catalog_entry *e, size_t size, struct error 
     const bool is_short = size < e->min_bytes;
     const char *const bound = is_short ? "at least " : "at most ";
 
+    if (d->segment == NULL)
+        return error_set(err, ERROR_INPUT, d->layout->fields[d->layout->has_made_root]->where,
+                         "Check the copybook, with weir check. To leave the rest of each record "
+                         "out, end the copybook with a FILLER that covers it.",
+                         "a record has more bytes than the copybook: %zu, not %" PRIu32, size,
+                         e->max_bytes);
     return error_set(err, ERROR_INPUT, d->segment->where, MISFIT_HINT,
                      "segment %s of %s has a length of %zu bytes, but the DBD gives it %s%" PRIu32,
                      d->segment->name, d->dbd->name, size, e->is_variable ? bound : "",

@@ -48,6 +48,8 @@ static void audit_change(struct audit *a, const struct change *c)
         a->misfits++;
     } else if (!fits(a, e, c, &before, err)) {
         a->misfits++;
+        if (e->description->segment == NULL) /* Its fields may show where the copybook is short. */
+            assay_add(a->assays[e->description->index], change_after(c));
     } else if ((c->flags & (CHANGE_HAS_AFTER | CHANGE_HAS_BEFORE)) != 0) {
         assay_add(a->assays[e->description->index],
                   (c->flags & CHANGE_HAS_AFTER) != 0 ? change_after(c) : before);
