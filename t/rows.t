@@ -110,6 +110,45 @@ def extracts():
 
 
 @test
+def given_twice():
+    """an unload or extract that comes twice, by any name or as a copy, doubles nothing"""
+    def named_again(path):
+        os.link(path, f"{path}.hard")
+        os.symlink(path, f"{path}.soft")
+        return [path, f"./{path}", f"{path}.hard", f"{path}.soft"]
+
+    one, two = (frame(unload(SEGMENTS, [("CUSTOMER", customer(n))])) for n in (1, 2))
+    for again in named_again(write("one", one)):
+        gives([1, 2], "one", again, two).says(f"{again}: ", "the same file as one")
+    gives([1, 2], "one", two, f"--source=IMS2={write('in/copy', one).parent}").says("a copy of one")
+
+    flags = ["convert", "--copybook", write("r.cpy", "       01 R.\n          05 T PIC X(99999).\n")]
+    a, b, c = (write(end, ebcdic(end.rjust(99999))) for end in "ABC")  # Alike but for their ends.
+    for again in named_again(a):
+        result = weir(*flags, a, b, again, c).says("the same file as A")
+        equal([change["after_image"]["t"][-1] for change in result.changes], list("ABC"))
+    for original in (a, b):
+        copy = write("copy", original.read_bytes())
+        equal(weir(*flags, a, b, copy, status=1).says(f"same bytes as {original}").out, b"")
+
+
+@test
+def longer_than_copybook():
+    """a record that is longer than its copybook stops the run, until a FILLER covers the rest"""
+    copybook = "       01 R.\n          05 T PIC X(5).\n"
+    records = [with_rdw(ebcdic(text)) for text in ("FIRST", "TWO", "LONGER", "LAST")]
+    for framing in ("rdw", "bdw", "len4"):
+        flags = ["--copybook=r.cpy", "--framing", framing, write("in", frame(records, framing))]
+        write("r.cpy", copybook)
+        result = weir("convert", *flags, status=1).says("r.cpy:1:", "than the copybook: 6, not 5")
+        equal([c["after_image"]["t"] for c in result.changes], ["FIRST", "TWO"])
+        assert b"than the copybook" in weir("check", *flags, status=1).out
+        write("r.cpy", copybook + "          05 FILLER PIC X.\n")
+        equal([c["after_image"]["t"] for c in weir("convert", *flags).changes],
+              ["FIRST", "TWO", "LONGE", "LAST"])
+
+
+@test
 def largest_record():
     """a record of 16 MiB is read, and a longer one refused"""
     size = 16 << 20

@@ -1,6 +1,7 @@
 #include "pipeline/capture/capture.h"
 
 #include "pipeline/capture/reader.h"
+#include "pipeline/capture/repeats.h"
 #include "pipeline/capture/replay.h"
 #include "pipeline/capture/roster.h"
 #include "pipeline/ims/unload.h"
@@ -13,11 +14,33 @@ struct capture {
     struct replay *replay; /* Instead of the two below. */
     struct merge *merge;
     struct reader *readers[MEMBERS_MAX];
+    struct repeats repeats;
 };
 
-static bool add_row_file(struct reader *first, const char *path, struct records *r,
+/* Two extracts may be alike and both be meant, which an unload and its copy cannot. */
+static bool check_repeat(struct capture *c, struct row_file *f, const struct file *file,
                          struct error *err)
 {
+    struct repeat found;
+
+    if (!repeats_add(&c->repeats, f->path, file, &found, err))
+        return false;
+    if (found.of == NULL)
+        return true;
+    if (found.is_copy && c->readers[0]->conf->extract_bytes != 0)
+        return error_set(err, ERROR_INPUT, where_file(file->path),
+                         "Leave one out. If the records are meant twice, join the files with cat.",
+                         "the extract has the same bytes as %s", found.of);
+    report_warning(where_file(file->path), "it is %s %s, so its rows are delivered only once",
+                   found.is_copy ? "a copy of" : "the same file as", found.of);
+    f->is_repeat = true;
+    return true;
+}
+
+static bool add_row_file(struct capture *c, const char *path, struct records *r, struct error *err)
+{
+    struct reader *const first = c->readers[0];
+
     if (first->row_files.count == UINT16_MAX)
         return error_set(err, ERROR_INPUT, where_file(r->file.path),
                          "Convert them in several runs.",
@@ -25,6 +48,8 @@ static bool add_row_file(struct reader *first, const char *path, struct records 
 
     struct row_file *const f = LIST_ADD(&first->row_files);
     *f = (struct row_file){.path = memory_text(path), .framing = r->framing};
+    if (!check_repeat(c, f, &r->file, err))
+        return false;
     if (!r->file.seekable) {
         f->pipe = *r;
         *r = (struct records){0};
@@ -65,7 +90,7 @@ static bool sort_input(struct capture *c, struct reader *own, const char *path, 
     struct reader *const reader = found.content == CONTENT_LOG ? own : c->readers[0];
     reader->status.total_bytes += size;
     return found.content == CONTENT_LOG ? catalog_adopt(&own->trail.catalog, path, r, &found, err)
-                                        : add_row_file(reader, path, r, err);
+                                        : add_row_file(c, path, r, err);
 }
 
 /* Every input is looked at before any is read, so that a ruined one is named at once. */
@@ -106,6 +131,7 @@ static bool start_readers(struct capture *c, const struct capture_conf *conf, st
         c->readers[i] = reader_create(conf, i, &c->board, c->merge, stream, &c->budget);
         ok = conf->follow || take_stock(c, c->readers[i], err);
     }
+    repeats_free(&c->repeats);
     for (size_t i = 0; ok && i < conf->source_count; i++)
         ok = reader_start(c->readers[i], err);
     return ok;

@@ -139,7 +139,8 @@ bool rows_read(const struct rows *rows, row_file_list *files, struct error *err)
         };
 
         r.header.first.lsn = row_lsn(r.file_number, (UINT64_C(1) << 48) - 1);
-        if (conf->start != NULL && position_compare(&r.header.first, &conf->start->released) < 0)
+        if (files->items[i].is_repeat ||
+            (conf->start != NULL && position_compare(&r.header.first, &conf->start->released) < 0))
             continue;
         ok = open_rows(conf, &files->items[i], &r.records, err) &&
              (conf->extract_bytes != 0 ? read_extract(&r, err) : rows_read_unload(&r, err));

@@ -11,6 +11,7 @@ struct row_file {
     char *path;
     enum framing framing;
     struct records pipe;
+    bool is_repeat; /* It is not read, but keeps its number, which positions are made of. */
 };
 
 typedef LIST(struct row_file) row_file_list;
