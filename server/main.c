@@ -16,19 +16,21 @@ const struct command *const commands[] = {
     NULL,
 };
 
-static bool is_help(const char *word)
+/* NULL unless the word asks for help. */
+static help_writer *help_asked(const char *word)
 {
-    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+    if (strcmp(word, "--help=man") == 0)
+        return help_man;
+    if (strcmp(word, "--help=markdown") == 0)
+        return help_markdown;
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 ? help_text : NULL;
 }
 
-static bool print_help(const struct command *command, struct error *err)
+static bool print_help(help_writer *writer, const struct command *command, struct error *err)
 {
     struct buffer text = {0};
 
-    if (command != NULL)
-        help_command(command, &text);
-    else
-        help_overview(&text);
+    writer(command, &text);
 
     const bool ok = print_text(&text, err);
     buffer_free(&text);
@@ -66,8 +68,8 @@ static bool run_verb(const struct command *command, const char *const *words, si
                      struct error *err)
 {
     for (size_t i = 0; i < count && strcmp(words[i], "--") != 0; i++)
-        if (is_help(words[i]))
-            return print_help(command, err);
+        if (help_asked(words[i]) != NULL)
+            return print_help(help_asked(words[i]), command, err);
 
     void *const settings = memory_zeroed(1, command->settings_bytes);
     struct arguments arguments = {0};
@@ -90,14 +92,16 @@ static bool run(const char *const *words, size_t count, struct error *err)
     if (strcmp(words[0], "--version") == 0)
         return print_version(err);
 
-    const bool wants_help = is_help(words[0]) || strcmp(words[0], "help") == 0;
+    help_writer *const help = strcmp(words[0], "help") == 0 ? help_text : help_asked(words[0]);
+    const bool wants_help = help != NULL;
     if (wants_help && count == 1)
-        return print_help(NULL, err);
+        return print_help(help, NULL, err);
 
     const struct command *const command = find_command(words[wants_help], err);
     if (command == NULL)
         return false;
-    return wants_help ? print_help(command, err) : run_verb(command, words + 1, count - 1, err);
+    return wants_help ? print_help(help, command, err)
+                      : run_verb(command, words + 1, count - 1, err);
 }
 
 int main(int argc, char **argv)
