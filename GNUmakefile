@@ -5,6 +5,8 @@ VARIANT ?= release
 EXIT_NAME ?= SQDICDCL
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
+PREFIX ?= /usr/local
+UNIT_DIR ?= $(PREFIX)/lib/systemd/system
 JOBS := $(shell nproc)
 
 LIBRARIES := liburing ck libzstd zlib icu-uc libxxhash libconfuse jansson libsystemd libsodium \
@@ -46,7 +48,7 @@ HELPERS := $(HELPER_SOURCES:%.c=$(OUT)/%)
 TESTS ?= $(TEST_PROGRAMS) $(wildcard t/*.t)
 
 .DELETE_ON_ERROR:
-.PHONY: all exit test torture fuzz bench format check-format tidy clean help always
+.PHONY: all exit install uninstall deb reference test torture fuzz bench format check-format tidy clean help always
 
 all: $(OUT)/weir exit $(if $(filter release,$(VARIANT)),build/weir) ## Build build/weir and the exit
 
@@ -107,6 +109,68 @@ $(OUT)/flags: always
 	@echo '$(COMPILE) $(LINK) $(LIBS)' >$@.new
 	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
 
+# The program prints its own man pages. A cross build names one that runs here: a native build of
+# the same source, or this one under an emulator.
+NATIVE_WEIR ?= $(OUT)/weir
+VERBS := $(subst _,-,$(shell sed -n 's/^COMMAND(\(.*\))/\1/p' server/commands.def))
+MAN_PAGES := $(patsubst %,$(OUT)/server/%.1,weir $(VERBS:%=weir-%))
+print_help = $(NATIVE_WEIR) $(1) >$(2).new && mv -f $(2).new $(2) || { rm -f $(2).new; \
+	echo 'Cannot run $(NATIVE_WEIR). In a cross build, set NATIVE_WEIR: see docs/install.md.' >&2; \
+	false; }
+
+$(MAN_PAGES): $(OUT)/server/%.1: $(OUT)/weir
+	@$(call print_help,--help=man $(patsubst weir-%,%,$(filter weir-%,$*)),$@)
+
+reference: $(OUT)/weir ## Rewrite docs/commands.md from the tables of commands and flags
+	@$(call print_help,--help=markdown,docs/commands.md)
+
+DOC_DIR := $(PREFIX)/share/doc/weir
+EXAMPLES := $(filter-out examples/demo,$(sort $(shell find examples -type f)))
+
+# Calls $(1) with each file that is installed, and its place.
+each_in = $(foreach file,$(2),$(call $(1),$(file),$(3)/$(notdir $(file))))
+each_installed = \
+	$(call each_in,$(1),$(OUT)/weir,$(PREFIX)/bin) \
+	$(call each_in,$(1),$(OUT)/$(EXIT_NAME).so,$(PREFIX)/lib/weir) \
+	$(call each_in,$(1),$(wildcard $(addprefix pipeline/capture-exit/,weir_exit.h *.cpy)),$(PREFIX)/include/weir) \
+	$(call each_in,$(1),$(MAN_PAGES),$(PREFIX)/share/man/man1) \
+	$(call each_in,$(1),server/weir@.service,$(UNIT_DIR)) \
+	$(call $(1),server/weir.sysusers,$(PREFIX)/lib/sysusers.d/weir.conf) \
+	$(call $(1),server/weir.tmpfiles,$(PREFIX)/lib/tmpfiles.d/weir.conf) \
+	$(call $(1),server/completion.bash,$(PREFIX)/share/bash-completion/completions/weir) \
+	$(foreach file,README.md CHANGELOG.md LICENSE $(wildcard docs/*.md) $(EXAMPLES), \
+		$(call $(1),$(file),$(DOC_DIR)/$(file)))
+put = install -D -m $$(test -x $(1) && echo 755 || echo 644) $(1) '$(DESTDIR)$(2)' &&
+take = '$(DESTDIR)$(2)'
+
+# PREFIX goes into the unit and through sed, where other characters have meanings.
+check_prefix = case '$(PREFIX)' in [!/]* | *[!A-Za-z0-9/._+-]*) \
+	echo "PREFIX must be an absolute path of letters, digits and ._+-, not '$(PREFIX)'." >&2; false;; esac
+
+# The unit and the manual are written for /usr. The installed copies name the true places.
+install: $(OUT)/weir exit $(MAN_PAGES) ## Install under PREFIX (/usr/local), staged in DESTDIR if given
+	@$(check_prefix)
+	@echo 'INSTALL $(DESTDIR)$(PREFIX)'
+	@$(call each_installed,put) true
+	@sed -i -E 's,/usr(/(bin|lib|include|share/doc)/weir),$(PREFIX)\1,g' \
+		'$(DESTDIR)$(UNIT_DIR)/weir@.service' '$(DESTDIR)$(PREFIX)/share/man/man1/weir.1' \
+		'$(DESTDIR)$(DOC_DIR)'/docs/*.md
+
+uninstall: ## Remove what install put there; sites and the user weir stay
+	@$(check_prefix)
+	@echo 'UNINSTALL $(DESTDIR)$(PREFIX)'
+	@rm -f $(call each_installed,take)
+	@for folder in $(foreach d,lib include share/doc,'$(DESTDIR)$(PREFIX)/$(d)/weir'); do \
+		[ ! -d "$$folder" ] || find "$$folder" -type d -empty -delete; done
+
+# In a copy, because Debian's tools clean the tree and write into the folder above it.
+deb: ## Build the Debian package, as build/weir_VERSION_ARCH.deb
+	rm -rf build/deb build/weir_*.deb
+	mkdir -p build/deb/weir
+	tar -c --exclude=./build --exclude-vcs --exclude=__pycache__ . | tar -x -C build/deb/weir
+	cd build/deb/weir && MAKEFLAGS= dpkg-buildpackage --no-sign
+	cp build/deb/weir_*.deb build/
+
 test: all $(TEST_PROGRAMS) $(HELPERS) $(OUT)/CAPTURE2.so ## Run the tests; VARIANT=asan or tsan, TESTS=t/NAME.t
 	WEIR_BUILD=$(abspath $(OUT)) prove --exec '' -j$(JOBS) $(TESTS)
 
@@ -121,7 +185,7 @@ fuzz: all ## Run the fuzz targets with clang's libFuzzer; FUZZ=--help for choice
 	$(MAKE) VARIANT=fuzz CC=clang build/fuzz/fuzzer
 	t/fuzz/run build/fuzz/fuzzer $(FUZZ)
 
-$(OUT)/fuzzer: $(filter-out %/main.o %/help.o,$(addprefix $(OUT)/,$(FUZZ_SOURCES:.c=.o) $(PROGRAM_SOURCES:.c=.o))) \
+$(OUT)/fuzzer: $(filter-out %/main.o $(OUT)/server/help%.o,$(addprefix $(OUT)/,$(FUZZ_SOURCES:.c=.o) $(PROGRAM_SOURCES:.c=.o))) \
 		$(OUT)/libweir.a
 	@$(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBS)
 

@@ -2,16 +2,14 @@
 """What the README shows, run as a reader would; and the links of the manual."""
 
 import os
-import pathlib
 import re
-import signal
-import subprocess
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
+from terminal import Terminal, sessions
 from weirtest import EXAMPLES, ROOT, WEIR, equal, main, parse_json, test, wait_for, weir
 
-SESSIONS = re.findall(r"```console\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+SESSIONS = sessions(ROOT / "README.md")
 
 
 def as_in_a_checkout():
@@ -24,24 +22,23 @@ def as_in_a_checkout():
 def first_example():
     """the README's first commands print the change that it shows"""
     as_in_a_checkout()
-    commands, brace, shown = SESSIONS[0].partition("{")
-    printed = subprocess.run(["sh", "-ec", commands.replace("$ ", "")], capture_output=True, check=True)
-    equal(parse_json(printed.stdout), parse_json(brace + shown))
+    *steps, last = SESSIONS[0]
+    with Terminal() as terminal:
+        terminal.follow(steps)
+        equal(parse_json(terminal.run(f"{last.command} 2>/dev/null")), parse_json(last.shown))
 
 
 @test
 def server_walk():
     """the README's walk ends with a display of a server that delivers"""
     as_in_a_checkout()
-    with open("shown", "wb") as shown, subprocess.Popen(
-            ["sh", "-ec", SESSIONS[1].replace("$ ", "")], stdout=shown, stderr=subprocess.DEVNULL,
-            start_new_session=True) as shell:
-        try:
-            wait_for(lambda: re.search(r"Engine files: running, [1-9]", pathlib.Path("shown").read_text()),
-                     "the display to show changes")
-            weir("unmount", "build/try/bank.cab")
-        finally:
-            os.killpg(shell.pid, signal.SIGKILL)
+    *steps, watch = SESSIONS[1]
+    with Terminal() as terminal:
+        terminal.follow(steps)
+        terminal.type(watch.command)
+        wait_for(lambda: re.search(r"Engine files: running, [1-9]", terminal.screen()),
+                 "the display to show changes")
+        weir("unmount", "build/try/bank.cab")
     equal(os.listdir("build/try/out"), ["files.0000000001.jsonl"])
 
 

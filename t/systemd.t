@@ -25,7 +25,7 @@ def analyze(*words):
 @test
 def verify():
     """systemd-analyze verify finds nothing wrong"""
-    equal(analyze("verify", "--recursive-errors=no"), "")
+    equal(analyze("verify", "--recursive-errors=no", "--man=no"), "")
 
 
 @test
