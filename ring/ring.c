@@ -5,6 +5,10 @@
 #include <ck_pr.h>
 #include <stdlib.h>
 
+#if defined(CK_MD_TSO) && (defined(__aarch64__) || defined(__powerpc__) || defined(__riscv))
+#error "ck_md.h is another machine's, and would leave out the fences that this one needs"
+#endif
+
 /* ThreadSanitizer cannot see the fences in Concurrency Kit's assembly. These say the same in
  * terms that it can, so that a real race on a batch is still caught. */
 #ifdef __SANITIZE_THREAD__
@@ -44,6 +48,9 @@ void ring_destroy(struct ring *r)
 
 bool ring_push(struct ring *r, void *batch)
 {
+    /* The ring's own fence orders only our stores. Our loads from the batch must be over too, since
+     * its next owner may change or free it. Pairs with the load fence in the dequeue. */
+    ck_pr_fence_release();
     if (!ck_ring_enqueue_spsc(&r->counters, r->slots, batch))
         return false;
     bell_ring(r->consumer);
