@@ -15,7 +15,7 @@ sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import spooling
 from imslog import Log, ebcdic, frame, insert
 from server import CAB, add, create, delivered, display, run_until_idle
-from weirtest import ROOT, Skip, equal, main, parse_lines, test, weir, write
+from weirtest import ROOT, equal, main, parse_lines, test, weir, write
 
 SAMPLES = ROOT / "t/samples"
 NOTES = ["first", "cold", "gap", "next"]
@@ -80,8 +80,6 @@ def moved_site():
 @test
 def earlier_releases():
     """so does one that an earlier release stored"""
-    if sys.byteorder != "little":
-        raise Skip("the samples' retained receivers are little-endian")
     home = pathlib.Path.cwd()
     for release in SAMPLES.iterdir():
         os.chdir(shutil.copytree(release, home / release.name))

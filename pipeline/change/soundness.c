@@ -1,10 +1,5 @@
 #include "pipeline/change/soundness.h"
 
-static bool is_entry_size(uint64_t size, uint64_t least, uint64_t room)
-{
-    return size >= least && size <= room && size % ENTRY_ALIGNMENT == 0;
-}
-
 static bool path_is_sound(const struct change *c)
 {
     struct cursor path = cursor_over(change_path(c));

@@ -1,5 +1,7 @@
 #include "pipeline/receiver/frame.h"
 
+#include "pipeline/change/byte_order.h"
+
 #include <stdlib.h>
 
 /* Compression competes with the engines for CPU, and blocks are repetitive enough at this level. */
@@ -24,7 +26,18 @@ void frame_codec_free(struct frame_codec *c)
     ZSTD_freeCCtx(c->compressor);
     ZSTD_freeDCtx(c->expander);
     buffer_free(&c->frame);
+    buffer_free(&c->swapped);
     *c = (struct frame_codec){0};
+}
+
+static const void *little_endian(struct frame_codec *c, const struct block *b)
+{
+    if (!MACHINE_IS_BIG_ENDIAN)
+        return b;
+    c->swapped.size = 0;
+    buffer_add(&c->swapped, span_of(b, block_stored_bytes(b)));
+    block_make_foreign((void *)c->swapped.data);
+    return c->swapped.data;
 }
 
 void frame_compress(struct frame_codec *c, const struct block *b)
@@ -42,8 +55,8 @@ void frame_compress(struct frame_codec *c, const struct block *b)
     c->frame.size = 0;
 
     uint8_t *const to = buffer_reserve(&c->frame, sizeof length + room);
-    const size_t size =
-        ZSTD_compress2(c->compressor, to + sizeof length, room, b, block_stored_bytes(b));
+    const size_t size = ZSTD_compress2(c->compressor, to + sizeof length, room, little_endian(c, b),
+                                       block_stored_bytes(b));
     if (ZSTD_isError(size)) /* With room for the bound, only an allocation can fail. */
         memory_exhausted();
     length.next_frame_bytes = htole32((uint32_t)size);
@@ -63,8 +76,11 @@ static void expand(void *context, size_t unused UNUSED)
         memory_exhausted();
 
     struct block *const b = block_create(size - sizeof *b);
-    if (ZSTD_decompressDCtx(c->expander, b, size, c->frame.data, c->frame.size) != size ||
-        block_stored_bytes(b) != size) {
+    const bool is_whole =
+        ZSTD_decompressDCtx(c->expander, b, size, c->frame.data, c->frame.size) == size;
+    if (is_whole && c->reads_big_endian != MACHINE_IS_BIG_ENDIAN)
+        block_make_native(b, size);
+    if (!is_whole || block_stored_bytes(b) != size) {
         free(b);
         return;
     }

@@ -1,6 +1,7 @@
 /* frame.h - a block on disk: a zstd frame with a checksum, behind its length.
  *
- * The length is in a skippable frame, so `zstd -t` can check a file of these.
+ * The length is in a skippable frame, so `zstd -t` can check a file of these. Every machine
+ * writes its blocks little-endian.
  */
 #pragma once
 
@@ -15,7 +16,9 @@ struct frame_codec {
     ZSTD_CCtx *compressor;
     ZSTD_DCtx *expander;
     struct buffer frame;
-    bool hurried; /* Spend disk space to save time. */
+    struct buffer swapped;
+    bool hurried;          /* Spend disk space to save time. */
+    bool reads_big_endian; /* For a receiver whose head says so. */
 };
 
 void frame_codec_free(struct frame_codec *c);

@@ -12,7 +12,8 @@
 #define FORMAT_VERSION 1
 #define ATTACHED_SUFFIX ".open"
 #define RESTORE "Restore the receiver from where it was saved."
-#define OWN_BYTE_ORDER (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? 'B' : 'L')
+
+enum { ORDER_LITTLE_ENDIAN = 'L', ORDER_BIG_ENDIAN = 'B' };
 
 /* A note is a skippable frame that holds a body and its checksum. */
 #define NOTE_MAGIC (ZSTD_MAGIC_SKIPPABLE_START + 1)
@@ -46,7 +47,7 @@ void retained_add_head(struct buffer *to, uint64_t number, const struct position
                  RETAINED_NAME ".%010" PRIu64 "." RETAINED_EXTENSION, number - 1);
     buffer_add_text(to, MAGIC);
     buffer_add_be32(to, FORMAT_VERSION);
-    buffer_add_byte(to, OWN_BYTE_ORDER);
+    buffer_add_byte(to, ORDER_LITTLE_ENDIAN);
     buffer_add_be64(to, number);
     position_save(after, to);
     buffer_add(to, span_of(head.previous, sizeof head.previous));
@@ -143,10 +144,7 @@ static bool decode_head(struct retained_file *f, struct cursor *body, struct err
         return error_set(err, ERROR_INPUT, where_file(f->file.path), "Run the Weir that wrote it.",
                          "the receiver has format %u, but this Weir reads only format %d", version,
                          FORMAT_VERSION);
-    if (cursor_u8(body) != OWN_BYTE_ORDER)
-        return error_set(err, ERROR_INPUT, where_file(f->file.path),
-                         "Read it on the kind of machine that wrote it.",
-                         "the receiver has another byte order than this machine");
+    f->codec.reads_big_endian = cursor_u8(body) == ORDER_BIG_ENDIAN;
     f->head.number = cursor_be64(body);
     f->head.after = position_load(body);
     cursor_copy(body, f->head.previous, sizeof f->head.previous - 1);
