@@ -15,6 +15,13 @@ struct cached_page {
 static pthread_mutex_t cache_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct cached_page *cache;
 
+/* Leaves the fault as it is. ICU's own callback for stopping drops invisible characters. */
+static void stop_encoding(const void *context UNUSED, UConverterFromUnicodeArgs *arguments UNUSED,
+                          const UChar *units UNUSED, int32_t count UNUSED, UChar32 c UNUSED,
+                          UConverterCallbackReason reason UNUSED, UErrorCode *status UNUSED)
+{
+}
+
 /* A converter that stops at a code without a mapping, where ICU would put a substitute. */
 static UConverter *open_converter(uint16_t ccsid)
 {
@@ -22,7 +29,7 @@ static UConverter *open_converter(uint16_t ccsid)
     UConverter *const converter = ucnv_openCCSID(ccsid, UCNV_IBM, &status);
 
     ucnv_setToUCallBack(converter, UCNV_TO_U_CALLBACK_STOP, NULL, NULL, NULL, &status);
-    ucnv_setFromUCallBack(converter, UCNV_FROM_U_CALLBACK_STOP, NULL, NULL, NULL, &status);
+    ucnv_setFromUCallBack(converter, stop_encoding, NULL, NULL, NULL, &status);
     return converter;
 }
 

@@ -68,6 +68,16 @@ UNIT_TEST(code_pages_are_ebcdic_or_refused)
     assert_memory_equal(ims_name_from_text("A#1").bytes, "\xC1\x7B\xF1\x40\x40\x40\x40\x40", 8);
 }
 
+UNIT_TEST(an_invisible_character_without_a_code_is_not_dropped)
+{
+    struct buffer codes = {0};
+
+    assert_false(codepage_from_utf8(1047, span_of_text("A\u200BB"), &codes));
+    assert_true(codepage_from_utf8(1047, span_of_text("A\u00ADB"), &codes));
+    assert_true(span_equal(buffer_span(&codes), span_of_text("\xC1\xCA\xC2")));
+    buffer_free(&codes);
+}
+
 UNIT_TEST(positions_sort_as_their_texts_do)
 {
     static const struct position rising[] = {
@@ -89,4 +99,5 @@ UNIT_MAIN(cmocka_unit_test(store_clocks_give_their_published_times),
           cmocka_unit_test(times_take_zones_and_refuse_impossible_dates),
           cmocka_unit_test(sizes_take_suffixes_and_refuse_overflow),
           cmocka_unit_test(code_pages_are_ebcdic_or_refused),
+          cmocka_unit_test(an_invisible_character_without_a_code_is_not_dropped),
           cmocka_unit_test(positions_sort_as_their_texts_do))
