@@ -254,6 +254,8 @@ def refusals():
             ("options", "ISO8601 PRECISION 7", ":1:27", "0 to 6"),
             ("options", "METADATA (seq, user_id)", ":1:24", "user_id"),
             ("options", "METADATA (seq AS Path)", "two members named Path"),
+            ("options", "METADATA (seq AS 'la:te')", "two members named la:te"),
+            ("options", "METADATA (seq AS 'after\u2013image')", "two members named after"),
             ("options", "METADATA (user_data)", "nothing gives user_data a value"),
             ("options", "NAMESPACE 'open", ":1:19", "no closing quote"),
             ("options", "NAMESPACE %01", "%00 to %99"),

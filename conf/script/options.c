@@ -3,8 +3,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "conf/layout_builder.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 
 #define HASH_KEY_BYTES_MIN 16
@@ -92,16 +92,9 @@ static void parse_namespace(struct parser *p)
 }
 
 /* Whether two names could be one in the output, where Avro's treatment may apply. */
-static bool names_clash(const char *a, const char *b)
+static bool names_clash(struct parser *p, const char *a, const char *b)
 {
-    for (; *a != '\0' && *b != '\0'; a++, b++) {
-        const int x = (unsigned char)*a;
-        const int y = (unsigned char)*b;
-
-        if ((isalnum(x) || isalnum(y)) && tolower(x) != tolower(y))
-            return false;
-    }
-    return *a == *b;
+    return strcmp(layout_label(p->arena, a), layout_label(p->arena, b)) == 0;
 }
 
 static void check_tag(struct parser *p, const struct metadata_tag *tags, size_t last,
@@ -112,12 +105,12 @@ static void check_tag(struct parser *p, const struct metadata_tag *tags, size_t 
     bool clashes = false;
 
     for (size_t i = 0; i < COUNT_OF(members); i++)
-        clashes |= names_clash(members[i], tags[last].name);
+        clashes |= names_clash(p, members[i], tags[last].name);
     for (size_t i = 0; i < last; i++) {
         if (tags[i].tag == tags[last].tag)
             parser_fail(p, at, "List it once.", "the tag %s is listed twice",
                         tag_names[tags[i].tag]);
-        clashes |= names_clash(tags[i].name, tags[last].name);
+        clashes |= names_clash(p, tags[i].name, tags[last].name);
     }
     if (clashes)
         parser_fail(p, at, "Choose another name with AS.",
