@@ -160,6 +160,16 @@ def time_limit():
 
 
 @test
+def no_descriptors():
+    """an exit inherits no descriptor, even one that is not marked to close, as libcurl's are not"""
+    site(*exits("ls -l /proc/$$/fd >descriptors", ["post-change"]))
+    with open("unmarked", "wb") as unmarked:
+        Server("--until-idle", pass_fds=[unmarked.fileno()]).wait()
+    listing = pathlib.Path("descriptors").read_text()
+    assert "/dev/null" in listing and "unmarked" not in listing, listing
+
+
+@test
 def unrunnable_exit():
     """an exit that cannot be run is an error when it is configured"""
     create()

@@ -72,7 +72,9 @@ static int spawn(struct user_exit *e)
     if (posix_spawn_file_actions_init(&files) != 0 || posix_spawnattr_init(&attributes) != 0 ||
         posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0) != 0 ||
         posix_spawn_file_actions_adddup2(&files, e->output_fd, STDOUT_FILENO) != 0 ||
-        posix_spawn_file_actions_adddup2(&files, e->output_fd, STDERR_FILENO) != 0)
+        posix_spawn_file_actions_adddup2(&files, e->output_fd, STDERR_FILENO) != 0 ||
+        /* libcurl's sockets, for one, are not closed on exec. */
+        posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1) != 0)
         memory_exhausted();
     sigemptyset(&signals);
     posix_spawnattr_setsigmask(&attributes, &signals);
