@@ -133,6 +133,7 @@ def settings_as_saved():
         pathlib.Path(CONFIG).rename("old")
         lines = ["\ufeff# Required", "", "  ! older remark", " Compression.Type\t= lz4  ",
                  "acks: ALL", "session.timeout.ms=45000", "group.id=readers",
+                 "max.poll.interval.ms=10000", "reconnect.backoff.ms=1500",
                  *pathlib.Path("old").read_text().splitlines()]
         write("conf/client.properties", "\r\n".join(lines))
         result = convert(f"kafka:///{topic}", "--kafka-config=conf/client.properties")
@@ -153,6 +154,7 @@ def bad_settings():
                 ("max.in.flight=6", "would break exactly-once"),
                 ("partitioner=random", "would break exactly-once"),
                 ("test.mock.num.brokers=1", "would break exactly-once"),
+                (f"schema.registry.proxy.host=me:{SECRET}@proxy", "invalid value for schema"),
                 ("lingr.ms=5", "unknown setting lingr.ms"),
                 ("schema.registry.colour=red", "unknown setting schema.registry.colour"),
                 (f"sasl.jaas.config=PlainLoginModule password='{SECRET}';", "sasl.password"),
@@ -178,6 +180,16 @@ def secrets_stay_out_of_debugging():
                           f"client.id=named-after-{SECRET}")
         result = convert(f"kafka:///{cluster.topic()}").says("named-after-[secret]")
         assert SECRET not in result.err
+
+
+@test
+def nothing_queues_unread():
+    """settings that would have librdkafka queue its figures or its log for nobody are ignored"""
+    make_log(changes=1)
+    with Cluster(faults=True) as cluster:
+        cluster.configure("debug=conf", "statistics.interval.ms=1", "log.queue=true")
+        result = convert(f"kafka:///{cluster.topic()}").says("client.id = weir")
+        assert "statistics" not in result.err, result.err
 
 
 @test
@@ -221,6 +233,7 @@ def refusals():
             (("error", kafka.PRODUCE, kafka.MESSAGE_TOO_LARGE), ["topic bank", "max.message.bytes"]),
             (("error", kafka.PRODUCE, kafka.TOPIC_DENIED), ["Topic authorization failed", "Grant"]),
             (("error", kafka.ADD_PARTITIONS, kafka.TOPIC_DENIED), ["authorization failed", "Grant"]),
+            (("error", kafka.LIST_OFFSETS, kafka.TOPIC_DENIED), ["authorization failed", "Grant"]),
             (("error", kafka.INIT_PRODUCER, kafka.TRANSACTIONAL_ID_DENIED), ["Transactional Id"]),
             (("error", kafka.END_TRANSACTION, kafka.PRODUCER_FENCED), ["fenced", "id site-"]),
             (("topic-error", "bank", kafka.UNKNOWN_TOPIC), ["there is no topic bank"])]:

@@ -24,11 +24,11 @@ def make_log(changes=20):
     return model.expected({"IMS1": "bank.log"})
 
 
-def convert(registry_url, topic="*", edit=lambda script: script, status=0):
+def convert(registry_url, topic="*", edit=lambda script: script, status=0, env=None):
     script = weir("convert", *BANK, f"--to=kafka:///{topic}", "--format=avro", "--print-script")
     text = script.out.decode().replace("OPTIONS", f"OPTIONS CONFLUENT REPOSITORY '{registry_url}',")
     return weir("convert", "--script", write("engine.sqd", edit(text)), "--source=IMS1=bank.log",
-                status=status)
+                status=status, env=env)
 
 
 def decode(messages, registry):
@@ -154,6 +154,24 @@ def credentials():
         result = convert(f"http://me:{SECRET}@{registry.address}", status=1)
         assert SECRET not in result.says("engine.sqd:1", "cannot hold credentials").err
         convert(registry.address, status=1).says("neither http:// nor https://")
+
+
+@test
+def proxies():
+    """the password goes to a proxy that the settings name, and to none that the environment does"""
+    make_log()
+    login = f"basic.auth.user.info=me:{SECRET}"
+    with Cluster(faults=True) as cluster, Registry(user_info=f"me:{SECRET}") as registry, \
+            Registry(local=True) as proxy:
+        cluster.configure(login)
+        convert(registry.url, env={"http_proxy": proxy.url, "no_proxy": "", "NO_PROXY": ""})
+        equal(proxy.requests, [])
+        host, port = proxy.address.split(":")
+        cluster.configure(login, f"schema.registry.proxy.host={host}",
+                          f"schema.registry.proxy.port={port}")
+        proxy.faults = [403]
+        convert(registry.url, status=1, env={"no_proxy": "*"}).says("HTTP 403")
+        equal(proxy.requests, [f"POST {registry.url}/subjects/CUSTOMER-value"])
 
 
 @test

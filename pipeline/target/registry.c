@@ -70,6 +70,10 @@ static int watch_request(void *context, curl_off_t down_total, curl_off_t down, 
 static void set_security(CURL *curl, const struct registry_settings *s)
 {
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+    /* Else libcurl would hand the password to whatever proxy the environment happens to name. */
+    curl_easy_setopt(curl, CURLOPT_PROXY, s->proxy_host != NULL ? s->proxy_host : "");
+    curl_easy_setopt(curl, CURLOPT_PROXYPORT, (long)s->proxy_port);
+    curl_easy_setopt(curl, CURLOPT_NOPROXY, "");
     curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BASIC);
     curl_easy_setopt(curl, CURLOPT_USERPWD, s->user_info);
     curl_easy_setopt(curl, CURLOPT_SSLCERT, s->certificate_path);
@@ -141,7 +145,10 @@ static CURLcode perform(struct registry *r)
     r->reply = json_loadb((const char *)body.data, body.size, 0, NULL);
 
     const char *const message = json_string_value(json_object_get(r->reply, "message"));
-    if (code != CURLE_OK)
+    if (code == CURLE_WRITE_ERROR) /* Only take_body() gives that. */
+        buffer_printf(&r->reason, "the reply is over the limit of %s",
+                      text_size(REPLY_BYTES_MAX).text);
+    else if (code != CURLE_OK)
         buffer_add_text(&r->reason,
                         r->curl_error[0] != '\0' ? r->curl_error : curl_easy_strerror(code));
     else if (message != NULL)

@@ -7,14 +7,16 @@
 
 #include "pipeline/target/patience.h"
 
-/* Zero verifies TLS by the system's authorities, sends no credentials, and registers. */
+/* Zero verifies TLS by the system's authorities, uses no credentials or proxy, and registers. */
 struct registry_settings {
     const char *user_info; /* USER:PASSWORD. A secret. */
     const char *ca_path;
     const char *certificate_path;
     const char *key_path;
     const char *key_password; /* A secret. */
-    uint64_t timeout_ms;      /* Of one request; 0 for the default. */
+    const char *proxy_host;
+    uint64_t proxy_port;
+    uint64_t timeout_ms; /* Of one request; 0 for the default. */
     bool trusts_anyone;
     bool only_looks_up;
 };

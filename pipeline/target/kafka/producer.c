@@ -213,7 +213,7 @@ static void follow_ends(struct producer *p)
     if (now - p->offsets_asked_micros < OFFSETS_EVERY_MICROS)
         return;
     p->offsets_asked_micros = now;
-    if (topics_ask_offsets(p->topics, p->client, RD_KAFKA_OFFSET_END))
+    if (topics_ask_offsets(p->topics, p->link, p->client, RD_KAFKA_OFFSET_END))
         EACH_PARTITION(p->topics, partition)
     partition->next_offset = MAX(partition->next_offset, partition->high);
 }

@@ -42,8 +42,8 @@ static bool find_bounds(struct topics *t, struct kafka_link *l)
     rd_kafka_t *const reader = open_reader(l, "read_uncommitted");
     bool ok = reader != NULL;
 
-    while (ok && !(topics_ask_offsets(t, reader, RD_KAFKA_OFFSET_BEGINNING) &&
-                   topics_ask_offsets(t, reader, RD_KAFKA_OFFSET_END)))
+    while (ok && !(topics_ask_offsets(t, l, reader, RD_KAFKA_OFFSET_BEGINNING) &&
+                   topics_ask_offsets(t, l, reader, RD_KAFKA_OFFSET_END)))
         ok = link_waits(l, reader, LINK_POLL_MS);
     if (reader != NULL)
         rd_kafka_destroy(reader);

@@ -44,9 +44,13 @@ static const struct {
     {" enabled_events test.mock.num.brokers ", " 0 "},
 };
 
-/* Of a file that consumers share. The readers of a target join no group. */
-static const char ignored[] = " group.id group.instance.id isolation.level auto.offset.reset "
-                              "enable.auto.commit schema.registry.url ";
+static const char ignored[] =
+    /* Of a file that consumers share. The readers of a target join no group. */
+    " group.id group.instance.id group.protocol group.protocol.type isolation.level "
+    "auto.offset.reset enable.auto.commit session.timeout.ms heartbeat.interval.ms "
+    "max.poll.interval.ms partition.assignment.strategy schema.registry.url "
+    /* These would fill queues without bound, since an idle engine does not poll. */
+    "statistics.interval.ms log.queue ";
 
 static bool is_among(const char *word, const char *list)
 {
@@ -103,8 +107,11 @@ static bool set_registry(struct registry_settings *r, const struct property *p, 
         {"ssl.certificate.location", &r->certificate_path},
         {"ssl.key.location", &r->key_path},
         {"ssl.key.password", &r->key_password},
+        {"proxy.host", &r->proxy_host},
     };
 
+    if (strcmp(name, "proxy.host") == 0 && strpbrk(p->value, "@/") != NULL)
+        return refuse_value(p, "Give a host's name alone, not a URL.", err);
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         if (strcmp(name, texts[i].name) == 0) {
             *texts[i].text = p->value[0] != '\0' ? p->value : NULL;
@@ -119,6 +126,10 @@ static bool set_registry(struct registry_settings *r, const struct property *p, 
         return (text_to_number(span_of_text(p->value), 10, &r->timeout_ms) &&
                 r->timeout_ms <= INT32_MAX) ||
                refuse_value(p, "Give a number of milliseconds.", err);
+    if (strcmp(name, "proxy.port") == 0)
+        return (text_to_number(span_of_text(p->value), 10, &r->proxy_port) &&
+                r->proxy_port <= UINT16_MAX) ||
+               refuse_value(p, "Give the number of a port.", err);
     if (strcmp(name, "basic.auth.credentials.source") == 0)
         return is_among(p->value, " user_info ") ||
                refuse_value(p, "Say USER_INFO, and set basic.auth.user.info.", err);
@@ -249,6 +260,16 @@ static bool parse_file(struct kafka_settings *s, struct error *err)
     return ok;
 }
 
+/* librdkafka refuses a first delay that is over the longest, which our preset has lowered. */
+static void fit_backoff(struct kafka_settings *s)
+{
+    const int64_t first_ms = kafka_settings_number(s, "reconnect.backoff.ms");
+
+    if (first_ms > kafka_settings_number(s, "reconnect.backoff.max.ms"))
+        kafka_conf_set(s->client, "reconnect.backoff.max.ms",
+                       arena_printf(&s->arena, "%lld", (long long)first_ms));
+}
+
 bool kafka_settings_load(struct kafka_settings *s, const char *folder, const char *name,
                          const char *brokers, struct error *err)
 {
@@ -265,6 +286,7 @@ bool kafka_settings_load(struct kafka_settings *s, const char *folder, const cha
     } else if (!parse_file(s, err)) {
         return false;
     }
+    fit_backoff(s);
     if (brokers != NULL)
         kafka_conf_set(s->client, "bootstrap.servers", brokers);
     if (rd_kafka_conf_get(s->client, "bootstrap.servers", NULL, &broker_bytes) ==

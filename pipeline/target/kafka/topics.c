@@ -187,7 +187,7 @@ void topics_detach(struct topics *t)
     }
 }
 
-bool topics_ask_offsets(struct topics *t, rd_kafka_t *client, int64_t which)
+bool topics_ask_offsets(struct topics *t, struct kafka_link *l, rd_kafka_t *client, int64_t which)
 {
     rd_kafka_topic_partition_list_t *const list = rd_kafka_topic_partition_list_new(1);
 
@@ -195,7 +195,12 @@ bool topics_ask_offsets(struct topics *t, rd_kafka_t *client, int64_t which)
     EACH_PARTITION(t, p)
     rd_kafka_topic_partition_list_add(list, p->topic->name.text, p->number)->offset = which;
 
-    bool ok = list->cnt == 0 || rd_kafka_offsets_for_times(client, list, LINK_REQUEST_MS) == 0;
+    const rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(client, list, LINK_REQUEST_MS);
+    bool ok = list->cnt == 0 || code == RD_KAFKA_RESP_ERR_NO_ERROR;
+
+    /* A broker's own answer. Of a connection's faults, the error callback says more. */
+    if (code > RD_KAFKA_RESP_ERR_NO_ERROR)
+        link_fail(l, code, NULL, rd_kafka_err2str(code));
     for (const rd_kafka_topic_partition_t *e = list->elems; ok && e < list->elems + list->cnt;
          e++) {
         struct partition *const p = topics_find(t, e->topic, e->partition);
