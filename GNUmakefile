@@ -40,7 +40,7 @@ TEST_SOURCES := $(wildcard t/*.c)
 HELPER_SOURCES := $(wildcard t/bin/*.c bench/*.c)
 FUZZ_SOURCES := $(wildcard t/fuzz/*.c)
 SOURCES := $(LIBRARY_SOURCES) $(EXIT_SOURCES) $(PROGRAM_SOURCES) $(TEST_SOURCES) $(HELPER_SOURCES) \
-	$(FUZZ_SOURCES) t/lib/faulty_io.c
+	$(FUZZ_SOURCES) $(wildcard t/lib/*.c)
 HEADERS := $(call under,base ring conf pipeline server t,*.h)
 
 TEST_PROGRAMS := $(TEST_SOURCES:%.c=$(OUT)/%)
@@ -67,6 +67,9 @@ $(TEST_PROGRAMS) $(HELPERS): %: %.o $(OUT)/libweir.a
 $(OUT)/t/weir-faulty: $(OUT)/t/lib/faulty_io.o $(PROGRAM_SOURCES:%.c=$(OUT)/%.o) $(OUT)/libweir.a
 	@echo "LINK $@"
 	@$(LINK) -Wl,--wrap=reallocarray -o $@ $^ $(LIBS)
+
+# Without these, ThreadSanitizer cannot follow librdkafka.
+build/tsan/weir build/tsan/t/bin/kafka_mock: build/tsan/t/lib/c11_threads.o
 
 $(OUT)/libweir.a: $(LIBRARY_SOURCES:%.c=$(OUT)/%.o)
 	@rm -f $@

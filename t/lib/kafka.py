@@ -84,8 +84,6 @@ class Cluster:
     """A context. `faults` says that the test will cause some."""
 
     def __init__(self, faults=False, broker_count=1):
-        if BUILD.name == "tsan":
-            raise Skip("ThreadSanitizer does not know the C11 threads that librdkafka starts")
         if REAL_BROKERS and faults:
             raise Skip("only the mock cluster can be made to fail")
         self.mock = None
