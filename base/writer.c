@@ -12,6 +12,7 @@
 #define STAGE_BYTES (2 * MIB)
 #define PIPE_BYTES MIB /* The most that Linux gives an ordinary user by default. */
 #define RESTORE_IT "Restore the file, or remove the engine and add it again with --from."
+#define PUT_IT_BACK "Put the file back: Weir had not finished writing it."
 #define FENCE_SECONDS 60
 #define FENCE_RETRY_MS 2
 
@@ -132,11 +133,19 @@ struct writer *writer_resume(const char *path, struct file_extent extent, struct
     struct writer *const w = writer_create(path, FILE_UPDATE, err);
 
     if (w == NULL && err->system_code == ENOENT)
-        error_hint(err, "Put the file back: Weir had not finished writing it.");
+        error_hint(err, PUT_IT_BACK);
     if (w == NULL || (await_earlier_writes(w, err) && cut_back(w, extent, err)))
         return w;
     writer_close(w);
     return NULL;
+}
+
+/* Faults of the way that it was written, which a plain write does not have. */
+static bool is_worth_plain_write(ssize_t result)
+{
+    return result == -EINTR || result == -EAGAIN ||
+           result == -EINVAL ||  /* The device wants another alignment. */
+           result == -ECANCELED; /* At a limit on tasks, io_uring cannot start its worker. */
 }
 
 static bool finish_write(struct writer *w, struct error *err)
@@ -145,10 +154,8 @@ static bool finish_write(struct writer *w, struct error *err)
         return true;
 
     const struct io_write *const done = w->queue->complete(w->queue);
-    const bool retry = done->result == -EINTR || done->result == -EAGAIN ||
-                       done->result == -EINVAL; /* The device wants another alignment. */
     w->writing = false;
-    if (done->result < 0 && !retry)
+    if (done->result < 0 && !is_worth_plain_write(done->result))
         return error_errno(err, (int)-done->result, w->file.path, "write");
 
     /* A filling disk gives a short write and no error. Writing the rest shows the error. */
@@ -173,6 +180,23 @@ void writer_close(struct writer *w)
     free(w);
 }
 
+/* It goes by the name, which a log rotator may have given to another file by now. */
+static bool open_direct(struct writer *w, struct error *err)
+{
+    struct stat ours;
+    struct stat named;
+
+    if (!file_open(&w->direct, w->file.path, FILE_DIRECT, err))
+        return err->system_code == EINVAL;
+
+    int result = io->status(w->file.fd, &ours);
+    if (result < 0 || (result = io->status(w->direct.fd, &named)) < 0)
+        return error_errno(err, -result, w->file.path, "open the file for writing");
+    return (ours.st_dev == named.st_dev && ours.st_ino == named.st_ino) ||
+           error_set(err, ERROR_SYSTEM, where_file(w->file.path), PUT_IT_BACK,
+                     "another file has taken its name");
+}
+
 static bool submit_stage(struct writer *w, struct error *err)
 {
     const size_t start = w->flushed_bytes / SECTOR_BYTES * SECTOR_BYTES;
@@ -180,7 +204,7 @@ static bool submit_stage(struct writer *w, struct error *err)
 
     if (w->queue == NULL) { /* Not before now, so that small files cost neither. */
         w->queue = io->create_queue(1);
-        if (!file_open(&w->direct, w->file.path, FILE_DIRECT, err) && err->system_code != EINVAL)
+        if (!open_direct(w, err))
             return false;
     }
     if (!finish_write(w, err))

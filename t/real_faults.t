@@ -14,8 +14,8 @@ import sys
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import model
 from server import CAB, Server, add, converted, create, delivered, engine, run_until_idle
-from simulation import simulate
-from weirtest import BUILD, WEIR, Skip, equal, main, test, weir, write
+from simulation import BANK, simulate
+from weirtest import BUILD, WEIR, Skip, equal, main, test, wait_for, weir, write
 
 CHANGES = 12000  # Several of the writer's buffers.
 NOBODY = 65534
@@ -55,6 +55,22 @@ def full_disk():
         server.verb("start", "--engine=files")
         server.wait_for_changes("files", CHANGES)
         assert delivered("files") == expected
+
+
+@test
+def name_taken():
+    """a file that takes the name of the one being written, as in a log rotation, is left alone"""
+    simulate("--to=bank.log", "--changes=8000")
+    log = pathlib.Path("bank.log").read_bytes()
+    with subprocess.Popen([WEIR, "convert", *BANK, "--to=out.jsonl", "-"], stdin=subprocess.PIPE,
+                          stderr=subprocess.PIPE) as run:
+        run.stdin.write(log[:100_000])
+        run.stdin.flush()
+        wait_for(lambda: os.path.exists("out.jsonl"), "the output")
+        os.rename("out.jsonl", "out.jsonl.1")
+        other = write("out.jsonl", "another's")
+        assert b"out.jsonl: another file has taken its name" in run.communicate(log[100_000:])[1]
+    equal((run.returncode, other.read_bytes()), (1, b"another's"))
 
 
 @test

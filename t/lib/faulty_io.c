@@ -4,9 +4,12 @@
  * they took effect. From it disk.py works out what a kill or a power cut at any moment leaves.
  *
  * WEIR_FAULT is "CALL NUMBER ERRNO EVERY": that call fails, counting from 1, and so does each
- * EVERYth after it, unless that is 0. An ERRNO of 0 makes a read or a write short.
+ * EVERYth after it, unless that is 0. An ERRNO of 0 makes a read or a write short. The call
+ * "complete" is the completion of a queued write.
  */
 #include "base/io.h"
+
+#include "base/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,6 +26,12 @@ struct entry {
     int64_t fd;
     uint64_t number;
     uint64_t data_bytes;
+};
+
+/* Carries out a write only once it is waited for, which is as late as a kernel can. */
+struct late_queue {
+    struct io_queue queue;
+    struct io_write *in_flight;
 };
 
 static struct {
@@ -102,9 +111,9 @@ static ssize_t faulty_read(int fd, void *data, size_t size, uint64_t offset)
     return fault.code != 0 ? -fault.code : real->read(fd, data, MIN(size, size / 64 + 1), offset);
 }
 
-static ssize_t faulty_write(int fd, const void *data, size_t size, uint64_t offset)
+static ssize_t write_as(const char *call, int fd, const void *data, size_t size, uint64_t offset)
 {
-    const bool fails = begin("write");
+    const bool fails = begin(call);
     const ssize_t result = fails && fault.code != 0
                                ? -fault.code
                                : real->write(fd, data, fails ? (size + 1) / 2 : size, offset);
@@ -113,6 +122,44 @@ static ssize_t faulty_write(int fd, const void *data, size_t size, uint64_t offs
         note("write", fd, offset, data, (size_t)result);
     pthread_mutex_unlock(&order);
     return result;
+}
+
+static ssize_t faulty_write(int fd, const void *data, size_t size, uint64_t offset)
+{
+    return write_as("write", fd, data, size, offset);
+}
+
+static void late_submit(struct io_queue *q, struct io_write *write)
+{
+    struct late_queue *const late = (struct late_queue *)q;
+
+    ASSERT(late->in_flight == NULL); /* So there is no order for completions to be out of. */
+    late->in_flight = write;
+}
+
+static struct io_write *late_complete(struct io_queue *q)
+{
+    struct late_queue *const late = (struct late_queue *)q;
+    struct io_write *const write = late->in_flight;
+
+    ASSERT(write != NULL);
+    write->result = write_as("complete", write->fd, write->data, write->size, write->offset);
+    late->in_flight = NULL;
+    return write;
+}
+
+static void late_destroy(struct io_queue *q)
+{
+    ASSERT(((struct late_queue *)q)->in_flight == NULL);
+    free(q);
+}
+
+static struct io_queue *late_queue_create(unsigned depth UNUSED)
+{
+    struct late_queue *const late = NEW(struct late_queue);
+
+    late->queue = (struct io_queue){late_submit, late_complete, late_destroy};
+    return &late->queue;
 }
 
 /* Only the journal's disk can lose power, so the real one is not kept waiting. */
@@ -177,7 +224,7 @@ __attribute__((constructor)) static void install(void)
         .rename = faulty_rename,
         .unlink = faulty_unlink,
         .make_folder = faulty_make_folder,
-        .create_queue = io_plain_queue_create,
+        .create_queue = late_queue_create,
     };
     const char *const journal = getenv("WEIR_JOURNAL");
     char *words = getenv("WEIR_FAULT");
