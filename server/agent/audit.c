@@ -8,6 +8,8 @@
 static const char *const ending_names[ENDING_COUNT] = {"committed", "aborted", "skipped"};
 static const char *const handling_names[HANDLING_COUNT] = {"delivered", "filtered", "rejected",
                                                            "undescribed"};
+static const char *const operation_names[] = {
+    [OPERATION_INSERT] = "insert", [OPERATION_UPDATE] = "update", [OPERATION_DELETE] = "delete"};
 
 /* Makes it if it is not there. */
 static json_t *inner(json_t *object, const char *name)
@@ -47,8 +49,12 @@ static void add_tally(json_t *row, const char *engine, const struct tally *t)
         [HANDLED_REJECTED] = t->rejected,
         [HANDLED_UNDESCRIBED] = t->skipped,
     };
+    json_t *const to = add_handlings(row, engine, counts);
 
-    add_count(add_handlings(row, engine, counts), "loaded", t->loaded);
+    add_count(to, "loaded", t->loaded);
+    add_count(to, "invalid_fields", t->invalid_fields);
+    for (size_t i = 0; i < COUNT_OF(operation_names); i++)
+        add_count(inner(to, "operations"), operation_names[i], t->delivered[i]);
 }
 
 struct audit {

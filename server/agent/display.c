@@ -22,7 +22,8 @@ static const struct option display_options[] = {
     {"json", NULL, OPTION_FLAG, offsetof(struct display_flags, json),
      .help = "Print one line of JSON."},
     {"watch", NULL, OPTION_FLAG, offsetof(struct display_flags, watch),
-     .help = "Show it again every second, with rates, until interrupted."},
+     .help = "Show the pipeline at a glance every second, with its rates and the stage that limits "
+             "it, until interrupted."},
     {"engine", "NAME", OPTION_TEXT, offsetof(struct display_flags, engine),
      .help = "List only this engine."},
     {"source", "NAME", OPTION_TEXT, offsetof(struct display_flags, source),
@@ -44,20 +45,20 @@ static void keep_only(json_t *figures, const char *list, ssize_t index)
             json_pack("[O*]", json_array_get(json_object_get(figures, list), (size_t)index)));
 }
 
-static bool show(const struct display_flags *flags, const struct site *site,
-                 const struct panel_sample *now, const struct panel_sample *before,
-                 struct error *err)
+static bool show(const struct display_flags *flags, const struct site *site, const json_t *listed,
+                 struct pace_interval all, struct error *err)
 {
     struct buffer text = {0};
 
     if (flags->json) {
-        json_dump_callback(now->figures, add_json, &text,
+        json_dump_callback(listed, add_json, &text,
                            JSON_COMPACT | JSON_REAL_PRECISION(SIGNIFICANT_DIGITS));
         buffer_add_byte(&text, '\n');
+    } else if (flags->watch) {
+        buffer_add_text(&text, isatty(STDOUT_FILENO) ? CLEAR_SCREEN : "\n");
+        panel_glance(&text, site->given_path, listed, all);
     } else {
-        if (flags->watch)
-            buffer_add_text(&text, isatty(STDOUT_FILENO) ? CLEAR_SCREEN : "\n");
-        panel_draw(&text, site->given_path, now, before);
+        panel_draw(&text, site->given_path, listed);
     }
 
     const bool ok = print_text(&text, err);
@@ -67,7 +68,8 @@ static bool show(const struct display_flags *flags, const struct site *site,
 
 static bool display(const struct display_flags *flags, struct site *site, struct error *err)
 {
-    struct panel_sample before = {0};
+    json_t *before = NULL;
+    int64_t before_micros = 0;
     ssize_t engine = -1;
     ssize_t source = -1;
     bool ok =
@@ -75,19 +77,26 @@ static bool display(const struct display_flags *flags, struct site *site, struct
         (flags->source == NULL || (source = site_find_source(site, flags->source, err)) >= 0);
 
     while (ok) {
-        const struct panel_sample now = {figures_of_site(site, err), clock_steady_micros()};
+        /* The server answers at once; it is the checkpoints and logs that take time to read. */
+        const int64_t micros = clock_steady_micros();
+        const double seconds = (double)(micros - before_micros) / MICROS_PER_SECOND;
+        json_t *const now = figures_of_site(site, err);
+        json_t *const listed = json_copy(now);
 
-        keep_only(now.figures, "engines", engine);
-        keep_only(now.figures, "sources", source);
-        ok = now.figures != NULL && show(flags, site, &now, &before, err);
-        json_decref(before.figures);
+        keep_only(listed, "engines", engine);
+        keep_only(listed, "sources", source);
+        ok = listed != NULL &&
+             show(flags, site, listed, (struct pace_interval){before, now, seconds}, err);
+        json_decref(listed);
+        json_decref(before);
         before = now;
+        before_micros = micros;
         if (!flags->watch)
             break;
         if (ok)
             sleep(1);
     }
-    json_decref(before.figures);
+    json_decref(before);
     return ok;
 }
 

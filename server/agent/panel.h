@@ -1,15 +1,10 @@
 /* panel.h - a cab's figures, laid out for a person. */
 #pragma once
 
-#include "base/buffer.h"
+#include "server/agent/pace.h"
 
-#include <jansson.h>
-
-struct panel_sample {
-    json_t *figures; /* As figures.h gives them. */
-    int64_t steady_micros;
-};
-
-/* Shows rates too, if `before` has figures. */
-void panel_draw(struct buffer *to, const char *cab, const struct panel_sample *now,
-                const struct panel_sample *before);
+/* `figures` are as figures.h gives them. */
+void panel_draw(struct buffer *to, const char *cab, const json_t *figures);
+/* Rates and the limit, in place of the details. It lists the sources and engines of `listed`. */
+void panel_glance(struct buffer *to, const char *cab, const json_t *listed,
+                  struct pace_interval all);

@@ -1,5 +1,6 @@
 /* weir run and weir mount: the server, in the foreground or the background. */
 #include "server/agent/daemon.h"
+#include "server/agent/exporter.h"
 #include "server/agent/standby.h"
 #include "server/command.h"
 
@@ -119,15 +120,19 @@ static bool serve_site(const struct run_flags *flags, struct site *site, struct 
 {
     const bool mounts = flags->run.stays_mounted;
     struct agent agent = {0};
+    struct exporter exporter = {0};
     bool serves = true;
     int listener = -1;
 
-    const bool ok = agent_open(&agent, site, &flags->run, err) &&
-                    (listener = control_listen(site, err)) >= 0 &&
-                    (!mounts || go_to_background(site, &serves, err)) &&
-                    (!serves || daemon_serve(&agent, listener, !mounts, err));
+    const bool ok =
+        agent_open(&agent, site, &flags->run, err) && exporter_open(&exporter, site, err) &&
+        (listener = control_listen(site, err)) >= 0 &&
+        (!mounts || go_to_background(site, &serves, err)) &&
+        (!serves ||
+         (exporter_start(&exporter, err) && daemon_serve(&agent, listener, !mounts, err)));
     if (listener >= 0)
         close(listener);
+    exporter_close(&exporter);
     agent_close(&agent);
     return ok;
 }

@@ -22,6 +22,13 @@ const struct option logstream_options[] = {
     {0},
 };
 
+const struct option metrics_options[] = {
+    {"metrics", "HOST:PORT", OPTION_TEXT, offsetof(struct agent_settings, metrics),
+     .help = "Serve Prometheus metrics at /metrics, and a health check at /health, to anyone who "
+             "can reach this address. Default: listen nowhere."},
+    {0},
+};
+
 const struct option subscription_options[] = {
     {"from", "TIME", OPTION_TEXT, offsetof(struct engine_settings, from),
      .help = "Start with the units committed after this ISO 8601 time, store clock or position. "

@@ -8,6 +8,7 @@
 /* Of the capture as a whole. */
 struct agent_settings {
     const char *state;
+    const char *metrics;
     uint64_t size_bytes;
     uint64_t high_percent;
     uint64_t low_percent;
@@ -31,13 +32,15 @@ struct engine_settings {
     uint64_t max_rate;
 };
 
-extern const struct option state_options[]; /* These two fill a struct agent_settings. */
+extern const struct option state_options[]; /* These three fill a struct agent_settings. */
 extern const struct option logstream_options[];
+extern const struct option metrics_options[];
 extern const struct option subscription_options[]; /* Fills a struct engine_settings. */
 
 /* The flags that users give, for a struct of that kind at this offset. */
 #define AGENT_SETTING_GROUPS(at)                                                                   \
     OPTION_GROUP(state_options, at), OPTION_GROUP(logstream_options, at),                          \
+        OPTION_GROUP(metrics_options, at),                                                         \
         OPTION_GROUP(capture_options, (at) + offsetof(struct agent_settings, capture))
 /* Apart, because an engine has the same flags. */
 #define LOGSTREAM_CHAIN_GROUP(at)                                                                  \

@@ -190,7 +190,8 @@ bool site_interpret(struct site *s, struct error *err)
         return error_set(err, ERROR_INPUT, where_file(s->given_path), "Use a second cab.",
                          "a cab can have at most %d sources and %d engines", MEMBERS_MAX,
                          ENGINES_MAX);
-    if (!site_parse_entry(s, &cab->agent, agent_entry_groups, &s->settings, err))
+    if (!site_parse_entry(s, &cab->agent, agent_entry_groups, &s->settings, err) ||
+        !endpoint_parse(s->settings.metrics, &s->metrics, err))
         return false;
     if (s->settings.low_percent >= s->settings.high_percent)
         return error_set(err, ERROR_USAGE, NOWHERE, "Give both, with --lowoffload the lower.",

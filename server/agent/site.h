@@ -6,6 +6,7 @@
 
 #include "conf/cab.h"
 #include "pipeline/pipeline.h"
+#include "server/agent/endpoint.h"
 #include "server/agent/settings.h"
 
 struct site_engine {
@@ -28,6 +29,7 @@ struct site {
 
     /* What site_interpret() makes of the cab. */
     struct agent_settings settings;
+    struct endpoint metrics;
     struct retention_conf retention; /* Set even if it is off. */
     struct source_settings source_settings[MEMBERS_MAX];
     struct source_conf sources[MEMBERS_MAX];
