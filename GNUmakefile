@@ -48,7 +48,7 @@ HELPERS := $(HELPER_SOURCES:%.c=$(OUT)/%)
 TESTS ?= $(TEST_PROGRAMS) $(wildcard t/*.t)
 
 .DELETE_ON_ERROR:
-.PHONY: all exit install uninstall deb reference test torture fuzz bench format check-format tidy clean help always
+.PHONY: all exit install uninstall deb reference test torture soak fuzz bench format check-format tidy clean help always
 
 all: $(OUT)/weir exit $(if $(filter release,$(VARIANT)),build/weir) ## Build build/weir and the exit
 
@@ -180,6 +180,9 @@ test: all $(TEST_PROGRAMS) $(HELPERS) $(OUT)/CAPTURE2.so ## Run the tests; VARIA
 test torture: $(OUT)/t/weir-faulty
 torture: all ## Sweep kills, power cuts and failing calls; TORTURE=--help for choices
 	WEIR_BUILD=$(abspath $(OUT)) t/torture $(TORTURE)
+
+soak: all ## Run the server under load for 30 minutes, and look for growth; SOAK=--minutes=N
+	WEIR_BUILD=$(abspath $(OUT)) t/soak $(SOAK)
 
 bench: all $(HELPERS) ## Time weir against the peer and the floor; BENCH=--help for choices
 	WEIR_BUILD=$(abspath $(OUT)) bench/run $(BENCH)
