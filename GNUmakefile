@@ -71,6 +71,12 @@ $(OUT)/t/weir-faulty: $(OUT)/t/lib/faulty_io.o $(PROGRAM_SOURCES:%.c=$(OUT)/%.o)
 # Without these, ThreadSanitizer cannot follow librdkafka.
 build/tsan/weir build/tsan/t/bin/kafka_mock: build/tsan/t/lib/c11_threads.o
 
+test: $(OUT)/t/jumping_clock.so
+$(OUT)/t/jumping_clock.so: t/lib/jumping_clock.c
+	@mkdir -p $(@D)
+	@echo "LINK $@"
+	@$(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) -fPIC -shared $(LDFLAGS) -o $@ $<
+
 $(OUT)/libweir.a: $(LIBRARY_SOURCES:%.c=$(OUT)/%.o)
 	@rm -f $@
 	@$(AR) qcs $@ $^

@@ -13,6 +13,7 @@
 #define PIPE_BYTES MIB /* The most that Linux gives an ordinary user by default. */
 #define RESTORE_IT "Restore the file, or remove the engine and add it again with --from."
 #define PUT_IT_BACK "Put the file back: Weir had not finished writing it."
+#define READ_BACK_BYTES_MAX (2 * (uint64_t)GIB) /* More would hold up a start for too long. */
 #define FENCE_SECONDS 60
 #define FENCE_RETRY_MS 2
 
@@ -32,6 +33,8 @@ struct writer {
     size_t staged_bytes;
     size_t flushed_bytes;     /* Of those, the ones that the file has. */
     uint64_t sector_checksum; /* Of the sector just before the stage. */
+    bool has_fingerprint;
+    struct fingerprint fingerprint; /* Of the whole sectors, in the file or the stage. */
 };
 
 void file_extent_save(struct file_extent extent, struct buffer *to)
@@ -39,14 +42,19 @@ void file_extent_save(struct file_extent extent, struct buffer *to)
     buffer_add_be64(to, extent.size_bytes);
     buffer_add_be64(to, extent.sector_checksum);
     buffer_add(to, extent.tail);
+    if (extent.has_fingerprint)
+        fingerprint_save(extent.fingerprint, to);
 }
 
 struct file_extent file_extent_load(struct cursor *from)
 {
     const uint64_t size = cursor_be64(from);
     const uint64_t checksum = cursor_be64(from);
+    const struct span tail = cursor_span(from, size % SECTOR_BYTES);
+    const bool has_fingerprint = cursor_left(from) > 0;
 
-    return (struct file_extent){size, cursor_span(from, size % SECTOR_BYTES), checksum};
+    return (struct file_extent){size, tail, checksum, has_fingerprint,
+                                has_fingerprint ? fingerprint_load(from) : (struct fingerprint){0}};
 }
 
 static uint64_t checksum_before(const uint8_t *sector_end)
@@ -71,6 +79,11 @@ struct writer *writer_create(const char *path, enum file_mode mode, struct error
     w->other_stage = w->stage + STAGE_BYTES;
     w->unsynced = w->name_unsynced = true;
     return w;
+}
+
+void writer_keep_fingerprint(struct writer *w)
+{
+    w->has_fingerprint = true;
 }
 
 /* A queued write can outlive a killed process. It keeps its open file description alive, and so
@@ -98,34 +111,63 @@ static bool await_earlier_writes(const struct writer *w, struct error *err)
     return set_fence(w->file.fd, F_UNLCK);
 }
 
-static bool check_last_sector(const struct writer *w, struct error *err)
+static bool check_last_sector(const struct file *f, uint64_t end, uint64_t checksum,
+                              struct error *err)
 {
+    uint8_t sector[SECTOR_BYTES];
     size_t got;
 
-    if (w->stage_offset == 0)
+    if (end == 0)
         return true;
 
-    const uint64_t offset = w->stage_offset - SECTOR_BYTES;
-    return file_read(&w->file, offset, w->stage, SECTOR_BYTES, &got, err) &&
-           ((got == SECTOR_BYTES && checksum_before(w->stage + got) == w->sector_checksum) ||
-            error_set(err, ERROR_INPUT, where_byte(w->file.path, offset), RESTORE_IT,
+    const uint64_t offset = end - SECTOR_BYTES;
+    return file_read(f, offset, sector, SECTOR_BYTES, &got, err) &&
+           ((got == SECTOR_BYTES && checksum_before(sector + got) == checksum) ||
+            error_set(err, ERROR_INPUT, where_byte(f->path, offset), RESTORE_IT,
                       "the %d bytes from here are not those that were delivered", SECTOR_BYTES));
+}
+
+static bool check_extent(const struct file *f, struct file_extent extent, uint64_t read_bytes_max,
+                         struct error *err)
+{
+    const uint64_t whole_bytes = extent.size_bytes - extent.tail.size;
+    uint64_t size;
+
+    if (!file_size(f, &size, err))
+        return false;
+    if (size < extent.size_bytes || !f->seekable)
+        return error_set(err, ERROR_INPUT, where_byte(f->path, size), RESTORE_IT,
+                         "the file ends here, but %" PRIu64 " bytes of it had been delivered",
+                         extent.size_bytes);
+    return check_last_sector(f, whole_bytes, extent.sector_checksum, err) &&
+           (!extent.has_fingerprint || whole_bytes > read_bytes_max ||
+            fingerprint_check(extent.fingerprint, f, whole_bytes, RESTORE_IT, err));
+}
+
+bool file_extent_check(struct file_extent extent, const char *path, struct error *err)
+{
+    struct file f;
+
+    if (!file_open(&f, path, FILE_READ, err)) {
+        if (err->system_code == ENOENT)
+            error_hint(err, PUT_IT_BACK);
+        return false;
+    }
+
+    const bool ok = check_extent(&f, extent, UINT64_MAX, err);
+    file_close(&f);
+    return ok;
 }
 
 static bool cut_back(struct writer *w, struct file_extent extent, struct error *err)
 {
-    uint64_t size;
-
-    if (!file_size(&w->file, &size, err))
-        return false;
-    if (size < extent.size_bytes || !w->file.seekable)
-        return error_set(err, ERROR_INPUT, where_byte(w->file.path, size), RESTORE_IT,
-                         "the file ends here, but %" PRIu64 " bytes of it had been delivered",
-                         extent.size_bytes);
     w->stage_offset = extent.size_bytes - extent.tail.size;
     w->sector_checksum = extent.sector_checksum;
-    return check_last_sector(w, err) && file_truncate(&w->file, extent.size_bytes, err) &&
-           writer_append(w, extent.tail, err) && writer_sync(w, err);
+    w->has_fingerprint = extent.has_fingerprint;
+    w->fingerprint = extent.fingerprint;
+    return check_extent(&w->file, extent, READ_BACK_BYTES_MAX, err) &&
+           file_truncate(&w->file, extent.size_bytes, err) && writer_append(w, extent.tail, err) &&
+           writer_sync(w, err);
 }
 
 struct writer *writer_resume(const char *path, struct file_extent extent, struct error *err)
@@ -225,6 +267,16 @@ static bool submit_stage(struct writer *w, struct error *err)
     return true;
 }
 
+/* The sectors that have become whole since the stage held so many bytes. */
+static void fingerprint_new_sectors(struct writer *w, size_t earlier_bytes)
+{
+    const size_t start = earlier_bytes / SECTOR_BYTES * SECTOR_BYTES;
+    const size_t end = w->staged_bytes / SECTOR_BYTES * SECTOR_BYTES;
+
+    fingerprint_add(&w->fingerprint, w->stage_offset + start,
+                    span_of(w->stage + start, end - start));
+}
+
 bool writer_append(struct writer *w, struct span bytes, struct error *err)
 {
     if (!w->file.seekable)
@@ -235,6 +287,8 @@ bool writer_append(struct writer *w, struct span bytes, struct error *err)
         memcpy(w->stage + w->staged_bytes, bytes.data, taken);
         w->staged_bytes += taken;
         w->unsynced = true;
+        if (w->has_fingerprint)
+            fingerprint_new_sectors(w, w->staged_bytes - taken);
         bytes = span_from(bytes, taken);
         if (w->staged_bytes == STAGE_BYTES && !submit_stage(w, err))
             return false;
@@ -276,5 +330,6 @@ struct file_extent writer_extent(const struct writer *w)
 
     const uint8_t *const tail = w->stage + w->staged_bytes - tail_bytes;
     return (struct file_extent){w->stage_offset + w->staged_bytes, span_of(tail, tail_bytes),
-                                tail > w->stage ? checksum_before(tail) : w->sector_checksum};
+                                tail > w->stage ? checksum_before(tail) : w->sector_checksum,
+                                w->has_fingerprint, w->fingerprint};
 }

@@ -7,11 +7,7 @@
  */
 #pragma once
 
-#include "base/cursor.h"
-#include "base/file.h"
-
-/* The unit that a disk writes, and so may tear. Also the alignment that direct writes need. */
-#define SECTOR_BYTES 4096
+#include "base/fingerprint.h"
 
 struct writer;
 
@@ -22,13 +18,20 @@ struct file_extent {
     uint64_t size_bytes;
     struct span tail;
     uint64_t sector_checksum;
+    bool has_fingerprint;
+    struct fingerprint fingerprint; /* Of all before the tail. */
 };
 
+/* Nothing may be stored after it, since the fingerprint is there only if more bytes are. */
 void file_extent_save(struct file_extent extent, struct buffer *to);
 struct file_extent file_extent_load(struct cursor *from);
+/* Refuses what writer_resume() would, and reads a file of any size. Changes nothing. */
+MUST_USE bool file_extent_check(struct file_extent extent, const char *path, struct error *err);
 
 /* An empty file, by FILE_CREATE or FILE_OVERWRITE. NULL on error. */
 struct writer *writer_create(const char *path, enum file_mode mode, struct error *err);
+/* Call before the first append. A file that is resumed goes on as it began. */
+void writer_keep_fingerprint(struct writer *w);
 /* Waits for any write that a killed process left in flight, cuts the file back to the extent, and
  * goes on from there. NULL on error. */
 struct writer *writer_resume(const char *path, struct file_extent extent, struct error *err);

@@ -8,7 +8,7 @@ import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import model
-from server import CAB, add, create, delivered, receivers, run_until_idle
+from server import CAB, add, create, delivered, needs_attributes, receivers, run_until_idle
 from simulation import simulate
 from weirtest import equal, main, parse_lines, test, weir, write
 
@@ -97,11 +97,36 @@ def stale_checkpoint():
     deliver()
     shutil.copytree("backup", STATE / "engines", dirs_exist_ok=True)
     is_refused("no record of writing", "older than the receivers", "--from")
+    os.rename("out", "original")  # A folder that was made anew remembers nothing.
+    os.mkdir("out")
+    for path in receivers("original"):
+        shutil.copy(path, "out")
+    is_refused("out.00", "no record of writing", "older than the receivers", "--from")
     *taken, last = receivers("out")
     for path in taken:
         path.unlink()
     last.rename(f"{last}.open")
     is_refused(f"{last.name}.open", "no record of writing")
+
+
+@test
+def stale_after_consumers():
+    """stale or lost state is refused even when consumers have taken every receiver"""
+    needs_attributes()
+    make_site("--change-size=20K")
+    shutil.copytree(STATE / "engines", "backup")
+    deliver(3)
+    earlier = delivered("out")
+    for path in receivers("out"):
+        path.unlink()
+    shutil.rmtree(STATE / "engines")
+    is_refused("older than the receivers")
+    shutil.copytree("backup", STATE / "engines", dirs_exist_ok=True)
+    last = parse_lines(earlier)[-1]["position"]
+    is_refused("older than the receivers", last, "--from")
+    weir("remove", CAB, "--engine=out")
+    add("out", f"--from={last}")
+    finishes_well(earlier)
 
 
 @test
@@ -161,6 +186,20 @@ def edited_receiver():
     flip(path, sector + 9)
     is_refused(f"byte {sector}")
     path.write_bytes(whole)
+    finishes_well()
+
+
+@test
+def flipped_bit():
+    """a flipped bit anywhere in an attached receiver is refused with its sector, over several runs"""
+    make_site()
+    deliver(3)
+    [path] = receivers("out")
+    size = path.stat().st_size
+    for offset in (0, 4095, 4096, size // 2, size - 3 * 4096):
+        flip(path, offset)
+        is_refused(path.name, f"byte {offset // 4096 * 4096}:", "Restore the file")
+        flip(path, offset)
     finishes_well()
 
 

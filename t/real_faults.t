@@ -10,15 +10,18 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import model
-from server import CAB, Server, add, converted, create, delivered, engine, run_until_idle
+from server import (CAB, Server, add, converted, create, delivered, display, engine, receivers,
+                    run_until_idle)
 from simulation import BANK, simulate
-from weirtest import BUILD, WEIR, Skip, equal, main, test, wait_for, weir, write
+from weirtest import BUILD, SANITIZED, WEIR, Skip, equal, main, test, wait_for, weir, write
 
 CHANGES = 12000  # Several of the writer's buffers.
 NOBODY = 65534
+DAY = 86400
 
 
 def site(*flags):
@@ -171,6 +174,87 @@ def source_truncated_or_replaced():
         server.wait_for_changes("files", CHANGES)
     assert delivered("files") == expected
     equal({path: pathlib.Path(path).read_bytes() for path in logs}, logs)
+
+
+class Clock:
+    """The wall clock of one server. t/lib/jumping_clock.c reads it from a file's length."""
+
+    def __init__(self):
+        if SANITIZED:
+            raise Skip("a sanitizer must be the first library")
+        self.path = write("clock", "").resolve()
+        self.jump_to(0)
+
+    def jump_to(self, seconds_ahead):
+        os.truncate(self.path, 1_000_000_000 + seconds_ahead)
+
+    def server(self):
+        return Server(env={**os.environ, "CLOCK_JUMP": str(self.path),
+                           "LD_PRELOAD": str(BUILD / "t/jumping_clock.so")})
+
+
+def detached(folder):
+    return [path for path in receivers(folder) if path.suffix != ".open"]
+
+
+@test
+def jumping_clock():
+    """a clock that jumps by years loses nothing, and changes one receiver for each jump forwards"""
+    clock = Clock()
+    expected = site("--max-rate=5000", "--change-time=1h")
+    add("daily", "--max-rate=5000", f"--change-time={(time.localtime().tm_hour + 12) % 24}:00")
+    jumps = [400 * DAY, -3000 * DAY, 0, -1, 3000 * DAY, -DAY]
+    with clock.server() as server:
+        for number, seconds in enumerate(jumps):
+            server.wait_for_changes("files", 1 + CHANGES * number // len(jumps))
+            clock.jump_to(seconds)
+            figures = display()
+            assert all(each["lag_seconds"] >= 0 for each in figures["engines"])
+            assert figures["logstream"]["throttled_seconds"] >= 0
+        for name in ("files", "daily"):
+            server.wait_for_changes(name, CHANGES)
+            assert len(detached(name)) <= 3, receivers(name)
+    assert delivered("files") == delivered("daily") == expected
+
+
+@test
+def clock_set_back():
+    """a receiver that was begun before the clock was set back a year is not kept for that year"""
+    clock = Clock()
+    clock.jump_to(365 * DAY)
+    simulate("--to=logs/", "--changes=10")
+    create()
+    add("files", "--change-time=1h")
+    with clock.server() as server:
+        server.wait_for_changes("files", 10)
+        server.kill()
+    weir("modify", CAB, "--engine=files", "--change-time=1s")
+    clock.jump_to(0)
+    with clock.server() as server:
+        server.wait_for(lambda: detached("files"), "a change of receiver")
+
+
+@test
+def clock_and_retention():
+    """a jump past the days to keep deletes retained receivers, but none that an engine needs"""
+    clock = Clock()
+    simulate("--to=all/", "--changes=2000", "--file-size=100K")
+    create("--retpd=7", "--size=64K", "--change-sequence=100", "--retry-after=10ms")
+    add("fast")
+    add("stopped")
+    retained = pathlib.Path(f"{CAB}.state/receivers")
+    with clock.server() as server:
+        server.verb("stop", "--engine=stopped")
+        for path in model.files("all"):
+            shutil.copy(path, "logs")
+        server.wait_for_changes("fast", 2000)
+        clock.jump_to(8 * DAY)
+        server.verb("change-receiver")
+        equal(receivers(retained)[0].name, "logstream.0000000001.rcv")
+        server.verb("start", "--engine=stopped")
+        server.wait_for_changes("stopped", 2000)
+        server.wait_for(lambda: len(receivers(retained)) <= 1, "the deletions")
+    assert delivered("stopped") == converted()
 
 
 main()

@@ -20,6 +20,8 @@ static bool parse(struct roll *r, struct span stored, struct error *err)
         return error_set(err, ERROR_INPUT, where_file(r->path), "Run the Weir that wrote it.",
                          "the file has version %u, and this Weir knows only %d", version,
                          FORMAT_VERSION);
+    if (r->row_bytes == ROLL_ANY_ROWS)
+        r->row_bytes = MAX(row_bytes, 1U);
     while (cursor_left(&from) > sizeof(uint64_t)) {
         const uint64_t word = cursor_be64(&from);
 

@@ -13,6 +13,7 @@
 #include "pipeline/capture/capture.h"
 
 #define ROLL_ROWS_KEPT 8192 /* However old they are. */
+#define ROLL_ANY_ROWS 0 /* As the size of a row, for a roll that is opened only to be checked. */
 
 /* Zero is closed. */
 struct roll {

@@ -227,6 +227,24 @@ bool checkpoint_load(const char *folder, const char *identity, struct checkpoint
     return ok;
 }
 
+void checkpoint_check_spare(const char *folder, const char *identity, const struct checkpoint *c)
+{
+    const size_t slot = (c->generation + 1) % 2;
+    char *const path = slot_path(folder, slot);
+    struct checkpoint spare = {0};
+    enum slot_state state = SLOT_TORN;
+    struct error ignored; /* Loading `c` would have met it. */
+
+    (void)load_slot(folder, slot, identity, &spare, &state, &ignored);
+    if (state == SLOT_TORN || (state == SLOT_EMPTY && c->generation > 1))
+        report_warning(where_file(path),
+                       "this copy of the checkpoint is %s, as a power cut may leave it; "
+                       "a start goes by the other, and writes this one again",
+                       state == SLOT_TORN ? "damaged" : "empty or missing");
+    checkpoint_free(&spare);
+    free(path);
+}
+
 bool checkpoint_remove(const char *folder, struct error *err)
 {
     path_list names = {0};

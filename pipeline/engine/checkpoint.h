@@ -51,6 +51,8 @@ struct checkpoint_store {
 /* Gives only what is durable. Changes no file, so it is safe beside a running engine. */
 MUST_USE bool checkpoint_load(const char *folder, const char *identity, struct checkpoint *c,
                               struct error *err);
+/* Warns if the copy other than `c`, which was loaded, could not stand in for it. */
+void checkpoint_check_spare(const char *folder, const char *identity, const struct checkpoint *c);
 void checkpoint_free(struct checkpoint *c);
 MUST_USE bool checkpoint_remove(const char *folder, struct error *err); /* The folder too. */
 

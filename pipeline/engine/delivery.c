@@ -36,6 +36,36 @@ static bool make_schemas(struct delivery *d, struct error *err)
     return true;
 }
 
+static struct target_conf conf_of_target(const struct delivery *d, size_t target)
+{
+    const struct engine_setup *const setup = d->setup;
+
+    return (struct target_conf){.engine = setup->conf,
+                                .store = &setup->conf->targets[target],
+                                .settings = &setup->targets,
+                                .schemas = d->schemas,
+                                .engine_name = setup->name,
+                                .folder = setup->folder,
+                                .identity = setup->identity};
+}
+
+bool delivery_survey(const struct engine_setup *setup, const struct checkpoint *c, size_t target,
+                     stored_files *files, struct error *err)
+{
+    struct delivery d = {.setup = setup};
+    struct outlet outlet = {0};
+    const bool has_schemas = make_schemas(&d, err);
+    struct target_conf conf = conf_of_target(&d, target);
+
+    ASSERT(conf.store->kind != TARGET_KAFKA);
+    conf.survey = files;
+
+    const bool ok = has_schemas && outlet_open(&outlet, conf, c, err);
+    outlet_close(&outlet);
+    arena_free(&d.arena);
+    return ok;
+}
+
 static bool open_edition(struct delivery *d, const atomic_bool *stopping, struct error *err)
 {
     const struct engine_setup *const setup = d->setup;
@@ -44,15 +74,9 @@ static bool open_edition(struct delivery *d, const atomic_bool *stopping, struct
         return false;
     ledger_load(&d->ledger, setup->conf, setup->edition, &d->progress);
     EACH_OUTLET (d, o) {
-        const struct target_conf conf = {.engine = setup->conf,
-                                         .store = &setup->conf->targets[o - d->outlets],
-                                         .settings = &setup->targets,
-                                         .schemas = d->schemas,
-                                         .engine_name = setup->name,
-                                         .folder = setup->folder,
-                                         .identity = setup->identity,
-                                         .stopping = stopping};
+        struct target_conf conf = conf_of_target(d, (size_t)(o - d->outlets));
 
+        conf.stopping = stopping;
         if (!outlet_open(o, conf, &d->progress, err))
             return false;
     }
@@ -367,7 +391,7 @@ bool delivery_checkpoint(struct delivery *d, struct error *err)
     if (is_stored(d) && !checkpoint_store_write(&d->store, &d->progress, err))
         return false;
     EACH_OUTLET (d, o)
-        if (!outlet_confirm(o, err))
+        if (!outlet_confirm(o, &d->progress, err))
             return false;
     d->has_unsaved_output = d->has_unsaved_progress = d->has_unsaved_seen = false;
     return true;

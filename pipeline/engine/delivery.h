@@ -30,6 +30,10 @@ struct delivery {
 MUST_USE bool delivery_open(struct delivery *d, struct engine_setup *setup,
                             const atomic_bool *stopping, struct error *err);
 void delivery_close(struct delivery *d);
+/* Lists one target's files, and refuses what opening it would, but for their contents. Changes
+ * nothing. The setup must be of the checkpoint's edition. Not for Kafka. */
+MUST_USE bool delivery_survey(const struct engine_setup *setup, const struct checkpoint *c,
+                              size_t target, stored_files *files, struct error *err);
 
 void delivery_begin(struct delivery *d, const struct job *job);
 bool delivery_has_more(const struct delivery *d);

@@ -1,5 +1,7 @@
 #include "pipeline/engine/outlet.h"
 
+#include "pipeline/engine/witness.h"
+
 /* Targets may share a Kafka URL, and are then numbered. */
 static char *name_of(const struct target_conf *conf)
 {
@@ -22,6 +24,13 @@ bool outlet_open(struct outlet *o, struct target_conf conf, const struct checkpo
     if (o->target != NULL)
         return true;
     conf.name = o->section_name = name_of(&conf);
+    o->engine_name = conf.engine_name;
+    o->identity = conf.identity;
+    if (conf.identity != NULL && conf.store->kind == TARGET_CHAIN) {
+        o->folder = path_join(conf.folder, conf.store->location);
+        if (!witness_check(o->folder, o->engine_name, o->identity, c, err))
+            return false;
+    }
 
     struct cursor saved = cursor_over(checkpoint_section(c, o->section_name));
     o->last = position_load(&saved); /* No section reads as zeros. */
@@ -37,6 +46,7 @@ void outlet_close(struct outlet *o)
     if (o->target != NULL)
         o->target->operations->close(o->target);
     free(o->section_name);
+    free(o->folder);
     *o = (struct outlet){0};
 }
 
@@ -125,7 +135,9 @@ bool outlet_save(struct outlet *o, struct checkpoint *c, struct error *err)
     return o->target->operations->save(o->target, section, err);
 }
 
-bool outlet_confirm(struct outlet *o, struct error *err)
+bool outlet_confirm(struct outlet *o, const struct checkpoint *c, struct error *err)
 {
+    if (o->folder != NULL && o->target->detaches)
+        witness_record(o->folder, o->engine_name, o->identity, c);
     return o->target->operations->confirm == NULL || o->target->operations->confirm(o->target, err);
 }

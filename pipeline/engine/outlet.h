@@ -9,6 +9,9 @@
 struct outlet {
     struct target *target;
     char *section_name;
+    char *folder; /* Of a chain whose state is stored; else NULL. */
+    const char *engine_name;
+    const char *identity;
     struct position last; /* Of the last message written, */
     uint16_t last_number; /* and its number within that change. */
     bool inside_unit;     /* More of that unit is to come. */
@@ -33,4 +36,5 @@ size_t outlet_step(const struct outlet *o, const struct output *output, size_t m
 MUST_USE bool outlet_between_units(struct outlet *o, enum change_reason asked, struct error *err);
 
 MUST_USE bool outlet_save(struct outlet *o, struct checkpoint *c, struct error *err);
-MUST_USE bool outlet_confirm(struct outlet *o, struct error *err);
+/* `c` is now durable. */
+MUST_USE bool outlet_confirm(struct outlet *o, const struct checkpoint *c, struct error *err);

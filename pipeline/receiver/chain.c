@@ -22,6 +22,7 @@ struct chain {
     struct shelf shelf;
     const struct chain_rules *rules;
     bool compressed;
+    bool sealed;
     struct squeezer squeezer;
 
     uint64_t number;         /* Of the attached receiver. */
@@ -44,6 +45,12 @@ static void move_to(struct chain *c, uint64_t number)
     free(c->attached_path);
     c->number = number;
     c->attached_path = shelf_path(&c->shelf, number, true);
+}
+
+static void begin_at(struct chain *c, int64_t unix_micros)
+{
+    c->contents.begun_micros = unix_micros;
+    c->due_micros = rules_change_due_micros(c->rules, unix_micros);
 }
 
 static struct exit_call call_for(const struct chain *c, enum exit_point point, const char *receiver,
@@ -80,6 +87,7 @@ bool chain_confirm(struct chain *c, struct error *err)
 {
     if (c->change == REASON_NONE)
         return true;
+    receiver_seal(c->attached_path, c->number, writer_extent(c->attached));
     writer_close(c->attached);
     c->attached = NULL;
 
@@ -111,18 +119,25 @@ struct horizon {
     uint64_t strange_detached;
 };
 
+static bool refuse_strangers(const struct chain *c, const shelf_items *items, struct horizon from,
+                             bool has_state, struct error *err)
+{
+    for (size_t i = 0; i < items->count; i++) {
+        const struct shelf_item item = items->items[i];
+
+        if (item.number >= (item.attached ? from.strange_attached : from.strange_detached))
+            return refuse_stranger(c, item, has_state, err);
+    }
+    return true;
+}
+
 static bool clear_the_way(const struct chain *c, struct horizon from, bool has_state,
                           struct error *err)
 {
     shelf_items items = {0};
-    bool ok = shelf_list(&c->shelf, &items, err);
+    bool ok =
+        shelf_list(&c->shelf, &items, err) && refuse_strangers(c, &items, from, has_state, err);
 
-    for (size_t i = 0; ok && i < items.count; i++) {
-        const struct shelf_item item = items.items[i];
-
-        if (item.number >= (item.attached ? from.strange_attached : from.strange_detached))
-            ok = refuse_stranger(c, item, has_state, err);
-    }
     for (size_t i = 0; ok && i < items.count; i++) {
         const struct shelf_item item = items.items[i];
         char *const path = shelf_path(&c->shelf, item.number, item.attached);
@@ -134,7 +149,41 @@ static bool clear_the_way(const struct chain *c, struct horizon from, bool has_s
     return ok;
 }
 
-static bool recover(struct chain *c, struct span state, bool saved_first, struct error *err)
+void stored_files_free(stored_files *files)
+{
+    for (size_t i = 0; i < files->count; i++)
+        free(files->items[i].path);
+    free(files->items);
+    *files = (stored_files){0};
+}
+
+/* `attached` has no bytes if no file is attached. */
+static bool survey(const struct chain *c, struct horizon from, bool has_state,
+                   struct file_extent attached, stored_files *files, struct error *err)
+{
+    const size_t first = files->count;
+    shelf_items items = {0};
+    const bool ok =
+        (path_kind(c->shelf.folder) == PATH_MISSING || shelf_list(&c->shelf, &items, err)) &&
+        refuse_strangers(c, &items, from, has_state, err);
+
+    for (size_t i = 0; i < items.count; i++) {
+        const uint64_t number = items.items[i].number;
+
+        if (!items.items[i].attached && number < from.strange_detached)
+            *LIST_ADD(files) = (struct stored_file){shelf_path(&c->shelf, number, false), number};
+    }
+    if (attached.size_bytes > 0)
+        *LIST_ADD(files) = (struct stored_file){memory_text(c->attached_path), c->number,
+                                                .is_attached = true, .extent = attached};
+    if (files->count > first)
+        files->items[first].starts_chain = true;
+    free(items.items);
+    return ok;
+}
+
+static bool recover(struct chain *c, const struct chain_conf *conf, struct span state,
+                    struct error *err)
 {
     struct cursor saved = cursor_over(state); /* No state reads as zeros. */
     const uint64_t number = cursor_be64(&saved);
@@ -145,8 +194,7 @@ static bool recover(struct chain *c, struct span state, bool saved_first, struct
     const bool was_compressed = cursor_u8(&saved);
     c->contents.bytes = cursor_be64(&saved);
     c->contents.entries = cursor_be64(&saved);
-    c->contents.begun_micros = (int64_t)cursor_be64(&saved);
-    c->due_micros = rules_change_due_micros(c->rules, c->contents.begun_micros);
+    begin_at(c, (int64_t)cursor_be64(&saved));
 
     const struct file_extent extent = file_extent_load(&saved);
     const bool renamed = c->change != REASON_NONE && path_kind(c->attached_path) == PATH_MISSING;
@@ -158,8 +206,11 @@ static bool recover(struct chain *c, struct span state, bool saved_first, struct
 
     const uint64_t next_file = state.size > 0 ? c->number + 1 + (c->change != REASON_NONE) : 0;
     const struct horizon horizon = {.unconfirmed = c->number + (extent.size_bytes > 0),
-                                    .strange_attached = saved_first ? next_file : UINT64_MAX,
+                                    .strange_attached = conf->saved_first ? next_file : UINT64_MAX,
                                     .strange_detached = c->number + renamed};
+    if (conf->survey != NULL)
+        return survey(c, horizon, state.size > 0, renamed ? (struct file_extent){0} : extent,
+                      conf->survey, err);
     if (!clear_the_way(c, horizon, state.size > 0, err))
         return false;
     if (renamed)
@@ -176,9 +227,10 @@ struct chain *chain_open(const struct chain_conf *conf, struct span state, struc
     c->rules = conf->rules;
     c->compressed = conf->compressed;
     c->needed = conf->holds_back ? 0 : UINT64_MAX;
-    if (rules_check(c->rules, err) && folder_create(conf->folder, err) &&
+    c->sealed = conf->sealed;
+    if (rules_check(c->rules, err) && (conf->survey != NULL || folder_create(conf->folder, err)) &&
         shelf_open(&c->shelf, conf->folder, conf->name, conf->extension, err) &&
-        recover(c, state, conf->saved_first, err))
+        recover(c, conf, state, err))
         return c;
     chain_close(c);
     return NULL;
@@ -229,8 +281,9 @@ bool chain_append(struct chain *c, struct span bytes, uint64_t entries, struct e
     if (c->attached == NULL) {
         if ((c->attached = writer_create(c->attached_path, FILE_CREATE, err)) == NULL)
             return false;
-        c->contents.begun_micros = clock_unix_micros();
-        c->due_micros = rules_change_due_micros(c->rules, c->contents.begun_micros);
+        if (c->sealed)
+            writer_keep_fingerprint(c->attached);
+        begin_at(c, clock_unix_micros());
     }
     return c->compressed ? squeezer_append(&c->squeezer, c->attached, bytes, err)
                          : writer_append(c->attached, bytes, err);
@@ -269,7 +322,11 @@ static enum change_reason reason_due(struct chain *c, int64_t now, struct chain_
     if (c->due_micros == NEVER)
         return REASON_NONE;
 
-    const int64_t left_micros = c->due_micros - clock_unix_micros();
+    const int64_t unix_micros = clock_unix_micros();
+    if (unix_micros < c->contents.begun_micros) /* The clock was set back, perhaps by years. */
+        begin_at(c, unix_micros);
+
+    const int64_t left_micros = c->due_micros - unix_micros;
     if (left_micros <= 0)
         return REASON_TIME;
     review_by(wishes, now + MIN(left_micros, WALL_CLOCK_STEP_MICROS));
@@ -329,6 +386,11 @@ void chain_insist(struct chain *c, struct chain_wishes *wishes)
     if (c->attached != NULL && c->change == REASON_NONE)
         c->change = REASON_SWITCH;
     wishes->checkpoint |= c->change != REASON_NONE;
+}
+
+bool chain_is_changing(const struct chain *c)
+{
+    return c->change != REASON_NONE;
 }
 
 bool chain_save(struct chain *c, struct buffer *state, struct error *err)

@@ -16,6 +16,19 @@
 
 struct chain;
 
+/* A file that a checkpoint vouches for. */
+struct stored_file {
+    char *path;
+    uint64_t number;   /* In its chain; 0 for a file that stands alone. */
+    bool starts_chain; /* It is the oldest of its chain that is there. */
+    bool is_attached;
+    struct file_extent extent; /* If it is attached. Points into the state. */
+};
+
+typedef LIST(struct stored_file) stored_files;
+
+void stored_files_free(stored_files *files);
+
 struct chain_conf {
     const char *folder;
     const char *name;
@@ -26,6 +39,10 @@ struct chain_conf {
     /* Its state is stored before its first bytes, so an attached file that the state does not lead
      * to is someone's data, not a leftover. */
     bool saved_first;
+    bool sealed; /* Its files get fingerprints, for want of checksums of their own. */
+    /* If set, opening changes nothing, but adds the chain's files to this, oldest first. Their
+     * contents are not looked at, and the chain takes no bytes. */
+    stored_files *survey;
 };
 
 /* What may still be appended before a change is due. */
@@ -58,5 +75,6 @@ MUST_USE bool chain_review(struct chain *c, enum change_reason asked, struct cha
                            struct error *err);
 /* Decides on a change that no exit can prevent: what comes next cannot go in the same file. */
 void chain_insist(struct chain *c, struct chain_wishes *wishes);
+bool chain_is_changing(const struct chain *c); /* The next chain_confirm() detaches a receiver. */
 MUST_USE bool chain_save(struct chain *c, struct buffer *state, struct error *err);
 MUST_USE bool chain_confirm(struct chain *c, struct error *err);

@@ -1,5 +1,6 @@
 #include "pipeline/receiver/shelf.h"
 
+#include "base/attribute.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -9,11 +10,14 @@
 #define NUMBER_DIGITS 10
 #define ATTACHED_SUFFIX ".open"
 #define SAVED_FOLDER ".saved"
+#define SEAL_ATTRIBUTE "seal"
 
 bool shelf_open(struct shelf *s, const char *folder, const char *name, const char *extension,
                 struct error *err)
 {
-    if ((s->folder = realpath(folder, NULL)) == NULL)
+    if ((s->folder = realpath(folder, NULL)) == NULL && errno == ENOENT)
+        s->folder = memory_text(folder);
+    if (s->folder == NULL)
         return error_errno(err, errno, folder, "find the folder");
     s->name = memory_text(name);
     s->extension = memory_text(extension);
@@ -61,6 +65,56 @@ bool shelf_list(const struct shelf *s, shelf_items *items, struct error *err)
             *LIST_ADD(items) = item;
     }
     path_list_free(&names);
+    return ok;
+}
+
+void receiver_seal(const char *path, uint64_t number, struct file_extent extent)
+{
+    struct buffer seal = {0};
+
+    if (!extent.has_fingerprint)
+        return;
+    fingerprint_add(&extent.fingerprint, extent.size_bytes - extent.tail.size, extent.tail);
+    buffer_add_be64(&seal, number);
+    buffer_add_be64(&seal, extent.size_bytes);
+    fingerprint_save(extent.fingerprint, &seal);
+    attribute_set(path, SEAL_ATTRIBUTE, buffer_span(&seal));
+    buffer_free(&seal);
+}
+
+static bool check_against(const struct file *f, uint64_t number, struct cursor *seal,
+                          struct error *err)
+{
+    const uint64_t sealed_number = cursor_be64(seal);
+    const uint64_t sealed_size = cursor_be64(seal);
+    uint64_t size;
+
+    if (sealed_number != number)
+        return error_set(err, ERROR_INPUT, where_file(f->path), "Give it its own name back.",
+                         "the receiver was written as number %" PRIu64, sealed_number);
+    if (!file_size(f, &size, err))
+        return false;
+    if (size != sealed_size)
+        return error_set(err, ERROR_INPUT, where_byte(f->path, MIN(size, sealed_size)),
+                         RESTORE_RECEIVER,
+                         "the receiver has %" PRIu64 " bytes, but was detached with %" PRIu64, size,
+                         sealed_size);
+    return fingerprint_check(fingerprint_load(seal), f, size, RESTORE_RECEIVER, err);
+}
+
+bool receiver_check_seal(const char *path, uint64_t number, bool *is_sealed, struct error *err)
+{
+    struct buffer seal = {0};
+    struct file f = {0};
+
+    attribute_get(path, SEAL_ATTRIBUTE, &seal);
+    *is_sealed = seal.size > 0;
+
+    struct cursor saved = cursor_over(buffer_span(&seal));
+    const bool ok = !*is_sealed ||
+                    (file_open(&f, path, FILE_READ, err) && check_against(&f, number, &saved, err));
+    file_close(&f);
+    buffer_free(&seal);
     return ok;
 }
 

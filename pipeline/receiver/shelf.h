@@ -6,7 +6,10 @@
  */
 #pragma once
 
-#include "base/file.h"
+#include "base/writer.h"
+
+#define RESTORE_RECEIVER                                                                           \
+    "Restore the receiver from where it was saved, or replay its changes with weir convert."
 
 /* Zero is closed. */
 struct shelf {
@@ -22,7 +25,7 @@ struct shelf_item {
 
 typedef LIST(struct shelf_item) shelf_items;
 
-/* The folder must exist. */
+/* A folder that does not exist keeps the name that it is given. */
 MUST_USE bool shelf_open(struct shelf *s, const char *folder, const char *name,
                          const char *extension, struct error *err);
 void shelf_close(struct shelf *s);
@@ -30,6 +33,12 @@ void shelf_close(struct shelf *s);
 char *shelf_path(const struct shelf *s, uint64_t number, bool attached); /* A new string. */
 MUST_USE bool shelf_list(const struct shelf *s, shelf_items *items,
                          struct error *err); /* Rising. */
+
+/* Gives a complete receiver its number, length and fingerprint to carry, if the extent has one. */
+void receiver_seal(const char *path, uint64_t number, struct file_extent extent);
+/* One that has no seal passes. */
+MUST_USE bool receiver_check_seal(const char *path, uint64_t number, bool *is_sealed,
+                                  struct error *err);
 
 /* These take the path of a detached receiver. */
 MUST_USE bool receiver_mark_saved(const char *path, struct error *err);

@@ -45,15 +45,32 @@ static bool read_heads(struct archive *a, struct error *err)
     return ok;
 }
 
+static struct chain *open_chain(const struct retention_conf *conf, const struct checkpoint *c,
+                                stored_files *survey, struct error *err)
+{
+    const struct chain_conf chain = {.folder = conf->receiver_folder,
+                                     .name = RETAINED_NAME,
+                                     .extension = RETAINED_EXTENSION,
+                                     .rules = &conf->rules,
+                                     .holds_back = true,
+                                     .survey = survey};
+
+    return chain_open(&chain, checkpoint_section(c, CHAIN_SECTION), err);
+}
+
+bool archive_survey(const struct retention_conf *conf, const struct checkpoint *c,
+                    stored_files *files, struct error *err)
+{
+    struct chain *const chain = open_chain(conf, c, files, err);
+    const bool ok = chain != NULL;
+
+    chain_close(chain);
+    return ok;
+}
+
 bool archive_attach(struct archive *a, struct error *err)
 {
-    const struct chain_conf conf = {.folder = a->conf->receiver_folder,
-                                    .name = RETAINED_NAME,
-                                    .extension = RETAINED_EXTENSION,
-                                    .rules = &a->conf->rules,
-                                    .holds_back = true};
-
-    a->chain = chain_open(&conf, checkpoint_section(&a->progress, CHAIN_SECTION), err);
+    a->chain = open_chain(a->conf, &a->progress, NULL, err);
     if (a->chain == NULL || !read_heads(a, err))
         return false;
     /* Only a head can say that the chain starts again. */

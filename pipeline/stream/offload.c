@@ -36,10 +36,10 @@ static void wait_after_failure(struct stream *s, const struct error *err)
         report_warning(where_file(err->place), "%s; capture waits until offload can go on",
                        err->cause);
     s->status.offload_error = *err;
-    clock_gettime(CLOCK_REALTIME, &retry);
+    clock_gettime(CLOCK_MONOTONIC, &retry);
     retry.tv_sec += RETRY_SECONDS;
     if (!s->closed)
-        pthread_cond_timedwait(&s->offload_wanted, &s->lock, &retry);
+        pthread_cond_clockwait(&s->offload_wanted, &s->lock, CLOCK_MONOTONIC, &retry);
 }
 
 static void offload_blocks(struct stream *s, size_t count)

@@ -126,9 +126,12 @@ static bool save_strand(struct strand *s, struct buffer *state, struct error *er
 
 static bool chains_save(struct target *t, struct buffer *state, struct error *err)
 {
-    EACH_STRAND ((struct avro_chains *)t, s)
+    t->detaches = false;
+    EACH_STRAND ((struct avro_chains *)t, s) {
         if (!save_strand(*s, state, err))
             return false;
+        t->detaches |= chain_is_changing((*s)->chain);
+    }
     return true;
 }
 
@@ -227,6 +230,8 @@ static bool open_strand(struct avro_chains *c, struct strand *s, const struct ta
         .extension = conf->store->avro_framing == AVRO_PLAIN ? "datums" : "avro",
         .rules = &conf->settings->chain,
         .saved_first = conf->identity != NULL,
+        .sealed = conf->identity != NULL,
+        .survey = conf->survey,
     };
 
     s->chain = chain_open(&chain_conf, state, err);

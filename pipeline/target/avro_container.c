@@ -7,7 +7,6 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#define MAGIC "Obj\x01"
 #define BLOCK_PREFIX_BYTES (2 * AVRO_LONG_BYTES_MAX)
 #define FASTEST_LEVEL 1
 #define RAW_DEFLATE_WINDOW_BITS (-15) /* Negative for no zlib header, as Avro asks. */
@@ -74,7 +73,7 @@ void avro_container_init(struct avro_container *c, struct avro_packer *packer, c
     XXH128_canonical_t hash;
 
     *c = (struct avro_container){packer};
-    buffer_add_text(&c->header, MAGIC);
+    buffer_add_text(&c->header, AVRO_MAGIC);
     avro_add_long(&c->header, COUNT_OF(metadata) / 2);
     for (size_t i = 0; i < COUNT_OF(metadata); i++)
         avro_add_string(&c->header, span_of_text(metadata[i]));

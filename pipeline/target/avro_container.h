@@ -8,6 +8,7 @@
 
 #include "pipeline/target/target.h"
 
+#define AVRO_MAGIC "Obj\x01"
 #define AVRO_SYNC_BYTES 16
 #define AVRO_BLOCK_BYTES (128 * KIB) /* A block is sealed by the datum that reaches this. */
 

@@ -95,9 +95,9 @@ static bool open_writer(struct avro_file *f, struct target_conf conf, struct err
                          "Name a new file, or a folder, where a new schema starts a new file.",
                          "the file was begun with another Avro schema or codec");
     conf.state = saved.rest;
-    f->writer = text_file_writer(&conf, err);
-    return f->writer != NULL &&
-           (sync.size > 0 || writer_append(f->writer, buffer_span(&f->container.header), err));
+    return text_file_writer(&conf, &f->writer, err) &&
+           (sync.size > 0 || f->writer == NULL ||
+            writer_append(f->writer, buffer_span(&f->container.header), err));
 }
 
 struct target *avro_file_open(const struct target_conf *conf, struct error *err)

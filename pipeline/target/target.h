@@ -43,6 +43,9 @@ struct target_conf {
     /* Set by another thread when the engine is to stop: a wait with no end in sight, such as for
      * a broker that is down, should then give up and fail. */
     const atomic_bool *stopping;
+    /* If set, opening a target of files refuses what it always does, but changes nothing, and adds
+     * the files to this instead of reading them. The target is then good only for closing. */
+    stored_files *survey;
 };
 
 /* Consecutive messages. Never empty. */
@@ -75,6 +78,7 @@ struct target {
      * past the checkpoint. It will take nothing before that. */
     struct position found;
     bool may_run_ahead;     /* Set by a save: what it takes from now on stays, checkpoint or not. */
+    bool detaches;          /* Set by a save: the confirm that follows detaches a receiver. */
     bool keeps_units_whole; /* A rate limit must not leave it inside a unit. */
 };
 

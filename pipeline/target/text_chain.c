@@ -55,6 +55,7 @@ static bool chain_target_write(struct target *t, const struct slice *slice, size
 
 static bool chain_target_save(struct target *t, struct buffer *state, struct error *err)
 {
+    t->detaches = chain_is_changing(chain_of(t));
     return chain_save(chain_of(t), state, err);
 }
 
@@ -86,7 +87,9 @@ struct target *text_chain_open(const struct target_conf *conf, struct error *err
                                           .extension = compress ? "jsonl.zst" : "jsonl",
                                           .rules = &conf->settings->chain,
                                           .compressed = compress,
-                                          .saved_first = conf->identity != NULL};
+                                          .saved_first = conf->identity != NULL,
+                                          .sealed = conf->identity != NULL,
+                                          .survey = conf->survey};
     struct chain *const chain = chain_open(&chain_conf, conf->state, err);
 
     free(folder);

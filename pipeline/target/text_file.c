@@ -36,37 +36,53 @@ static const struct target_operations operations = {
     .close = file_target_close,
 };
 
-static struct writer *open_at(const struct target_conf *conf, const char *path, struct error *err)
+static bool check_new(const struct target_conf *conf, const char *path, struct error *err)
 {
-    struct cursor saved = cursor_over(conf->state);
     struct stat status;
 
-    if (conf->state.size > 0)
-        return writer_resume(path, file_extent_load(&saved), err);
-    if (conf->identity != NULL && stat(path, &status) == 0 &&
-        (status.st_size > 0 || !S_ISREG(status.st_mode))) {
-        error_fill(err, ERROR_INPUT, where_file(path),
-                   "Move it away, or name a new file or a folder.",
-                   "the target exists, and this engine has no record of writing it");
-        return NULL;
-    }
-    return writer_create(path, FILE_OVERWRITE, err);
+    return conf->identity == NULL || stat(path, &status) != 0 ||
+           (status.st_size == 0 && S_ISREG(status.st_mode)) ||
+           error_set(err, ERROR_INPUT, where_file(path),
+                     "Move it away, or name a new file or a folder.",
+                     "the target exists, and this engine has no record of writing it");
 }
 
-struct writer *text_file_writer(const struct target_conf *conf, struct error *err)
+static bool open_at(const struct target_conf *conf, const char *path, struct writer **writer,
+                    struct error *err)
+{
+    struct cursor saved = cursor_over(conf->state);
+    const struct file_extent extent = file_extent_load(&saved);
+
+    if (conf->state.size > 0 && conf->survey != NULL) {
+        *LIST_ADD(conf->survey) = (struct stored_file){memory_text(path), .starts_chain = true,
+                                                       .is_attached = true, .extent = extent};
+        return true;
+    }
+    if (conf->state.size > 0)
+        return (*writer = writer_resume(path, extent, err)) != NULL;
+    if (!check_new(conf, path, err))
+        return false;
+    if (conf->survey != NULL)
+        return true;
+    if ((*writer = writer_create(path, FILE_OVERWRITE, err)) != NULL && conf->identity != NULL)
+        writer_keep_fingerprint(*writer);
+    return *writer != NULL;
+}
+
+bool text_file_writer(const struct target_conf *conf, struct writer **writer, struct error *err)
 {
     char *const path = path_join(conf->folder, conf->store->location);
-    struct writer *const writer = open_at(conf, path, err);
+    const bool ok = open_at(conf, path, writer, err);
 
     free(path);
-    return writer;
+    return ok;
 }
 
 struct target *text_file_open(const struct target_conf *conf, struct error *err)
 {
-    struct writer *const writer = text_file_writer(conf, err);
+    struct writer *writer = NULL;
 
-    if (writer == NULL)
+    if (!text_file_writer(conf, &writer, err))
         return NULL;
 
     struct text_file *const file = NEW(struct text_file);

@@ -1,12 +1,13 @@
 """Makes a cab in the test's folder, runs the real server on it, and reads what it delivered."""
 
 import contextlib
+import os
 import pathlib
 import signal
 import subprocess
 
 from simulation import BANK
-from weirtest import TIMEOUT_SECONDS, WEIR, parse_json, wait_for, weir
+from weirtest import TIMEOUT_SECONDS, WEIR, Skip, parse_json, wait_for, weir
 
 CAB = "bank.cab"
 
@@ -51,6 +52,13 @@ def receivers(folder):
 def delivered(folder):
     """The files of a chain, concatenated."""
     return b"".join(path.read_bytes() for path in receivers(folder))
+
+
+def needs_attributes():
+    try:
+        os.setxattr(".", "user.test", b"1")
+    except OSError:
+        raise Skip("this file system has no extended attributes") from None
 
 
 def converted(*flags, sources=None, described=BANK):

@@ -1,0 +1,28 @@
+#include "base/attribute.h"
+
+#include "base/memory.h"
+
+#include <stdlib.h>
+#include <sys/xattr.h>
+
+#define NAME_FORMAT "user.weir.%s"
+#define VALUE_BYTES_MAX 256
+
+void attribute_set(const char *path, const char *name, struct span value)
+{
+    char *const full_name = memory_printf(NAME_FORMAT, name);
+
+    ASSERT(value.size <= VALUE_BYTES_MAX);
+    (void)setxattr(path, full_name, value.data, value.size, 0);
+    free(full_name);
+}
+
+void attribute_get(const char *path, const char *name, struct buffer *to)
+{
+    char *const full_name = memory_printf(NAME_FORMAT, name);
+    const ssize_t size =
+        getxattr(path, full_name, buffer_reserve(to, VALUE_BYTES_MAX), VALUE_BYTES_MAX);
+
+    to->size += (size_t)MAX(size, 0);
+    free(full_name);
+}
