@@ -297,8 +297,10 @@ static bool checkpoint_if_due(struct engine *e, struct error *err)
     if (!delivery_is_inside_unit(d) || !e->attending)
         e->orders.change = REASON_NONE;
     if (checkpoint_is_due(e)) {
+        turn_to(e, e->caught_up ? ACTIVITY_SYNC : ACTIVITY_TARGET);
         if (!delivery_checkpoint(d, err))
             return false;
+        turn_to(e, ACTIVITY_TARGET);
         e->unsaved_since_micros = 0;
         e->worked = true;
     }

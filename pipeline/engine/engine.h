@@ -57,6 +57,7 @@ enum activity {
     ACTIVITY_LOGSTREAM, /* Fetching blocks, which takes time if they were offloaded. */
     ACTIVITY_FORMAT,
     ACTIVITY_TARGET, /* Opening, writing, checkpoints and exits. */
+    ACTIVITY_SYNC,   /* A checkpoint that is made because there is nothing else to do. */
     ACTIVITY_MAX_RATE,
     ACTIVITY_PAUSE,
     ACTIVITY_COUNT,

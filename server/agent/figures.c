@@ -109,9 +109,10 @@ json_t *figures_lag(struct totals *totals, uint64_t done_clock)
 static json_t *spent_figures(const struct engine_status *e)
 {
     static const char *const names[ACTIVITY_COUNT] = {
-        [ACTIVITY_INPUT] = "input",       [ACTIVITY_LOGSTREAM] = "logstream",
-        [ACTIVITY_FORMAT] = "format",     [ACTIVITY_TARGET] = "target",
-        [ACTIVITY_MAX_RATE] = "max_rate", [ACTIVITY_PAUSE] = "pause",
+        [ACTIVITY_INPUT] = "input",   [ACTIVITY_LOGSTREAM] = "logstream",
+        [ACTIVITY_FORMAT] = "format", [ACTIVITY_TARGET] = "target",
+        [ACTIVITY_SYNC] = "sync",     [ACTIVITY_MAX_RATE] = "max_rate",
+        [ACTIVITY_PAUSE] = "pause",
     };
     json_t *const spent = json_object();
 

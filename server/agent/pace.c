@@ -4,6 +4,7 @@
 
 /* A stage that waits for others for more of the time than this leaves has room to spare. */
 #define LIMIT_PERCENT 75
+#define BRISK_SYNCS_A_SECOND 4
 
 struct pace_interval pace_of_member(struct pace_interval whole, const char *name)
 {
@@ -46,37 +47,44 @@ static void keep_busier(struct suspect *worst, struct suspect other)
 
 static struct suspect judge_engine(struct pace_interval engine)
 {
-    static const struct {
-        const char *activity;
-        const char *cause;
-    } causes[] = {
-        {"logstream", "reading offloaded blocks"}, {"format", "formatting"},
-        {"target", "waiting for its target"},      {"max_rate", "held by --max-rate"},
-        {"input", "reading its own input"},
-    };
     const struct pace_interval spent = pace_of_member(engine, "spent_seconds");
     /* What a load or a catch-up waits for is not the shared capture, and is part of its work. */
     const bool reads_alone = figure_is_set(engine.now, "behind") &&
                              figure_is_set(engine.now, "feed") &&
                              !figure_is(engine.now, "feed", "logstream");
+    /* An engine that keeps up fills its spare time with syncs. Only slow ones hold it back. */
+    const bool syncs_slowly = pace_rate(engine, "checkpoints") < BRISK_SYNCS_A_SECOND;
+    const struct {
+        double percent;
+        const char *text;
+    } causes[] = {
+        {reads_alone ? pace_percent(spent, "input") : 0, "reading its own input"},
+        {pace_percent(spent, "logstream"), "reading offloaded blocks"},
+        {pace_percent(spent, "format"), "formatting"},
+        {pace_percent(spent, "target") + (syncs_slowly ? pace_percent(spent, "sync") : 0),
+         "waiting for its target"},
+        {pace_percent(spent, "max_rate"), "held by --max-rate"},
+    };
     struct suspect s = {.stage = "engine ", .name = figure_text(engine.now, "name")};
 
-    for (size_t i = 0; i < COUNT_OF(causes) - !reads_alone; i++) {
-        const double percent = pace_percent(spent, causes[i].activity);
-
-        s.busy_percent += percent;
-        if (percent > s.cause_percent) {
-            s.cause_percent = percent;
-            s.cause = causes[i].cause;
+    for (size_t i = 0; i < COUNT_OF(causes); i++) {
+        s.busy_percent += causes[i].percent;
+        if (causes[i].percent > s.cause_percent) {
+            s.cause_percent = causes[i].percent;
+            s.cause = causes[i].text;
         }
     }
     return s;
 }
 
-/* While a running engine has time to spare, what keeps capture waiting for room is offload. */
+/* While the engines have time to spare, capture waits for room only because offload is slow, or
+ * because the logstream cannot hold what arrives during a checkpoint. */
 static struct suspect judge_capture(struct pace_interval figures)
 {
-    const double held = pace_percent(pace_of_member(figures, "logstream"), "held_seconds");
+    const struct pace_interval logstream = pace_of_member(figures, "logstream");
+    const double held = pace_percent(logstream, "held_seconds");
+    const bool offloads = pace_rate(logstream, "offloaded_bytes") > 0 ||
+                          figure_is_set(logstream.now, "offload_error");
     struct suspect worst = {0};
     json_t *source;
     size_t i;
@@ -85,11 +93,13 @@ static struct suspect judge_capture(struct pace_interval figures)
         const double busy =
             100 - pace_percent(pace_of_item(figures, "sources", source), "idle_seconds");
 
-        keep_busier(&worst, busy - held > held
-                                ? (struct suspect){busy, busy - held, "capture of ",
-                                                   figure_text(source, "name"), "reading"}
-                                : (struct suspect){busy, held, "offload", "", "holding capture"});
+        keep_busier(&worst, (struct suspect){busy, busy - held, "capture of ",
+                                             figure_text(source, "name"), "reading"});
     }
+    if (held > worst.cause_percent)
+        return (struct suspect){worst.busy_percent, held,
+                                offloads ? "offload" : "the logstream's size", "",
+                                "holding capture"};
     return worst;
 }
 
