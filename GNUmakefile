@@ -26,7 +26,13 @@ asan_FLAGS := -O1 -DWEIR_DEBUG -fsanitize=address,undefined -fno-sanitize-recove
 fuzz_FLAGS := $(asan_FLAGS) -fsanitize=fuzzer-no-link -w
 tsan_FLAGS := -O1 -DWEIR_DEBUG -fsanitize=thread
 
-OUT := build/$(VARIANT)
+ifeq ($(RINGS),smallest)
+LANGUAGE += -DWEIR_SMALLEST_RINGS
+else ifneq ($(RINGS),)
+$(error RINGS can only be smallest)
+endif
+
+OUT := build/$(RINGS:%=%/)$(VARIANT)
 COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) -pthread -fPIE $(CPPFLAGS) $(CFLAGS) $($(VARIANT)_FLAGS)
 LINK := $(CC) -pthread -pie -Wl,-z,relro,-z,now,--as-needed $(CFLAGS) $($(VARIANT)_FLAGS) $(LDFLAGS)
 LIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lm
@@ -50,7 +56,7 @@ TESTS ?= $(TEST_PROGRAMS) $(wildcard t/*.t)
 .DELETE_ON_ERROR:
 .PHONY: all exit install uninstall deb reference test torture soak fuzz bench format check-format tidy clean help always
 
-all: $(OUT)/weir exit $(if $(filter release,$(VARIANT)),build/weir) ## Build build/weir and the exit
+all: $(OUT)/weir exit $(if $(filter build/release,$(OUT)),build/weir) ## Build build/weir and the exit
 
 build/weir: build/release/weir
 	@ln -f $< $@
@@ -69,7 +75,7 @@ $(OUT)/t/weir-faulty: $(OUT)/t/lib/faulty_io.o $(PROGRAM_SOURCES:%.c=$(OUT)/%.o)
 	@$(LINK) -Wl,--wrap=reallocarray -o $@ $^ $(LIBS)
 
 # Without these, ThreadSanitizer cannot follow librdkafka.
-build/tsan/weir build/tsan/t/bin/kafka_mock: build/tsan/t/lib/c11_threads.o
+$(OUT)/weir $(OUT)/t/bin/kafka_mock: $(if $(filter tsan,$(VARIANT)),$(OUT)/t/lib/c11_threads.o)
 
 test: $(OUT)/t/jumping_clock.so
 $(OUT)/t/jumping_clock.so: t/lib/jumping_clock.c
@@ -180,7 +186,7 @@ deb: ## Build the Debian package, as build/weir_VERSION_ARCH.deb
 	cd build/deb/weir && MAKEFLAGS= dpkg-buildpackage --no-sign
 	cp build/deb/weir_*.deb build/
 
-test: all $(TEST_PROGRAMS) $(HELPERS) $(OUT)/CAPTURE2.so ## Run the tests; VARIANT=asan or tsan, TESTS=t/NAME.t
+test: all $(TEST_PROGRAMS) $(HELPERS) $(OUT)/CAPTURE2.so ## Run the tests; VARIANT=asan or tsan, RINGS=smallest, TESTS=t/NAME.t
 	WEIR_BUILD=$(abspath $(OUT)) prove --exec '' -j$(JOBS) $(TESTS)
 
 test torture: $(OUT)/t/weir-faulty

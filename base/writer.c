@@ -1,6 +1,7 @@
 #include "base/writer.h"
 
 #include "base/clock.h"
+#include "base/depth.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +10,7 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-#define STAGE_BYTES (2 * MIB)
+#define STAGE_BYTES DEPTH(2 * MIB, SECTOR_BYTES)
 #define PIPE_BYTES MIB /* The most that Linux gives an ordinary user by default. */
 #define RESTORE_IT "Restore the file, or remove the engine and add it again with --from."
 #define PUT_IT_BACK "Put the file back: Weir had not finished writing it."

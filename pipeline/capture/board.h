@@ -9,12 +9,13 @@
  */
 #pragma once
 
+#include "base/depth.h"
 #include "base/stopwatch.h"
 #include "pipeline/capture/capture.h"
 
 #include <pthread.h>
 
-#define FEED_PARCELS_MAX 4 /* On their way to the merge. */
+#define FEED_PARCELS_MAX DEPTH(4, 1) /* On their way to the merge. */
 
 enum feed_state {
     FEED_BUSY,

@@ -7,10 +7,11 @@
  */
 #pragma once
 
+#include "base/depth.h"
 #include "base/file.h"
 #include "ring/pool.h"
 
-#define SPILL_BATCH_MAX 8
+#define SPILL_BATCH_MAX DEPTH(8, 1)
 
 struct spill;
 

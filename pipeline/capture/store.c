@@ -1,8 +1,10 @@
 #include "pipeline/capture/store.h"
 
+#include "base/depth.h"
+
 #include <stdlib.h>
 
-#define SPARES_MAX 512
+#define SPARES_MAX DEPTH(512, 1)
 #define CHUNK_ROOM_BYTES (CHUNK_BYTES + 24 * KIB) /* The change that fills it usually fits. */
 
 void store_init(struct store *s, struct budget *budget, const char *spill_folder, struct pool *pool)

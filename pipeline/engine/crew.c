@@ -1,10 +1,11 @@
 #include "pipeline/engine/crew.h"
 
+#include "base/depth.h"
 #include "ring/ring.h"
 #include "ring/thread.h"
 
 /* One to work on and one waiting, so that a formatter need not sleep while the engine writes. */
-#define JOBS_PER_FORMATTER 2
+#define JOBS_PER_FORMATTER DEPTH(2, 1)
 
 struct formatter_thread {
     struct thread thread;

@@ -6,13 +6,14 @@
  */
 #pragma once
 
+#include "base/depth.h"
 #include "pipeline/capture/capture.h"
 #include "pipeline/engine/checkpoint.h"
 #include "pipeline/receiver/chain.h"
 #include "pipeline/receiver/retained.h"
 #include "pipeline/retention/holdings.h"
 
-#define ARCHIVE_BATCH_MAX 4 /* Blocks that are compressed in parallel. */
+#define ARCHIVE_BATCH_MAX DEPTH(4, 1) /* Blocks that are compressed in parallel. */
 
 /* Zero is closed. */
 struct archive {

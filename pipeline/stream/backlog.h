@@ -7,11 +7,12 @@
  */
 #pragma once
 
+#include "base/depth.h"
 #include "base/file.h"
 #include "pipeline/receiver/frame.h"
 #include "ring/pool.h"
 
-#define BACKLOG_BATCH_MAX 4 /* Blocks that are compressed in parallel. */
+#define BACKLOG_BATCH_MAX DEPTH(4, 1) /* Blocks that are compressed in parallel. */
 
 struct backlog;
 

@@ -1,13 +1,14 @@
 #include "pipeline/stream/stream.h"
 
 #include "base/clock.h"
+#include "base/depth.h"
 #include "pipeline/stream/offload.h"
 #include "pipeline/stream/throttle.h"
 
 #include <stdlib.h>
 
 /* Large enough that a hand-over costs little beside the work, small enough to stay in cache. */
-#define BLOCK_BYTES_MAX (512 * KIB)
+#define BLOCK_BYTES_MAX DEPTH(512 * KIB, BLOCK_BYTES_MIN)
 #define BLOCK_BYTES_MIN (4 * KIB)
 #define BLOCKS_PER_STREAM 32
 

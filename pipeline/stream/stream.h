@@ -13,6 +13,7 @@
  */
 #pragma once
 
+#include "base/depth.h"
 #include "base/error.h"
 #include "pipeline/change/block.h"
 #include "ring/bell.h"
@@ -31,7 +32,7 @@ struct stream_conf {
 };
 
 /* For a stream with one reader and a fixed input. */
-#define STREAM_PRIVATE ((struct stream_conf){16 * MIB, 80, 50})
+#define STREAM_PRIVATE ((struct stream_conf){DEPTH(16 * MIB, 64 * KIB), 80, 50})
 
 struct stream_status {
     uint64_t used_bytes;
