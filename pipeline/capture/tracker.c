@@ -346,12 +346,31 @@ static bool read_rare_record(struct tracker *t, struct span record, struct error
     return true;
 }
 
+static inline bool is_call(struct span record)
+{
+    return load_be16(record.data + LOG_CODE_AT) == (LOG_CAPTURE << 8 | CAPTURE_CHANGE);
+}
+
+ALWAYS_INLINE bool read_call(struct tracker *t, struct span record, struct error *err)
+{
+    if (UNLIKELY(record.size < CALL_RECORD_BYTES_MIN))
+        return tracker_refuse_call(t, record, "it is too short for its header", err);
+
+    struct open_unit *u = unit_of(t, record.data + CAPTURE_TOKEN_AT);
+    if (UNLIKELY(starts_unit(record.data[CALL_FLAGS_AT]) || u == NULL || !u->has_calls) &&
+        (u = tracker_begin_calls(t, record, u, err)) == NULL)
+        return false;
+    if (UNLIKELY(!is_whole_call(record, u) ||
+                 !call_shapes_store(&t->shapes, &t->calls, record, &u->changes.tail)))
+        return tracker_decode_call(t, record, u, err);
+    u->state.change_count++;
+    return holding_grew(t->open.store, &u->changes, err);
+}
+
 ALWAYS_INLINE bool read_record(struct tracker *t, struct span record, struct error *err)
 {
-    if (record.data[LOG_CODE_AT] == LOG_CAPTURE && record.data[LOG_SUBCODE_AT] == CAPTURE_CHANGE) {
-        t->saw_capture = true;
-        return tracker_read_call(t, record, err);
-    }
+    if (is_call(record))
+        return read_call(t, record, err);
 
     const enum sync_kind kind = sync_kind_of(record);
     return kind != SYNC_NONE ? read_sync_point(t, record, kind, err)
@@ -406,9 +425,11 @@ static enum trail_step read_records(struct tracker *t, struct error *err)
             if (c->record_count > 0)
                 trail_point(c, &t->settled);
 
-            const enum trail_step step = trail_advance(c, &record, err);
+            struct span found; /* So that `record` can stay in registers. */
+            const enum trail_step step = trail_advance(c, &found, err);
             if (step > TRAIL_COLD_START)
                 return step;
+            record = found;
             if (t->turn == NULL || log_mark_compare(c->mark, t->turn->until) < 0)
                 counter_note_file(t->counter, t->settled.mark);
             if (step == TRAIL_COLD_START)
@@ -418,7 +439,8 @@ static enum trail_step read_records(struct tracker *t, struct error *err)
         }
         if (UNLIKELY(c->mark.clock >= t->watched_clock || c->mark.lsn == t->watched_lsn)
                 ? !meet_watched(t, record, err)
-                : is_of_interest[record.data[LOG_CODE_AT]] && !read_record(t, record, err))
+                : (is_call(record) || is_of_interest[record.data[LOG_CODE_AT]]) &&
+                      !read_record(t, record, err))
             return t->finished ? TRAIL_END : TRAIL_FAILED;
     }
 }

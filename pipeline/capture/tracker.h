@@ -7,6 +7,7 @@
 
 #include "pipeline/capture/open_units.h"
 #include "pipeline/capture/packer.h"
+#include "pipeline/ims/call_shapes.h"
 #include "pipeline/ims/sync.h"
 
 #define CLOSED_UNIT_BITS 8
@@ -78,6 +79,7 @@ struct tracker {
 
     struct token_finder finder;
     struct call_reader calls;
+    struct call_shapes shapes;
     struct closed_unit closed[1 << CLOSED_UNIT_BITS]; /* The most recent, by hash. */
 };
 

@@ -23,14 +23,8 @@ ALWAYS_INLINE struct open_unit *open_unit(struct tracker *t, struct span record,
 
 /* ---- X'9904' ---- */
 
-static bool starts_unit(uint8_t flags)
-{
-    return (flags & CALL_FIRST_IN_UNIT) && (flags & CALL_FIRST_RECORD);
-}
-
-/* The unit's first call, or one that says it is. NULL on error. */
-static struct open_unit *begin_calls(struct tracker *t, struct span record, struct open_unit *u,
-                                     struct error *err)
+struct open_unit *tracker_begin_calls(struct tracker *t, struct span record, struct open_unit *u,
+                                      struct error *err)
 {
     const uint8_t *const token = record.data + CAPTURE_TOKEN_AT;
     const bool is_first = starts_unit(record.data[CALL_FLAGS_AT]);
@@ -56,6 +50,7 @@ static struct open_unit *begin_calls(struct tracker *t, struct span record, stru
         return NULL;
     u->has_calls = true;
     u->is_partial = !is_first;
+    t->saw_capture = true;
     t->status->open_units++;
     return u;
 }
@@ -124,25 +119,16 @@ static bool read_piece(struct tracker *t, struct span record, struct open_unit *
     return ok;
 }
 
-bool tracker_read_call(struct tracker *t, struct span record, struct error *err)
+bool tracker_decode_call(struct tracker *t, struct span record, struct open_unit *u,
+                         struct error *err)
 {
-    const uint8_t whole = CALL_FIRST_RECORD | CALL_LAST_RECORD;
-
-    if (UNLIKELY(record.size < CALL_RECORD_BYTES_MIN))
-        return tracker_refuse_call(t, record, "it is too short for its header", err);
-
-    const uint8_t flags = record.data[CALL_FLAGS_AT];
-    struct open_unit *u = unit_of(t, record.data + CAPTURE_TOKEN_AT);
-    if ((u == NULL || !u->has_calls || starts_unit(flags)) &&
-        (u = begin_calls(t, record, u, err)) == NULL)
-        return false;
-    if (UNLIKELY((flags & (whole | CALL_ERROR_LOG)) != whole || u->inside_call || u->is_partial ||
-                 u->state.flaw != FLAW_NONE))
+    if (!is_whole_call(record, u))
         return read_piece(t, record, u, err);
 
     const char *const fault = call_decode_record(&t->calls, record);
     if (UNLIKELY(fault != NULL))
         return meet_fault(t, record, u, fault, err);
+    call_shapes_learn(&t->shapes, &t->calls, record);
     return keep_changes(t, record, u, load_be64(record.data + CAPTURE_STCK_AT), err);
 }
 

@@ -78,7 +78,26 @@ void tracker_draw_restart(struct tracker *t);
 MUST_USE bool tracker_read_watched(struct tracker *t, struct span record, struct error *err);
 MUST_USE bool tracker_offer_turn(struct tracker *t, struct span record, struct error *err);
 
-MUST_USE bool tracker_read_call(struct tracker *t, struct span record, struct error *err);
+static inline bool starts_unit(uint8_t flags)
+{
+    return (flags & CALL_FIRST_IN_UNIT) && (flags & CALL_FIRST_RECORD);
+}
+
+/* Whether the record holds all of a call, in a unit that has lost nothing. */
+static inline bool is_whole_call(struct span record, const struct open_unit *u)
+{
+    const uint8_t whole = CALL_FIRST_RECORD | CALL_LAST_RECORD;
+
+    return (record.data[CALL_FLAGS_AT] & (whole | CALL_ERROR_LOG)) == whole && !u->inside_call &&
+           !u->is_partial && u->state.flaw == FLAW_NONE;
+}
+
+/* For a unit's first call, or one that says it is. Gives the unit, or NULL on error. */
+struct open_unit *tracker_begin_calls(struct tracker *t, struct span record, struct open_unit *u,
+                                      struct error *err);
+/* For a call of no known shape, or a piece of one. */
+MUST_USE bool tracker_decode_call(struct tracker *t, struct span record, struct open_unit *u,
+                                  struct error *err);
 MUST_USE bool tracker_read_savepoint(struct tracker *t, struct span record, struct error *err);
 /* Closes a unit whose outcome will never be known. */
 COLD void tracker_abandon(struct tracker *t, struct span record, struct open_unit *u,

@@ -1,5 +1,6 @@
-/* Reads the elements of a whole call:  { CAPD [version] [key] { CAPD_DATA [segment | before] } } */
-#include "pipeline/ims/call.h"
+/* Reads the elements of a whole call:  { CAPD [version] [key] { CAPD_DATA [segment | before] } }
+ * Whatever is checked here must be part of a shape: see call_shapes.h. */
+#include "pipeline/ims/call_parts.h"
 
 #define ANCESTORS_MAX 14
 #define EXIT_CHOICES_MAX 1024 /* Four for each segment type that a database can have. */
@@ -125,15 +126,7 @@ static const char *read_capd_data(struct call_reader *r, struct element e,
 
     if (!element_contents(e, e.compressed ? call_room(r) : NULL, &data))
         return bad_runs;
-    if (data.size < CAPD_DATA_KNOWN_BYTES)
-        return "a CAPD_DATA element is too short";
-    *type = data.data[CAPD_DATA_TYPE_AT];
-    if (*type > DATA_NEXT_TWIN)
-        return "a CAPD_DATA element has an unknown data type";
-    if (*type < DATA_PATH &&
-        memcmp(data.data + CAPD_DATA_SEGMENT_AT, &c->segment, sizeof c->segment) != 0)
-        return "a CAPD_DATA element names another segment than its CAPD";
-    return NULL;
+    return call_read_data_type(data, &c->segment, type);
 }
 
 /* Field by field: a wider load of what was just stored would stall. */

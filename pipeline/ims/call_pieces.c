@@ -1,5 +1,5 @@
 /* Finds the elements in X'9904' records, and joins those of a call that spans several. */
-#include "pipeline/ims/call.h"
+#include "pipeline/ims/call_parts.h"
 
 #include <stdlib.h>
 
@@ -13,17 +13,12 @@ void call_reader_free(struct call_reader *r)
     *r = (struct call_reader){0};
 }
 
-/* Where the field says that the elements start, or 0 if they cannot start there. */
-static size_t start_by(struct offset_field field, struct span body)
+bool call_fields_agree(const struct call_reader *r, struct span body)
 {
-    const size_t field_end = field.at + sizeof(uint16_t);
-
-    if (field_end > body.size)
-        return 0;
-
-    const size_t start = (size_t)load_be16(body.data + field.at) + field.base;
-    return start >= field_end && start <= MIN(body.size, (size_t)ASSUMED_ELEMENTS_AT_MAX) ? start
-                                                                                          : 0;
+    for (size_t i = 1; i < r->field_count; i++)
+        if (call_start_by(r->fields[i], body) != call_start_by(r->fields[0], body))
+            return false;
+    return r->field_count > 0;
 }
 
 /* Whether whole elements fill it exactly. */
@@ -69,7 +64,7 @@ static size_t search_start(struct call_reader *r, struct span body)
     const size_t last = MIN(body.size, (size_t)ASSUMED_ELEMENTS_AT_MAX);
 
     for (size_t i = 0; i < r->field_count; i++) {
-        const size_t start = start_by(r->fields[i], body);
+        const size_t start = call_start_by(r->fields[i], body);
 
         if (start != 0 && starts_call(r, body, start))
             return start;
@@ -86,7 +81,7 @@ static void learn_start(struct call_reader *r, struct span body, size_t start)
     size_t kept = 0;
 
     for (size_t i = 0; i < r->field_count; i++)
-        if (start_by(r->fields[i], body) == start)
+        if (call_start_by(r->fields[i], body) == start)
             r->fields[kept++] = r->fields[i];
     r->field_count = kept;
 
@@ -94,7 +89,7 @@ static void learn_start(struct call_reader *r, struct span body, size_t start)
         for (size_t i = 0; i < COUNT_OF(bases) && r->field_count < OFFSET_FIELDS_MAX; i++) {
             const struct offset_field field = {(uint16_t)at, bases[i]};
 
-            if (start_by(field, body) == start)
+            if (call_start_by(field, body) == start)
                 r->fields[r->field_count++] = field;
         }
     }
@@ -106,7 +101,7 @@ static size_t agreed_start(const struct call_reader *r, struct span body)
     size_t agreed = 0;
 
     for (size_t i = 0; i < r->field_count; i++) {
-        const size_t start = start_by(r->fields[i], body);
+        const size_t start = call_start_by(r->fields[i], body);
 
         if (start != 0 && r->fields[i].at == ASSUMED_DATA_OFFSET_AT)
             return start;
@@ -129,15 +124,10 @@ static size_t start_of_cut_capd(struct call_reader *r, struct span body)
     return element_next(&rest, &e) ? 0 : start;
 }
 
-static struct span body_of(struct span record)
-{
-    return span_of(record.data, record.size - LOG_SUFFIX_BYTES);
-}
-
 const char *call_find_elements(struct call_reader *r, struct span record, struct span *elements)
 {
     const uint8_t flags = record.data[CALL_FLAGS_AT];
-    const struct span body = body_of(record);
+    const struct span body = call_body(record);
     size_t start;
 
     if (flags & CALL_FIRST_RECORD) {
@@ -157,8 +147,8 @@ const char *call_find_elements(struct call_reader *r, struct span record, struct
 
 const char *call_decode_record(struct call_reader *r, struct span record)
 {
-    const struct span body = body_of(record);
-    const size_t start = r->field_count > 0 ? start_by(r->fields[0], body) : 0;
+    const struct span body = call_body(record);
+    const size_t start = r->field_count > 0 ? call_start_by(r->fields[0], body) : 0;
     struct span elements;
 
     /* Decoding checks all that a search would. */

@@ -1,14 +1,7 @@
 /* Lays out a logged change as the logstream holds it. */
-#include "pipeline/ims/call.h"
+#include "pipeline/ims/call_parts.h"
 
 static const char bad_runs[] = "the compressed data of an element is not valid";
-
-/* The most that an element can come to. */
-static inline size_t room_for(struct element e)
-{
-    return e.compressed ? MIN((size_t)e.size * (RUN_COUNT_MAX / 2 + 1), ELEMENT_EXPANDED_MAX)
-                        : e.size;
-}
 
 /* Writes the contents of an element, which may be absent, and moves past them. It may write
  * EXPAND_SLACK_BYTES more. */
@@ -48,7 +41,7 @@ static const char *put_before(struct call_reader *r, struct element e, uint8_t *
         e.data += BEFORE_OFFSET_BYTES;
         e.size -= BEFORE_OFFSET_BYTES;
     }
-    if (!element_contents(e, call_room(r), &part))
+    if (!element_contents(e, e.compressed ? call_room(r) : NULL, &part))
         return bad_runs;
     if (offset > kept_bytes)
         return "a before image starts beyond the end of its segment";
@@ -60,20 +53,19 @@ static const char *put_before(struct call_reader *r, struct element e, uint8_t *
     return NULL;
 }
 
-ALWAYS_INLINE const char *put_images(struct call_reader *r, const struct logged_change *from,
-                                     uint8_t **to, struct change *c)
+const char *call_put_images(struct call_reader *r, const struct element *image,
+                            const struct element *before, uint8_t **end, struct change *c)
 {
-    const bool is_delete = from->operation == OPERATION_DELETE;
+    const bool is_delete = c->operation == OPERATION_DELETE;
 
-    if (from->image.data == NULL)
-        return is_delete && from->before.data != NULL ? put_before(r, from->before, to, c) : NULL;
-    if (!put_contents(&from->image, to, is_delete ? &c->before_bytes : &c->after_bytes))
+    if (image->data == NULL)
+        return is_delete && before->data != NULL ? put_before(r, *before, end, c) : NULL;
+    if (!put_contents(image, end, call_image_length(c, c->operation)))
         return bad_runs;
-    c->flags |= is_delete ? CHANGE_HAS_BEFORE : CHANGE_HAS_AFTER;
-    if (from->before.data == NULL || is_delete)
+    if (before->data == NULL || is_delete)
         return NULL;
     c->operation = OPERATION_UPDATE; /* Whatever the call was, a segment was there before. */
-    return put_before(r, from->before, to, c);
+    return put_before(r, *before, end, c);
 }
 
 /* call_decode() has checked these elements. */
@@ -101,22 +93,29 @@ static const char *add_path(struct call_reader *r, struct span elements, struct 
     return NULL;
 }
 
-/* Everything but the path, in place: a header that was built aside and copied would stall. */
-ALWAYS_INLINE const char *put_change(struct call_reader *r, const struct logged_change *from,
-                                     struct change *c, uint8_t **end)
+void call_put_header(const struct logged_change *from, struct change *c)
 {
-    const bool cascade = from->cascade && from->operation == OPERATION_DELETE;
-    uint32_t version_bytes;
+    const bool is_delete = from->operation == OPERATION_DELETE;
+    const enum change_flag has_image = is_delete ? CHANGE_HAS_BEFORE : CHANGE_HAS_AFTER;
 
     c->operation = from->operation;
     c->flags = (uint8_t)((from->key.data != NULL ? CHANGE_HAS_KEY : 0) |
                          (from->version.data != NULL ? CHANGE_HAS_VERSION : 0) |
-                         (cascade ? CHANGE_CASCADE : 0));
+                         (from->image.data != NULL ? has_image : 0) |
+                         (from->cascade && is_delete ? CHANGE_CASCADE : 0));
     c->path_count = from->path_count;
     c->database = from->database;
     c->segment = from->segment;
     c->path_bytes = c->after_bytes = c->before_bytes = 0;
+}
 
+/* Everything but the path, in place: a header that was built aside and copied would stall. */
+ALWAYS_INLINE const char *put_change(struct call_reader *r, const struct logged_change *from,
+                                     struct change *c, uint8_t **end)
+{
+    uint32_t version_bytes;
+
+    call_put_header(from, c);
     *end = (uint8_t *)(c + 1);
     if (!put_contents(&from->version, end, &version_bytes) ||
         !put_contents(&from->key, end, &c->key_bytes))
@@ -124,19 +123,16 @@ ALWAYS_INLINE const char *put_change(struct call_reader *r, const struct logged_
     if (version_bytes > VERSION_BYTES_MAX || c->key_bytes > CONCATENATED_KEY_BYTES_MAX)
         return "a DBD version or a concatenated key is longer than IMS allows";
     c->version_bytes = (uint8_t)version_bytes;
-    return put_images(r, from, end, c);
+    return call_put_images(r, &from->image, &from->before, end, c);
 }
 
 const char *call_store_change(struct call_reader *r, const struct logged_change *change,
                               uint64_t stck, struct buffer *to)
 {
     const size_t start = to->size;
-    const size_t image_room = room_for(change->image);
-    const size_t before_room =
-        change->before.data != NULL ? image_room + room_for(change->before) : 0;
-    struct change *c =
-        (void *)buffer_reserve(to, sizeof *c + room_for(change->version) + room_for(change->key) +
-                                       image_room + before_room + EXPAND_SLACK_BYTES);
+    struct change *c = (void *)buffer_reserve(
+        to, sizeof *c + call_room_for(change->version) + call_room_for(change->key) +
+                call_room_for_images(change->image, change->before));
     uint8_t *end;
     const char *fault = put_change(r, change, c, &end);
 
@@ -148,9 +144,7 @@ const char *call_store_change(struct call_reader *r, const struct logged_change 
         c = (void *)(to->data + start);
         c->path_bytes = (uint32_t)(to->size - path_start);
     }
-    memset(end, 0, ENTRY_ALIGNMENT);
     c->stck = stck;
-    c->size_bytes = (uint32_t)ROUND_UP((size_t)(end - (uint8_t *)c), ENTRY_ALIGNMENT);
-    to->size = start + (fault == NULL ? c->size_bytes : 0);
+    to->size = start + (fault == NULL ? call_end_change(c, end) : 0);
     return fault;
 }
