@@ -1,16 +1,54 @@
 #include "conf/binding.h"
 
+#include <ctype.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #define SIZE_FIELD_BYTES 2
 
-static const struct segment *segment_named(const struct dbd *dbd, const char *name)
+/* The first segment of a name, and the next DBD that has one. */
+struct namesakes {
+    struct binding first;
+    const struct dbd *rival;
+};
+
+/* In upper case. No segment's name is long enough to be cut. */
+static struct phrase fold(const char *name)
 {
-    for (size_t i = 0; i < dbd->segment_count; i++)
-        if (strcasecmp(dbd->segments[i].name, name) == 0)
-            return &dbd->segments[i];
-    return NULL;
+    struct phrase folded = {0};
+
+    for (size_t i = 0; name[i] != '\0' && i + 1 < sizeof folded.text; i++)
+        folded.text[i] = (char)toupper((unsigned char)name[i]);
+    return folded;
+}
+
+void binder_add(struct binder *b, const struct dbd *dbd)
+{
+    for (const struct segment *s = dbd->segments; s < dbd->segments + dbd->segment_count; s++) {
+        void **const slot = map_slot(&b->by_name, span_of_text(fold(s->name).text));
+        struct namesakes *n = *slot;
+
+        if (n == NULL) {
+            *slot = n = ARENA_NEW(&b->arena, struct namesakes);
+            n->first = (struct binding){b->dbds.count, s};
+        } else if (n->rival == NULL) {
+            n->rival = dbd;
+        }
+    }
+    *LIST_ADD(&b->dbds) = dbd;
+}
+
+void binder_free(struct binder *b)
+{
+    free(b->dbds.items);
+    map_free(&b->by_name);
+    arena_free(&b->arena);
+}
+
+static const struct namesakes *namesakes_of(const struct binder *b, const char *name)
+{
+    return map_get(&b->by_name, span_of_text(fold(name).text));
 }
 
 static bool refuse_unknown(const struct dbd *const *dbds, size_t dbd_count, const char *name,
@@ -29,31 +67,34 @@ static bool refuse_unknown(const struct dbd *const *dbds, size_t dbd_count, cons
     return false;
 }
 
-bool binding_find(const struct dbd *const *dbds, size_t dbd_count, const char *name,
-                  struct where at, const char *how_to_choose, struct binding *found,
-                  struct error *err)
+bool binding_find(const struct binder *b, const char *name, struct where at,
+                  const char *how_to_choose, struct binding *found, struct error *err)
 {
-    *found = (struct binding){0};
-    for (size_t i = 0; i < dbd_count; i++) {
-        const struct segment *const segment = segment_named(dbds[i], name);
+    const struct namesakes *const n = namesakes_of(b, name);
 
-        if (segment != NULL && found->segment != NULL)
-            return error_set(err, ERROR_INPUT, at, how_to_choose,
-                             "both %s and %s have a segment %s", dbds[found->dbd]->name,
-                             dbds[i]->name, segment->name);
-        if (segment != NULL)
-            *found = (struct binding){i, segment};
-    }
-    return found->segment != NULL || refuse_unknown(dbds, dbd_count, name, at, err);
+    if (n == NULL)
+        return refuse_unknown(b->dbds.items, b->dbds.count, name, at, err);
+    *found = n->first;
+    return n->rival == NULL ||
+           error_set(err, ERROR_INPUT, at, how_to_choose, "both %s and %s have a segment %s",
+                     b->dbds.items[found->dbd]->name, n->rival->name, found->segment->name);
 }
 
-const char *binding_alias(const struct dbd *const *dbds, size_t dbd_count, struct binding b,
-                          struct arena *arena)
+const struct segment *binding_find_in(const struct dbd *dbd, const char *name, struct where at,
+                                      struct error *err)
 {
-    for (size_t i = 0; i < dbd_count; i++)
-        if (i != b.dbd && segment_named(dbds[i], b.segment->name) != NULL)
-            return arena_printf(arena, "%s_%s", dbds[b.dbd]->name, b.segment->name);
-    return b.segment->name;
+    for (size_t i = 0; i < dbd->segment_count; i++)
+        if (strcasecmp(dbd->segments[i].name, name) == 0)
+            return &dbd->segments[i];
+    refuse_unknown(&dbd, 1, name, at, err);
+    return NULL;
+}
+
+const char *binding_alias(const struct binder *b, struct binding own, struct arena *arena)
+{
+    return namesakes_of(b, own.segment->name)->rival == NULL
+               ? own.segment->name
+               : arena_printf(arena, "%s_%s", b->dbds.items[own.dbd]->name, own.segment->name);
 }
 
 /* The size of one occurrence when each DEPENDING ON table in it is as short as it can be. */

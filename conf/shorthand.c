@@ -18,7 +18,8 @@ struct writer {
     struct bundle *bundle;
     struct buffer *script;
     struct error *err;
-    const struct dbd **dbds;
+    struct binder binder;
+    struct map paths;     /* Of the DBDs, by their IMS names. */
     struct map described; /* The segments that have a copybook. */
 };
 
@@ -92,17 +93,20 @@ static bool add_dbd(struct writer *w, size_t index)
 
     if (!read_source(w, "--dbd", path, &source))
         return false;
-    w->dbds[index] = dbd_parse(w->bundle, &source, w->err);
-    if (w->dbds[index] == NULL)
+
+    const struct dbd *const dbd = dbd_parse(w->bundle, &source, w->err);
+    if (dbd == NULL)
         return false;
-    for (size_t i = 0; i < index; i++)
-        if (ims_name_equal(w->dbds[i]->ims_name, w->dbds[index]->ims_name))
-            return error_set(w->err, ERROR_USAGE, where_file("--dbd"),
-                             "Give each database's DBD once.", "both %s and %s describe %s",
-                             w->flags->dbds.items[i], path, w->dbds[i]->name);
+
+    void **const earlier = map_slot(&w->paths, span_of(&dbd->ims_name, sizeof dbd->ims_name));
+    if (*earlier != NULL)
+        return error_set(w->err, ERROR_USAGE, where_file("--dbd"), "Give each database's DBD once.",
+                         "both %s and %s describe %s", (const char *)*earlier, path, dbd->name);
+    *earlier = arena_copy(&w->bundle->arena, span_of_text(path));
+    binder_add(&w->binder, dbd);
     buffer_add_text(w->script, "DESCRIPTION IMSDBD ");
     add_path(w->script, path);
-    buffer_printf(w->script, " AS %s;\n", w->dbds[index]->name);
+    buffer_printf(w->script, " AS %s;\n", dbd->name);
     return true;
 }
 
@@ -110,22 +114,22 @@ static bool add_dbd(struct writer *w, size_t index)
 static bool find_segment(const struct writer *w, const char *name, struct binding *found)
 {
     const struct where at = where_file("--copybook");
+    const struct dbd *const *const dbds = w->binder.dbds.items;
     const char *const dot = strchr(name, '.');
     struct nearest nearest = {0};
 
     if (dot == NULL)
-        return binding_find(w->dbds, w->flags->dbds.count, name, at,
-                            "Say which, as --copybook DATABASE.SEGMENT=FILE.", found, w->err);
+        return binding_find(&w->binder, name, at, "Say which, as --copybook DATABASE.SEGMENT=FILE.",
+                            found, w->err);
     nearest.word = arena_copy(&w->bundle->arena, span_of(name, (size_t)(dot - name)));
-    for (size_t i = 0; i < w->flags->dbds.count; i++) {
-        nearest_offer(&nearest, w->dbds[i]->name);
-        if (strcasecmp(w->dbds[i]->name, nearest.word) != 0)
-            continue;
-        if (!binding_find(&w->dbds[i], 1, dot + 1, at, "", found, w->err))
-            return false;
-        found->dbd = i;
-        return true;
+    for (size_t i = 0; i < w->binder.dbds.count; i++) {
+        if (strcasecmp(dbds[i]->name, nearest.word) == 0) {
+            *found = (struct binding){i, binding_find_in(dbds[i], dot + 1, at, w->err)};
+            return found->segment != NULL;
+        }
     }
+    for (size_t i = 0; i < w->binder.dbds.count; i++)
+        nearest_offer(&nearest, dbds[i]->name);
     error_fill(w->err, ERROR_USAGE, at, "Give its DBD with --dbd.", "there is no database %s",
                nearest.word);
     if (nearest.best != NULL)
@@ -143,10 +147,11 @@ static const char *segment_end(const char *value)
 
 static bool bind_copybook(struct writer *w, const char *value, struct binding *found)
 {
+    const struct dbd *const first = w->binder.dbds.items[0];
     const char *const end = segment_end(value);
 
-    *found = (struct binding){0, &w->dbds[0]->segments[0]};
-    if (end == NULL && (w->flags->dbds.count > 1 || w->dbds[0]->segment_count > 1)) {
+    *found = (struct binding){0, &first->segments[0]};
+    if (end == NULL && (w->flags->dbds.count > 1 || first->segment_count > 1)) {
         error_fill(w->err, ERROR_USAGE, where_file("--copybook"), "",
                    "nothing says which segment %s describes", value);
         error_hint(w->err, "Put the segment's name first, as in --copybook %s=%s.",
@@ -180,8 +185,8 @@ static bool add_copybook(struct writer *w, const char *value)
     buffer_add_text(w->script, "DESCRIPTION COBOL ");
     add_path(w->script, path);
     buffer_printf(w->script, " AS %s FOR SEGMENT %s IN DATABASE %s;\n",
-                  binding_alias(w->dbds, w->flags->dbds.count, found, &w->bundle->arena),
-                  found.segment->name, w->dbds[found.dbd]->name);
+                  binding_alias(&w->binder, found, &w->bundle->arena), found.segment->name,
+                  w->binder.dbds.items[found.dbd]->name);
     return true;
 }
 
@@ -281,8 +286,7 @@ static bool check_flags(const struct shorthand *flags, struct error *err)
 static bool write_script(const struct shorthand *flags, struct bundle *bundle,
                          struct buffer *script, struct error *err)
 {
-    struct writer w = {flags, bundle, script, err,
-                       NEW_ARRAY(const struct dbd *, flags->dbds.count + 1)};
+    struct writer w = {flags, bundle, script, err};
     const bool quiet = bundle->quiet;
 
     bundle->quiet = true;
@@ -292,7 +296,8 @@ static bool write_script(const struct shorthand *flags, struct bundle *bundle,
     add_processing(flags, script);
     bundle->quiet = quiet;
     map_free(&w.described);
-    free(w.dbds);
+    map_free(&w.paths);
+    binder_free(&w.binder);
     return ok;
 }
 

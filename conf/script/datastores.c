@@ -79,13 +79,17 @@ static void set_location(struct parser *p, struct datastore *target, struct toke
     target->location = path;
 }
 
-static void list_description(struct parser *p, struct declared *d, uint64_t bit)
+/* False for a segment's fields in its DBD, which a script cannot list. */
+static bool list_description(struct parser *p, struct declared *d, uint64_t bit)
 {
+    if (d->is_from_dbd)
+        return false;
     if (bit == 0)
         *LIST_ADD(&p->source.described_by) = d;
     d->listed_by |= bit;
     if (d->described.layout == NULL)
         d->database->listed_by |= bit;
+    return true;
 }
 
 /* Takes an alias or a group. The bit is the target's, or 0 for the source. */
@@ -96,17 +100,12 @@ static void parse_listed(struct parser *p, uint64_t bit)
     struct nearest nearest = {.word = name.text};
     bool found = false;
 
-    for (size_t i = 0; i < p->declared.count && parser_spend(p, name.where, 1); i++) {
-        struct declared *const d = p->declared.items[i];
-        const char *const candidate = is_group ? d->group : d->alias;
-
-        if (d->is_from_dbd || candidate == NULL)
-            continue;
-        if (parser_same_name(candidate, name.text)) {
-            list_description(p, d, bit);
-            found = true;
-        }
-    }
+    for (struct declared *d = is_group ? NULL : description_named(p, name.text);
+         d != NULL && parser_spend(p, name.where, 1); d = d->next_namesake)
+        found |= list_description(p, d, bit);
+    for (size_t i = 0; is_group && i < p->declared.count && parser_spend(p, name.where, 1); i++)
+        if (parser_same_name(p->declared.items[i]->group, name.text))
+            found |= list_description(p, p->declared.items[i], bit);
     for (size_t i = 0; i < p->declared.count && !found; i++) {
         const struct declared *const d = p->declared.items[i];
 

@@ -1,12 +1,30 @@
 /* descriptions.c - the DESCRIPTION command, and which description reads which segment. */
-#include "conf/script/parser.h"
+#include "conf/script/syntax.h"
 
-#include "conf/binding.h"
 #include "conf/copybook.h"
 
-#include <stdlib.h>
-
 #define KEY_FIELDS_MAX 64
+
+struct declared *description_named(struct parser *p, const char *alias)
+{
+    return map_get(&p->namesakes, names_folded(p, alias));
+}
+
+static void index_declared(struct parser *p, struct declared *d)
+{
+    struct declared *const first = description_named(p, d->alias);
+
+    if (first == NULL) {
+        *map_slot(&p->namesakes, names_folded(p, d->alias)) = d->last_namesake = d;
+    } else {
+        first->last_namesake->next_namesake = d;
+        first->last_namesake = d;
+    }
+    if (d->described.layout == NULL) {
+        *map_slot(&p->by_alias, names_folded(p, d->alias)) = d->database;
+        *map_slot(&p->by_alias, names_folded(p, d->database->dbd->name)) = d->database;
+    }
+}
 
 static void add_declared(struct parser *p, struct declared *d)
 {
@@ -19,12 +37,18 @@ static void add_declared(struct parser *p, struct declared *d)
         d->rules = ARENA_ARRAY(p->arena, struct field_rule, layout->field_count);
         d->has_invalid_rule = ARENA_ARRAY(p->arena, bool, layout->field_count);
     }
+    d->number = p->declared.count;
     *LIST_ADD(&p->declared) = d;
+    index_declared(p, d);
 }
 
 static void set_segment(struct declared *d, struct database *database,
                         const struct segment *segment)
 {
+    if (segment != NULL && !d->is_from_dbd) {
+        d->next_of_segment = database->segments[segment->code - 1].next_of_segment;
+        database->segments[segment->code - 1].next_of_segment = d;
+    }
     d->is_bound = true;
     d->database = database;
     d->described.dbd = database != NULL ? database->dbd : NULL;
@@ -37,7 +61,6 @@ static struct database *add_database(struct parser *p, const struct dbd *dbd, co
 
     *database = (struct database){
         .dbd = dbd,
-        .path = path,
         .segments = ARENA_ARRAY(p->arena, struct declared, dbd->segment_count),
         .primary = ARENA_ARRAY(p->arena, struct declared *, dbd->segment_count),
     };
@@ -52,6 +75,10 @@ static struct database *add_database(struct parser *p, const struct dbd *dbd, co
         database->primary[i] = own;
     }
     *LIST_ADD(&p->databases) = database;
+    binder_add(&p->binder, dbd);
+    *map_slot(&p->by_ims_name, span_of(&dbd->ims_name, sizeof dbd->ims_name)) = database;
+    if (path != NULL)
+        *map_slot(&p->by_path, span_of_text(path)) = database;
     return database;
 }
 
@@ -60,19 +87,21 @@ static struct database *read_database(struct parser *p, const struct source *sou
                                       struct token location)
 {
     const char *const path = location.kind == TOKEN_INLINE ? NULL : source->path;
+    struct database *const known = path != NULL ? map_get(&p->by_path, span_of_text(path)) : NULL;
 
-    for (size_t i = 0; i < p->databases.count && path != NULL; i++)
-        if (p->databases.items[i]->path != NULL && strcmp(p->databases.items[i]->path, path) == 0)
-            return p->databases.items[i];
+    if (known != NULL)
+        return known;
 
     const struct dbd *const dbd = dbd_parse(p->lexer.bundle, source, p->lexer.err);
     if (!lexer_check(&p->lexer, dbd != NULL))
         return NULL;
-    for (size_t i = 0; i < p->databases.count; i++)
-        if (ims_name_equal(p->databases.items[i]->dbd->ims_name, dbd->ims_name))
-            parser_fail(p, location.where, "Give each database's DBD once.",
-                        "the database %s is already described by %s", dbd->name,
-                        p->databases.items[i]->dbd->where.file);
+
+    const struct database *const rival =
+        map_get(&p->by_ims_name, span_of(&dbd->ims_name, sizeof dbd->ims_name));
+    if (rival != NULL)
+        parser_fail(p, location.where, "Give each database's DBD once.",
+                    "the database %s is already described by %s", dbd->name,
+                    rival->dbd->where.file);
     return add_database(p, dbd, path);
 }
 
@@ -107,18 +136,14 @@ static void read_description(struct parser *p, struct declared *d)
 
 static struct database *find_database(struct parser *p, struct token name)
 {
+    struct database *const found = map_get(&p->by_alias, names_folded(p, name.text));
     struct nearest nearest = {.word = name.text};
 
-    for (size_t i = p->declared.count; i-- > 0;) {
-        const struct declared *const d = p->declared.items[i];
-
-        if (d->described.layout != NULL)
-            continue;
-        if (parser_same_name(d->alias, name.text) ||
-            parser_same_name(d->database->dbd->name, name.text))
-            return d->database;
-        nearest_offer(&nearest, d->alias);
-    }
+    if (found != NULL)
+        return found;
+    for (size_t i = p->declared.count; i-- > 0;)
+        if (p->declared.items[i]->described.layout == NULL)
+            nearest_offer(&nearest, p->declared.items[i]->alias);
     parser_unknown(p, name.where, "database", &nearest,
                    "Put its DESCRIPTION IMSDBD before those of its segments.");
     return NULL;
@@ -134,33 +159,31 @@ static void bind(struct parser *p, struct declared *d, struct database *database
 
 static void parse_segment(struct parser *p, struct declared *d)
 {
+    if (d->is_bound)
+        parser_fail(p, parser_where(p), "Write a DESCRIPTION for each segment.",
+                    "the description already has a FOR SEGMENT");
     parser_expect(p, "FOR SEGMENT");
 
     const struct token name = parser_word(p, "a segment's name");
-    struct database *const *databases = p->databases.items;
-    size_t count = p->databases.count;
-    struct database *named;
-    struct binding found;
+    struct database *named = NULL;
+    struct binding found = {0};
 
     if (parser_accept(p, "IN")) {
         parser_expect(p, "DATABASE");
         named = find_database(p, parser_word(p, "a database's name"));
-        databases = &named;
-        count = 1;
     }
-    if (count == 0)
+    if (p->databases.count == 0)
         parser_fail(p, name.where, "Put its database's DESCRIPTION IMSDBD before this one.",
                     "no DBD has a segment %s", name.text);
     if (parser_failed(p))
         return;
-
-    const struct dbd **const dbds = NEW_ARRAY(const struct dbd *, count);
-    for (size_t i = 0; i < count; i++)
-        dbds[i] = databases[i]->dbd;
-    if (lexer_check(&p->lexer, binding_find(dbds, count, name.text, name.where,
-                                            "Add IN DATABASE name.", &found, p->lexer.err)))
-        bind(p, d, databases[found.dbd], found.segment);
-    free(dbds);
+    if (named != NULL)
+        found.segment = binding_find_in(named->dbd, name.text, name.where, p->lexer.err);
+    else if (binding_find(&p->binder, name.text, name.where, "Add IN DATABASE name.", &found,
+                          p->lexer.err))
+        named = p->databases.items[found.dbd];
+    if (lexer_check(&p->lexer, named != NULL && found.segment != NULL))
+        bind(p, d, named, found.segment);
 }
 
 /* A group stands for the elementary fields in it, without later views of their bytes. */
@@ -218,12 +241,10 @@ static void parse_clauses(struct parser *p, struct declared *d)
 /* A database often has the name of its root segment, so those two may share an alias. */
 static void check_alias(struct parser *p, const struct declared *d)
 {
-    for (size_t i = 0; i < p->declared.count; i++) {
-        const struct declared *const other = p->declared.items[i];
-
+    for (const struct declared *other = description_named(p, d->alias); other != NULL;
+         other = other->next_namesake) {
         if (!other->is_from_dbd && other->group == d->group &&
-            (other->described.layout == NULL) == (d->described.layout == NULL) &&
-            parser_same_name(other->alias, d->alias))
+            (other->described.layout == NULL) == (d->described.layout == NULL))
             parser_fail(p, d->where, "An alias may recur only in another group.",
                         "the alias %s is already that of a description", d->alias);
     }
@@ -289,7 +310,8 @@ static void choose_for_extract(struct parser *p)
     put_in_use(p, p->source.described_by.items[0])->is_delivered = true;
 }
 
-static void use_database(struct parser *p, struct database *database, size_t index)
+static void use_database(struct parser *p, struct database *database, const struct binder *read,
+                         size_t index)
 {
     for (size_t i = 0; i < database->dbd->segment_count; i++) {
         struct declared *const d = database->primary[i];
@@ -298,13 +320,14 @@ static void use_database(struct parser *p, struct database *database, size_t ind
 
         used->is_delivered = !d->is_from_dbd || (p->source.accepts_all && !own.segment->is_virtual);
         if (d->is_from_dbd)
-            used->alias = binding_alias(p->conf->dbds, p->conf->dbd_count, own, p->arena);
+            used->alias = binding_alias(read, own, p->arena);
     }
 }
 
 static void choose_for_databases(struct parser *p)
 {
     const struct dbd **const dbds = ARENA_ARRAY(p->arena, const struct dbd *, p->databases.count);
+    struct binder read = {0};
 
     /* Backwards, so that the first description of a segment is the one that stays. */
     for (size_t i = p->source.described_by.count; i-- > 0;) {
@@ -319,9 +342,12 @@ static void choose_for_databases(struct parser *p)
     for (size_t i = 0; i < p->databases.count; i++)
         if (p->databases.items[i]->is_read)
             dbds[p->conf->dbd_count++] = p->databases.items[i]->dbd;
+    for (size_t i = 0; i < p->conf->dbd_count; i++)
+        binder_add(&read, dbds[i]);
     for (size_t i = 0, index = 0; i < p->databases.count; i++)
         if (p->databases.items[i]->is_read)
-            use_database(p, p->databases.items[i], index++);
+            use_database(p, p->databases.items[i], &read, index++);
+    binder_free(&read);
     if (p->conf->dbd_count == 0)
         parser_fail(p, p->source.where,
                     "Add its DESCRIPTION IMSDBD, and FOR SEGMENT to each copybook. A flat extract "

@@ -75,12 +75,11 @@ static void expect_description(struct parser *p, struct token name)
 {
     struct nearest nearest = {.word = name.text};
 
-    if (parser_same_name(name.text, p->source.alias) ||
-        !parser_spend(p, name.where, p->declared.count))
+    if (parser_same_name(name.text, p->source.alias))
         return;
-    for (size_t i = 0; i < p->declared.count; i++)
-        if (p->declared.items[i]->described.layout != NULL &&
-            parser_same_name(p->declared.items[i]->alias, name.text))
+    for (const struct declared *d = description_named(p, name.text); d != NULL;
+         d = d->next_namesake)
+        if (d->described.layout != NULL)
             return;
     for (size_t i = 0; i < p->declared.count; i++)
         if (p->declared.items[i]->described.layout != NULL)

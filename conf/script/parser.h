@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "conf/binding.h"
 #include "conf/program.h"
 #include "conf/script/lexer.h"
 
@@ -25,14 +26,17 @@ struct declared {
     bool is_bound;      /* To its segment, or to the records of a flat extract. */
     uint64_t listed_by; /* A bit for each target that is DESCRIBED BY it. */
     struct field_rule *rules;
-    bool *has_invalid_rule;       /* By field. */
-    struct description described; /* So far. Its layout is NULL for a whole IMSDBD. */
-    struct description *in_use;   /* Its copy in the engine, once it is needed there. */
+    bool *has_invalid_rule;         /* By field. */
+    struct description described;   /* So far. Its layout is NULL for a whole IMSDBD. */
+    struct description *in_use;     /* Its copy in the engine, once it is needed there. */
+    size_t number;                  /* In the order of declaration. */
+    struct declared *next_namesake; /* In that order. The first knows the last. */
+    struct declared *last_namesake;
+    struct declared *next_of_segment; /* In no order. The DBD's own comes first. */
 };
 
 struct database {
     const struct dbd *dbd;
-    const char *path; /* NULL if it is inline. */
     uint64_t listed_by;
     bool is_read;              /* By the source. */
     struct declared *segments; /* Their own fields, in the DBD's order. */
@@ -117,7 +121,12 @@ struct parser {
 
     const char *group; /* The open one, or NULL. */
     LIST(struct declared *) declared;
+    struct map namesakes; /* The first declared, by its alias in upper case. */
     LIST(struct database *) databases;
+    struct map by_path; /* The databases. */
+    struct map by_ims_name;
+    struct map by_alias;  /* Or by their own name, in upper case. The latest declared counts. */
+    struct binder binder; /* Their DBDs, in the same order. */
     struct description *descriptions; /* The engine's. */
 
     struct source_store source;
@@ -181,6 +190,8 @@ void options_finish(struct parser *p);
 
 /* descriptions.c */
 void description_parse(struct parser *p);
+/* The first with that alias, or NULL. */
+struct declared *description_named(struct parser *p, const char *alias);
 /* Gives the engine a description of every segment that its source can have. */
 void descriptions_choose(struct parser *p);
 /* The engine's copy of one that is to read the same bytes as `primary`. NULL on error. */

@@ -100,6 +100,11 @@ static void parser_free(struct parser *p)
     free(p->variables.items);
     free(p->names.items);
     map_free(&p->procedures);
+    map_free(&p->namesakes);
+    map_free(&p->by_path);
+    map_free(&p->by_ims_name);
+    map_free(&p->by_alias);
+    binder_free(&p->binder);
 }
 
 const struct engine_conf *script_parse(struct bundle *bundle, const struct source *source,

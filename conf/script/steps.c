@@ -249,6 +249,40 @@ static unsigned suitability(const struct builder *b, const struct declared *d, c
     return 4U + 2U * is_listed + (d == primary);
 }
 
+struct candidate {
+    struct declared *declared;
+    unsigned score;
+};
+
+/* Of two that suit as well, the one declared first wins. */
+static void consider(struct builder *b, struct declared *d, const char *alias, uint64_t target,
+                     struct candidate *best)
+{
+    const unsigned score = suitability(b, d, alias, target);
+
+    parser_spend(b->p, b->primary->where, 1);
+    if (score > best->score ||
+        (score > 0 && score == best->score && d->number < best->declared->number))
+        *best = (struct candidate){d, score};
+}
+
+/* Only one of that name, or of the change's segment, can suit. */
+static struct declared *best_suited(struct builder *b, const char *alias, uint64_t target)
+{
+    const struct declared *const primary = b->primary;
+    const struct segment *const segment = primary->described.segment;
+    struct candidate best = {0};
+
+    for (struct declared *d = segment != NULL ? &primary->database->segments[segment->code - 1]
+                                              : NULL;
+         d != NULL; d = d->next_of_segment)
+        consider(b, d, alias, target, &best);
+    for (struct declared *d = description_named(b->p, alias != NULL ? alias : primary->alias);
+         d != NULL; d = d->next_namesake)
+        consider(b, d, alias, target, &best);
+    return best.declared;
+}
+
 /* The description of that alias; without one, the target's for the segment. NULL if it has none. */
 static const struct description *choose(struct builder *b, const struct node *alias, uint8_t target)
 {
@@ -256,19 +290,11 @@ static const struct description *choose(struct builder *b, const struct node *al
     struct parser *const p = b->p;
     const bool is_named = alias != NULL && !parser_same_name(alias->token.text, p->source.alias);
     const uint64_t bit = target_bit(target);
-    struct declared *best = NULL;
-    unsigned best_score = 0;
 
     if (!is_named && (primary->listed_by & bit) != 0)
         return primary->in_use;
-    parser_spend(p, primary->where, p->declared.count / 16);
-    for (size_t i = 0; i < p->declared.count; i++) {
-        const unsigned score =
-            suitability(b, p->declared.items[i], is_named ? alias->token.text : NULL, bit);
 
-        best = score > best_score ? p->declared.items[i] : best;
-        best_score = MAX(score, best_score);
-    }
+    struct declared *const best = best_suited(b, is_named ? alias->token.text : NULL, bit);
     if (best != NULL)
         return description_use(p, best, primary, is_named ? alias->token.where : best->where);
     return p->notes[target].takes_all ||
