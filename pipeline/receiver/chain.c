@@ -10,6 +10,10 @@
 #define NEVER INT64_MAX
 /* The wall clock may be set meanwhile, so a wait for a time of day is made in steps. */
 #define WALL_CLOCK_STEP_MICROS (30 * MICROS_PER_SECOND)
+/* A pass of deletion lists the folder. So that a long chain does not pay that for every receiver,
+ * the next pass waits until it has grown by a hundredth, or for a second. */
+#define PRUNE_GROWTH_DIVISOR 100
+#define PRUNE_REST_MICROS MICROS_PER_SECOND
 
 /* Of the attached receiver. */
 struct contents {
@@ -38,6 +42,8 @@ struct chain {
 
     uint64_t needed;
     int64_t prune_micros;
+    uint64_t rest_number; /* Deletion rests until this receiver is attached, */
+    int64_t rest_micros;  /* or until this time. */
 };
 
 static void move_to(struct chain *c, uint64_t number)
@@ -76,6 +82,8 @@ static bool complete_change(struct chain *c, struct error *err)
     free(detached);
 
     move_to(c, c->number + 1);
+    if (c->change != REASON_SIZE && c->change != REASON_SEQUENCE)
+        c->rest_micros = 0;
     c->contents = (struct contents){0};
     c->change = REASON_NONE;
     c->owes_checkpoint = call.program != NULL;
@@ -225,6 +233,7 @@ struct chain *chain_open(const struct chain_conf *conf, struct span state, struc
     struct chain *const c = NEW(struct chain);
 
     c->rules = conf->rules;
+    c->shelf.listing = conf->listing;
     c->compressed = conf->compressed;
     c->needed = conf->holds_back ? 0 : UINT64_MAX;
     c->sealed = conf->sealed;
@@ -356,11 +365,18 @@ static void prune_if_due(struct chain *c, int64_t now, struct chain_wishes *wish
 {
     if (!rules_delete(c->rules) || c->owes_checkpoint || c->change != REASON_NONE)
         return;
-    if (now >= c->prune_micros)
-        c->prune_micros = prune_receivers(&c->shelf, c->rules, c->needed)
+    if (c->number >= c->rest_number)
+        c->rest_micros = 0;
+    if (now >= MAX(c->prune_micros, c->rest_micros)) {
+        size_t count;
+
+        c->prune_micros = prune_receivers(&c->shelf, c->rules, c->needed, &count)
                               ? clock_steady_micros() + (int64_t)c->rules->retry_micros
                               : NEVER;
-    review_by(wishes, c->prune_micros);
+        c->rest_number = c->number + count / PRUNE_GROWTH_DIVISOR;
+        c->rest_micros = c->rest_number > c->number ? now + PRUNE_REST_MICROS : 0;
+    }
+    review_by(wishes, MAX(c->prune_micros, c->rest_micros));
 }
 
 bool chain_review(struct chain *c, enum change_reason asked, struct chain_wishes *wishes,
@@ -368,6 +384,8 @@ bool chain_review(struct chain *c, enum change_reason asked, struct chain_wishes
 {
     const int64_t now = clock_steady_micros();
 
+    if (asked != REASON_NONE)
+        c->rest_micros = 0;
     prune_if_due(c, now, wishes);
     if (c->attached != NULL && c->change == REASON_NONE) {
         const enum change_reason due = reason_due(c, now, wishes);

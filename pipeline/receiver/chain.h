@@ -43,6 +43,7 @@ struct chain_conf {
     /* If set, opening changes nothing, but adds the chain's files to this, oldest first. Their
      * contents are not looked at, and the chain takes no bytes. */
     stored_files *survey;
+    struct shelf_listing *listing; /* Or NULL. It must outlive the chain. */
 };
 
 /* What may still be appended before a change is due. */

@@ -43,14 +43,17 @@ static enum verdict judge(const struct chain_rules *rules, const char *path)
     return exit_agrees(rules, EXIT_POST_DELETE, path) ? DELETED : HALTED;
 }
 
-bool prune_receivers(const struct shelf *shelf, const struct chain_rules *rules, uint64_t needed)
+bool prune_receivers(const struct shelf *shelf, const struct chain_rules *rules, uint64_t needed,
+                     size_t *count)
 {
     const uint64_t kept_count = rules->keep_count != RULE_UNSET ? rules->keep_count : 0;
     enum verdict worst = DELETED;
     shelf_items items = {0};
     struct error err;
 
-    if (!shelf_list(shelf, &items, &err)) {
+    const bool is_listed = shelf_list(shelf, &items, &err);
+    *count = items.count;
+    if (!is_listed) {
         report_error(&err);
         return true;
     }

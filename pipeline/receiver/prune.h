@@ -9,5 +9,6 @@
 
 /* Receivers from `needed` on stay. Returns whether something that may change with time, or by
  * someone else's doing, kept one: then another pass is worth making later. A failure costs only
- * space, so it is reported and counts as such a thing. */
-bool prune_receivers(const struct shelf *shelf, const struct chain_rules *rules, uint64_t needed);
+ * space, so it is reported and counts as such a thing. `*count` is how many receivers it found. */
+bool prune_receivers(const struct shelf *shelf, const struct chain_rules *rules, uint64_t needed,
+                     size_t *count);

@@ -53,18 +53,44 @@ static bool parse_name(const struct shelf *s, const char *file, struct shelf_ite
     return is_ours;
 }
 
+void shelf_listing_clear(struct shelf_listing *l)
+{
+    path_list_free(&l->names);
+    l->is_read = false;
+}
+
+/* The index of the first name that does not sort before this one. */
+static size_t find_name(const path_list *names, const char *name)
+{
+    size_t low = 0;
+
+    for (size_t high = names->count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+
+        if (strcmp(names->items[middle], name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 bool shelf_list(const struct shelf *s, shelf_items *items, struct error *err)
 {
-    path_list names = {0};
-    const bool ok = folder_list(s->folder, &names, err);
+    struct shelf_listing own = {0};
+    struct shelf_listing *const l = s->listing != NULL ? s->listing : &own;
+    const bool ok = l->is_read = l->is_read || folder_list(s->folder, &l->names, err);
+    char *const prefix = memory_printf("%s.", s->name);
 
-    for (size_t i = 0; i < names.count; i++) {
+    for (size_t i = find_name(&l->names, prefix);
+         i < l->names.count && text_starts_with(l->names.items[i], prefix); i++) {
         struct shelf_item item;
 
-        if (parse_name(s, names.items[i], &item))
+        if (parse_name(s, l->names.items[i], &item))
             *LIST_ADD(items) = item;
     }
-    path_list_free(&names);
+    free(prefix);
+    shelf_listing_clear(&own);
     return ok;
 }
 

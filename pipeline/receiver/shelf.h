@@ -11,11 +11,21 @@
 #define RESTORE_RECEIVER                                                                           \
     "Restore the receiver from where it was saved, or replay its changes with weir convert."
 
+/* The names in a folder, for chains that share it and look one after another. It is read when it
+ * is first needed, and its owner clears it before any file that it lacks may matter. */
+struct shelf_listing {
+    path_list names;
+    bool is_read;
+};
+
+void shelf_listing_clear(struct shelf_listing *l);
+
 /* Zero is closed. */
 struct shelf {
     char *folder; /* Absolute, as exits get it. */
     char *name;
     char *extension;
+    struct shelf_listing *listing; /* Or NULL. */
 };
 
 struct shelf_item {

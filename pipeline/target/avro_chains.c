@@ -4,6 +4,7 @@
  * attached file, and the chain's own state. So a chain that a changed script no longer writes is
  * still cut back and detached, and keeps its numbers. */
 #include "base/map.h"
+#include "pipeline/receiver/shelf.h"
 #include "pipeline/target/avro_container.h"
 #include "pipeline/target/avro_files.h"
 
@@ -24,6 +25,7 @@ struct avro_chains {
     struct avro_packer *packer;
     LIST(struct strand *) strands;
     struct strand **by_description;
+    struct shelf_listing listing; /* Lasts for one round of the strands. */
     bool is_served;
     bool may_be_due; /* Some file may have reached its size. */
 };
@@ -57,6 +59,7 @@ static bool may_be_full(const struct strand *s)
  * conversion gives the same bytes every time. */
 static bool review(struct avro_chains *c, enum change_reason asked, bool all, struct error *err)
 {
+    shelf_listing_clear(&c->listing);
     EACH_STRAND (c, s) {
         if (!all && !may_be_full(*s))
             continue;
@@ -160,6 +163,7 @@ static void chains_close(struct target *t)
         avro_container_free(&(*s)->container);
     }
     avro_packer_free(c->packer);
+    shelf_listing_clear(&c->listing);
     free(c->strands.items);
     arena_free(&c->arena);
     free(c);
@@ -183,25 +187,43 @@ static const char *file_safe(struct arena *arena, const char *name)
     return safe;
 }
 
+/* Of the descriptions that are received, by the name of their segment. */
+struct namesakes {
+    const struct dbd *dbd; /* The first that has it. */
+    bool clash;
+};
+
+struct naming {
+    struct map by_segment_name;
+    struct map named; /* The segments that have a strand. */
+};
+
+static struct namesakes *namesakes_of(struct avro_chains *c, struct naming *n,
+                                      const struct description *d)
+{
+    void **const slot =
+        map_slot(&n->by_segment_name, span_of(&d->segment->ims_name, sizeof d->segment->ims_name));
+
+    if (*slot == NULL) {
+        struct namesakes *const first = *slot = ARENA_NEW(&c->arena, struct namesakes);
+
+        first->dbd = d->dbd;
+    }
+    return *slot;
+}
+
 /* SEGMENT, or DATABASE.SEGMENT if another database has one of that name; then the alias, if it is
  * not the segment's first description here. For a flat extract, only the alias. */
-static const char *strand_name(struct avro_chains *c, const struct target_conf *conf,
-                               const struct description *d)
+static const char *strand_name(struct avro_chains *c, struct naming *n, const struct description *d)
 {
-    const struct description *const end =
-        conf->engine->descriptions + conf->engine->description_count;
-    bool clashes = false;
-    bool is_further = false;
-
     if (d->segment == NULL)
         return file_safe(&c->arena, d->alias);
-    for (const struct description *other = conf->engine->descriptions; other != end; other++) {
-        if (!conf->store->receives[other->index])
-            continue;
-        clashes |=
-            other->dbd != d->dbd && ims_name_equal(other->segment->ims_name, d->segment->ims_name);
-        is_further |= other->segment == d->segment && other < d;
-    }
+
+    void **const named = map_slot(&n->named, span_of(&d->segment, sizeof d->segment));
+    const bool is_further = *named != NULL;
+    const bool clashes = namesakes_of(c, n, d)->clash;
+
+    *named = c;
     return arena_printf(&c->arena, "%s%s%s%s%s", clashes ? d->dbd->name : "", clashes ? "." : "",
                         d->segment->name, is_further ? "." : "",
                         is_further ? file_safe(&c->arena, d->alias) : "");
@@ -232,6 +254,7 @@ static bool open_strand(struct avro_chains *c, struct strand *s, const struct ta
         .saved_first = conf->identity != NULL,
         .sealed = conf->identity != NULL,
         .survey = conf->survey,
+        .listing = &c->listing,
     };
 
     s->chain = chain_open(&chain_conf, state, err);
@@ -266,16 +289,33 @@ static bool resume_strands(struct avro_chains *c, struct map *by_name,
     return true;
 }
 
+static void add_strands(struct avro_chains *c, struct map *by_name, const struct target_conf *conf)
+{
+    const struct description *const all = conf->engine->descriptions;
+    const size_t count = conf->engine->description_count;
+    struct naming naming = {0};
+
+    for (size_t i = 0; i < count; i++) {
+        if (conf->store->receives[i] && all[i].segment != NULL) {
+            struct namesakes *const namesakes = namesakes_of(c, &naming, &all[i]);
+
+            namesakes->clash |= namesakes->dbd != all[i].dbd;
+        }
+    }
+    c->by_description = ARENA_ARRAY(&c->arena, struct strand *, count);
+    for (size_t i = 0; i < count; i++)
+        if (conf->store->receives[i])
+            c->by_description[i] =
+                add_strand(c, by_name, strand_name(c, &naming, &all[i]), conf->schemas[i]);
+    map_free(&naming.by_segment_name);
+    map_free(&naming.named);
+}
+
 static bool open_strands(struct avro_chains *c, const struct target_conf *conf, struct error *err)
 {
-    const struct engine_conf *const engine = conf->engine;
     struct map by_name = {0};
 
-    c->by_description = ARENA_ARRAY(&c->arena, struct strand *, engine->description_count);
-    for (size_t i = 0; i < engine->description_count; i++)
-        if (conf->store->receives[i])
-            c->by_description[i] = add_strand(
-                c, &by_name, strand_name(c, conf, &engine->descriptions[i]), conf->schemas[i]);
+    add_strands(c, &by_name, conf);
 
     bool ok = resume_strands(c, &by_name, conf, err);
     EACH_STRAND (c, s)
