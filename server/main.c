@@ -6,8 +6,10 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 #define EXIT_USAGE 2
+#define DESCRIPTORS_WANTED 65536
 
 const struct command *const commands[] = {
 #define COMMAND(name) &name##_command,
@@ -104,6 +106,18 @@ static bool run(const char *const *words, size_t count, struct error *err)
                       : run_verb(command, words + 1, count - 1, err);
 }
 
+/* Each chain of Avro files holds a descriptor or three. The usual soft limit of 1,024 is there for
+ * select(), which Weir does not call. */
+static void allow_more_descriptors(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < DESCRIPTORS_WANTED) {
+        limit.rlim_cur = MIN(limit.rlim_max, (rlim_t)DESCRIPTORS_WANTED);
+        (void)setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
 int main(int argc, char **argv)
 {
     struct error err = {0};
@@ -111,6 +125,7 @@ int main(int argc, char **argv)
     /* A closed pipe or a file size limit shows as an error of the write that met it. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    allow_more_descriptors();
 
     if (run((const char *const *)argv + 1, (size_t)MAX(argc, 1) - 1, &err))
         return EXIT_SUCCESS;
