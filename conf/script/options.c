@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/secret.h"
 #include "conf/layout_builder.h"
 
 #include <stdlib.h>
@@ -274,7 +275,8 @@ static void parse_hash_key(struct parser *p)
     if (parser_at(p, "FILE")) {
         load_key_file(p, parser_location(p, "the path of the key's file"), &key);
     } else if (parser_accept(p, "ENVIRONMENT")) {
-        const char *const value = getenv(parser_word(p, "an environment variable's name").text);
+        const char *const value =
+            secret_from_environment(parser_word(p, "an environment variable's name").text);
 
         if (value == NULL)
             parser_fail(p, at, "Set it to the key before Weir starts.",

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/secret.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -43,7 +44,8 @@ bool user_exit_check(const char *program, struct error *err)
                      "the exit program cannot be run: it is no binary, and names no interpreter");
 }
 
-/* Ours, but for what would let the exit speak to systemd in our name. Free the first too. */
+/* Ours, but for secrets, and for what would let the exit speak to systemd in our name. Free the
+ * first too. */
 static char **exit_environment(const char *function)
 {
     LIST(char *) variables = {0};
@@ -51,7 +53,7 @@ static char **exit_environment(const char *function)
     *LIST_ADD(&variables) = memory_printf(USER_EXIT_VARIABLE "=%s", function);
     for (char **v = environ; *v != NULL; v++)
         if (!text_starts_with(*v, USER_EXIT_VARIABLE "=") && !text_starts_with(*v, "WATCHDOG_") &&
-            !text_starts_with(*v, "NOTIFY_SOCKET="))
+            !text_starts_with(*v, "NOTIFY_SOCKET=") && !secret_is_in(*v))
             *LIST_ADD(&variables) = *v;
     *LIST_ADD(&variables) = NULL;
     return variables.items;
