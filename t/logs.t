@@ -128,7 +128,7 @@ def damaged():
     """a damaged length is named by its offset"""
     r = records()
     stops(ALL[:10], frame(r[:40] + [b"\x00\x05\x00\x00"] + r[40:])).says(
-        f"byte {len(frame(r[:40]))}", "X'00050000' is not a valid record length")
+        f"byte {len(frame(r[:40]))}", "the word here is not a valid record length")
     block = bytearray(frame(r[:8], "bdw"))
     block[4 + len(r[0]) + 2] = 1
     stops([], bytes(block)).says(f"byte {4 + len(r[0])}")

@@ -26,6 +26,14 @@ static const char *after_prefix(const char *text, const char *prefix)
     return strncasecmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
+/* As in USER:PASSWORD@HOST/PATH. Any message about that path would show it. */
+static bool has_password(const char *path)
+{
+    const char *const colon = path + strcspn(path, ":/");
+
+    return *colon == ':' && strchr(colon, '@') != NULL;
+}
+
 static const char *path_of(struct parser *p, struct token url)
 {
     const char *const file = after_prefix(url.text, "file://");
@@ -42,6 +50,8 @@ static const char *path_of(struct parser *p, struct token url)
     if (file == NULL && text_starts_with(url.text + scheme, "://"))
         parser_fail(p, url.where, TARGET_HINT, "%.*s:// targets are not supported", (int)scheme,
                     url.text);
+    if (file != NULL && has_password(file))
+        parser_fail(p, url.where, TARGET_HINT, "a file:// URL cannot hold credentials");
     return file != NULL ? file : url.text;
 }
 

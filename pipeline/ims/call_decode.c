@@ -7,7 +7,8 @@
 #define NO_OPERATION UINT8_MAX
 #define NO_DATA_TYPE UINT8_MAX
 
-static const char bad_runs[] = "the compressed data of an element is not valid";
+static const char bad_runs[] =
+    "the compressed data of an element is not valid, or expands past 32,767 bytes";
 static const char out_of_order[] = "its elements are not in the documented order";
 
 static bool is_physical_function(uint32_t function)

@@ -1,7 +1,8 @@
 /* Lays out a logged change as the logstream holds it. */
 #include "pipeline/ims/call_parts.h"
 
-static const char bad_runs[] = "the compressed data of an element is not valid";
+static const char bad_runs[] =
+    "the compressed data of an element is not valid, or expands past 32,767 bytes";
 
 /* Writes the contents of an element, which may be absent, and moves past them. It may write
  * EXPAND_SLACK_BYTES more. */

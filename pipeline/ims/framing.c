@@ -125,7 +125,7 @@ bool records_fill(struct records *r, size_t *got, struct error *err)
 static enum record_result bad_word(const struct records *r, const char *what, struct error *err)
 {
     error_fill(err, ERROR_INPUT, where_byte(r->file.path, records_offset(r, r->at)), copy_again,
-               "X'%08" PRIX32 "' is not a valid %s", load_be32(r->at), what);
+               "the word here is not a valid %s", what); /* Not shown: it may be user data. */
     return RECORD_BAD;
 }
 
