@@ -95,7 +95,7 @@ $(OUT)/%.o: %.c $(OUT)/flags
 # Capture reads fields that it has just written one by one. A vector load of several would have to
 # wait until those stores have reached the cache.
 $(OUT)/pipeline/capture/%.o $(OUT)/pipeline/ims/%.o: private COMPILE += -fno-tree-slp-vectorize
-$(OUT)/pipeline/format/json_%.o: private COMPILE += -fno-tree-slp-vectorize # Likewise.
+$(OUT)/pipeline/format/%.o $(OUT)/pipeline/script/%.o: private COMPILE += -fno-tree-slp-vectorize # Likewise.
 
 # The exit runs inside other people's programs, so it needs only libc and exports only its entry
 # points. It cannot be unloaded, since threads that end call back into it.

@@ -60,7 +60,7 @@ static struct envelope compile_envelope(struct arena *arena, const struct output
     return e;
 }
 
-static const void *compile(struct format *f, struct error *err)
+static const struct avro_description *describe(struct format *f, struct error *err)
 {
     const struct kernel *const kernel = kernel_choose(err);
     struct avro_description *const all =
@@ -205,4 +205,9 @@ static void write_record(struct formatter *f, const struct record *r, struct buf
         add_invalid(&f->verdict, b);
 }
 
-const struct encoding encoding_avro = {compile, write_record};
+bool avro_compile(struct format *f, struct error *err)
+{
+    f->write = write_record;
+    f->compiled = describe(f, err);
+    return f->compiled != NULL;
+}

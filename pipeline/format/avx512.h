@@ -1,6 +1,7 @@
 /* avx512.h - what the files of the AVX-512 kernel share: look-ups, and the filling of stencils. */
 #pragma once
 
+#include "pipeline/format/encoding.h"
 #include "pipeline/format/template.h"
 
 #include <immintrin.h>
@@ -25,6 +26,8 @@ uint8_t *avx512_put_text(uint8_t *to, const struct json_plan *p, const struct no
 KERNEL uint8_t *avx512_put_shifted(uint8_t *to, const struct panel *p, const struct cut *cut,
                                    __m512i codes, uint64_t kept, __m512i numbers);
 
+message_writer avx512_write_by_sheet;
+
 STEP __m512i load(const void *from)
 {
     return _mm512_loadu_si512(from);
@@ -44,24 +47,34 @@ STEP __m512i look_up(const struct table *t, __m512i codes)
     return _mm512_mask_blend_epi8(_mm512_movepi8_mask(codes), lower, upper);
 }
 
+/* A chunk's own bytes, and the lanes that it names. */
+STEP __m512i fill_chunk(__m512i chunk, __m512i text, __m512i numbers)
+{
+    return _mm512_mask2_permutex2var_epi8(text, chunk, _mm512_movepi8_mask(chunk), numbers);
+}
+
+/* Those that are wanted and not zero. Compressing into the register itself avoids a false
+ * dependency, and the form that stores is very slow, on some processors. */
+STEP uint8_t *put_bytes(uint8_t *to, __m512i bytes, uint64_t wanted)
+{
+    const uint64_t kept = _mm512_mask_test_epi8_mask(wanted, bytes, bytes);
+
+    _mm512_storeu_si512(to, _mm512_mask_compress_epi8(bytes, kept, bytes));
+    return to + _mm_popcnt_u64(kept);
+}
+
 STEP uint8_t *put_chunk(uint8_t *to, const struct stencil *s, size_t i, enum width width,
                         const __m512i *planes, __m512i numbers, uint64_t wanted)
 {
     const size_t more_planes = width_bytes(width) - 1;
     const __m512i chunk = load(&s->chunks[i]);
-    __m512i bytes =
-        _mm512_mask2_permutex2var_epi8(planes[0], chunk, _mm512_movepi8_mask(chunk), numbers);
+    __m512i bytes = fill_chunk(chunk, planes[0], numbers);
 
 #pragma GCC unroll 5
     for (size_t k = 0; k < more_planes; k++)
         bytes = _mm512_mask_permutexvar_epi8(bytes, s->plane_masks[i * more_planes + k], chunk,
                                              planes[k + 1]);
-
-    /* Compressing into the register itself avoids a false dependency, and the form that stores is
-     * very slow, on some processors. */
-    const uint64_t kept = _mm512_mask_test_epi8_mask(wanted, bytes, bytes);
-    _mm512_storeu_si512(to, _mm512_mask_compress_epi8(bytes, kept, bytes));
-    return to + _mm_popcnt_u64(kept);
+    return put_bytes(to, bytes, wanted);
 }
 
 STEP uint8_t *put_stencil(uint8_t *to, const struct stencil *stencils, enum width width,

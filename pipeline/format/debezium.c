@@ -85,7 +85,7 @@ static size_t room_of(const struct debezium_description *all, size_t index,
     return d->opening.size + 2 * row_bytes + d->sources[false].size + TAIL_BYTES;
 }
 
-static const void *compile(struct format *f, struct error *err)
+static const struct debezium_description *describe_all(struct format *f, struct error *err)
 {
     const struct kernel *const kernel = kernel_choose(err);
     const size_t count = f->conf->description_count;
@@ -251,4 +251,9 @@ static void write_event(struct formatter *f, const struct record *r, struct buff
     buffer_end_at(b, to + (target->kind != TARGET_KAFKA));
 }
 
-const struct encoding encoding_debezium = {compile, write_event};
+bool debezium_compile(struct format *f, struct error *err)
+{
+    f->write = write_event;
+    f->compiled = describe_all(f, err);
+    return f->compiled != NULL;
+}

@@ -6,23 +6,25 @@
 #include "pipeline/format/tag.h"
 #include "pipeline/format/verdict.h"
 
-struct encoding {
-    /* Returns the format's `compiled`, built in its arena; NULL on error. */
-    const void *(*compile)(struct format *f, struct error *err);
-    /* Appends one message's value, and gives each part's faults to the verdict. If that is not
-     * FORMAT_WRITTEN in the end, the caller takes the value back. */
-    void (*write)(struct formatter *f, const struct record *r, struct buffer *to,
-                  struct error *err);
-};
+/* Appends one message's value, and gives each part's faults to the verdict. If that is not
+ * FORMAT_WRITTEN in the end, the caller takes the value back. */
+typedef void value_writer(struct formatter *f, const struct record *r, struct buffer *to,
+                          struct error *err);
+
+/* The same as formatter_write(). */
+typedef enum format_result message_writer(struct formatter *f, const struct record *r,
+                                          struct output *out, uint64_t *invalid_count,
+                                          struct error *err);
 
 struct format {
     struct arena arena;
     const struct engine_conf *conf;
     const struct datastore *target;
     struct court court;
-    struct keys *keys; /* By description; only for Kafka and Debezium. */
-    const struct encoding *encoding;
-    const void *compiled;
+    struct keys *keys;    /* By description; only for Kafka and Debezium. */
+    const void *compiled; /* The encoding's own, in the arena. */
+    value_writer *write;
+    message_writer *write_messages;
 };
 
 /* To Debezium, an update that changes the key is a delete and then an insert. */
@@ -36,19 +38,19 @@ struct formatter {
     struct lines lines;
     struct key_writer key_writer;
     enum half half;
+    unsigned rough_changes; /* So many more go without trying a sheet, since one did not fit. */
 };
 
-extern const struct encoding encoding_json;
-extern const struct encoding encoding_avro;
-extern const struct encoding encoding_debezium;
+/* Each sets the format's `compiled` and `write`, and may replace its `write_messages`. */
+MUST_USE bool json_compile(struct format *f, struct error *err);
+MUST_USE bool avro_compile(struct format *f, struct error *err);
+MUST_USE bool debezium_compile(struct format *f, struct error *err);
 
 /* The member "invalid", and a comma. */
 void json_add_invalid(const struct verdict *v, struct buffer *b);
 
-/* formatter_write() for Kafka. */
-enum format_result formatter_write_keyed(struct formatter *f, const struct record *r,
-                                         struct output *out, uint64_t *invalid_count,
-                                         struct error *err);
+message_writer formatter_write_plain; /* For files. */
+message_writer formatter_write_keyed; /* For Kafka. */
 
 /* Makes a message of the values and keys that were added since the last one. */
 static inline struct message *format_end_message(const struct record *r, struct output *out)

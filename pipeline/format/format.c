@@ -3,10 +3,10 @@
 #include <sodium.h>
 
 /* By enum output_format. */
-static const struct encoding *const encodings[] = {
-    [FORMAT_JSON] = &encoding_json,
-    [FORMAT_AVRO] = &encoding_avro,
-    [FORMAT_DEBEZIUM] = &encoding_debezium,
+static bool (*const compilers[])(struct format *f, struct error *err) = {
+    [FORMAT_JSON] = json_compile,
+    [FORMAT_AVRO] = avro_compile,
+    [FORMAT_DEBEZIUM] = debezium_compile,
 };
 
 static bool compile(struct format *f, struct error *err)
@@ -16,7 +16,8 @@ static bool compile(struct format *f, struct error *err)
     if (f->conf->options.hash_key.size > 0 && sodium_init() < 0)
         return error_set(err, ERROR_SYSTEM, NOWHERE, "Check that /dev/urandom can be read.",
                          "could not start libsodium, which hashes fields");
-    f->encoding = encodings[f->target->format];
+    f->write_messages =
+        f->target->kind == TARGET_KAFKA ? formatter_write_keyed : formatter_write_plain;
     f->court.holds_rejects = f->target->holds_rejects;
     f->court.plans = plans_compile(&f->arena, f->conf, labels, err);
     if (f->court.plans == NULL)
@@ -26,8 +27,7 @@ static bool compile(struct format *f, struct error *err)
         if (f->keys == NULL)
             return false;
     }
-    f->compiled = f->encoding->compile(f, err);
-    return f->compiled != NULL;
+    return compilers[f->target->format](f, err);
 }
 
 struct format *format_compile(const struct engine_conf *conf, const struct datastore *target,
@@ -74,12 +74,17 @@ void formatter_free(struct formatter *f)
 enum format_result formatter_write(struct formatter *f, const struct record *r, struct output *out,
                                    uint64_t *invalid_count, struct error *err)
 {
+    return f->format->write_messages(f, r, out, invalid_count, err);
+}
+
+enum format_result formatter_write_plain(struct formatter *f, const struct record *r,
+                                         struct output *out, uint64_t *invalid_count,
+                                         struct error *err)
+{
     const size_t start = out->values.size;
 
-    if (f->format->target->kind == TARGET_KAFKA)
-        return formatter_write_keyed(f, r, out, invalid_count, err);
     verdict_begin(&f->verdict);
-    f->format->encoding->write(f, r, &out->values, err);
+    f->format->write(f, r, &out->values, err);
     if (UNLIKELY(f->verdict.result != FORMAT_WRITTEN)) {
         out->values.size = start;
         return f->verdict.result;

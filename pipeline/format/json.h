@@ -28,13 +28,13 @@ uint8_t *json_put_value(uint8_t *to, const struct value *v, bool quotes_number);
 /* A copy with LITERAL_STEP readable bytes after it. */
 struct span literal_copy(struct arena *arena, struct span text);
 
+/* A vector, since a compiler moves that at once where it would split a memcpy(). */
+typedef uint8_t literal_step __attribute__((vector_size(LITERAL_STEP), aligned(1), may_alias));
+
 static inline uint8_t *literal_put(uint8_t *to, struct span literal)
 {
-    size_t done = 0;
-
-    do {
-        memcpy(to + done, literal.data + done, LITERAL_STEP);
-        done += LITERAL_STEP;
-    } while (done < literal.size);
+    *(literal_step *)to = *(const literal_step *)literal.data;
+    for (size_t done = LITERAL_STEP; UNLIKELY(done < literal.size); done += LITERAL_STEP)
+        *(literal_step *)(to + done) = *(const literal_step *)(literal.data + done);
     return to + literal.size;
 }

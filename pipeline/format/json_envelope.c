@@ -24,7 +24,7 @@ struct envelope envelope_compile(struct arena *arena, const struct output_option
                                  const struct description *d, enum operation operation, bool is_row)
 {
     struct envelope_piece *const pieces =
-        ARENA_ARRAY(arena, struct envelope_piece, options->tag_count);
+        ARENA_ARRAY(arena, struct envelope_piece, options->tag_count + 1);
     struct envelope e = {.pieces = pieces, .room_bytes = JSON_SLACK_BYTES};
     struct buffer text = {0};
 
@@ -49,6 +49,7 @@ struct envelope envelope_compile(struct arena *arena, const struct output_option
         json_add_name(&text, span_of_text("namespace"));
         add_constant(&text, options->namespace_name);
     }
+    pieces[e.piece_count].tag = TAG_DATABASE;
     e.ending = take_literal(arena, &text, &e);
     buffer_free(&text);
     return e;

@@ -53,17 +53,22 @@ static void lay_out_parts(struct arena *arena, const struct line_maker *maker,
     struct line_part *const laid = ARENA_ARRAY(arena, struct line_part, parts.count);
     for (size_t i = 0; i < parts.count; i++) {
         const struct part *const part = &parts.items[i];
+        const struct json_plan *const plan =
+            maker->json_plans[part->description->index * ROLE_COUNT + part->role];
 
         open_part(maker, &parts, i, text);
+        buffer_add(text, plan->lead);
         laid[i] = (struct line_part){
             .literal = literal_copy(arena, buffer_span(text)),
-            .plan = maker->json_plans[part->description->index * ROLE_COUNT + part->role],
+            .tail = plan->tail,
+            .whole_bytes = plan->plan->whole_bytes,
+            .plan = plan,
             .source = source_of(part),
             .part = {part->section, part->role, part->description, span_of(NULL, part->bytes.size)},
         };
         if (laid[i].source == SOURCE_KEY)
             laid[i].key_offset = (uint32_t)(part->bytes.data - change_key(r->change).data);
-        line->room_bytes += text->size + laid[i].plan->room_bytes;
+        line->room_bytes += text->size + plan->room_bytes;
         text->size = 0;
         close_part(&parts, i, text);
     }
@@ -78,6 +83,7 @@ static struct line *lay_out(struct arena *arena, const struct line_maker *maker,
     struct buffer text = {0};
 
     line->shape = shape;
+    line->key_bytes = r->change->key_bytes;
     line->envelope = envelope_compile(arena, &maker->conf->options, r->description,
                                       r->change->operation, r->unit->flags & UNIT_ROWS);
     buffer_add(&text, line->envelope.ending);
@@ -89,6 +95,8 @@ static struct line *lay_out(struct arena *arena, const struct line_maker *maker,
     text.size -= text.size > 0 && text.data[text.size - 1] == ',';
     line->ending = literal_copy(arena, buffer_span(&text));
     line->room_bytes += line->envelope.room_bytes + text.size;
+    if (maker->compile_sheet != NULL)
+        line->sheet = maker->compile_sheet(arena, line);
     buffer_free(&text);
     return line;
 }

@@ -18,16 +18,22 @@
 enum part_source { SOURCE_AFTER, SOURCE_BEFORE, SOURCE_KEY, SOURCE_PATH };
 
 struct line_part {
-    struct span literal; /* From the end of what comes before, up to its brace. */
+    struct span literal; /* From the end of what comes before, through its plan's lead. */
+    struct span tail;    /* Its plan's, like whole_bytes. */
+    size_t whole_bytes;
     const struct json_plan *plan;
     enum part_source source;
     uint32_t key_offset;
     struct part part; /* Of its bytes only the size holds, and only for a key. */
 };
 
+struct sheet;
+
 struct line {
     uint64_t shape;
-    struct envelope envelope; /* Its ending is in the literal that follows it. */
+    uint32_t key_bytes;
+    const struct sheet *sheet; /* Or NULL. */
+    struct envelope envelope;  /* Its ending is in the literal that follows it. */
     const struct line_part *parts;
     const struct line_part *parts_end;
     struct span ending; /* Up to the last brace. */
@@ -39,6 +45,8 @@ struct line_maker {
     const struct engine_conf *conf;
     const struct plans *plans;                 /* By description. */
     const struct json_plan *const *json_plans; /* By description, then role. */
+    const struct sheet *(*compile_sheet)(struct arena *arena,
+                                         const struct line *line); /* Or NULL. */
 };
 
 struct lines {

@@ -1,8 +1,14 @@
 #include "pipeline/format/kernel.h"
 
-#include "pipeline/format/format.h"
+#include "pipeline/format/json_record.h"
 
-const struct kernel kernel_portable = {.name = "portable", .put_slots = json_put_slots};
+static void write_record(struct formatter *f, const struct record *r, struct buffer *b,
+                         struct error *err)
+{
+    json_write_record(f, r, b, err, json_put_whole);
+}
+
+const struct kernel kernel_portable = {"portable", NULL, NULL, json_put_slots, write_record};
 
 /* Fastest first. */
 static const struct kernel *const kernels[] = {

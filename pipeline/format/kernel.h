@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "pipeline/format/json_image.h"
+#include "pipeline/format/encoding.h"
 
 /* A plan with more is left to the portable kernel, whose tables are the smallest. */
 #define KERNEL_SLOTS_MAX 65535
@@ -14,6 +14,10 @@ struct kernel {
     bool (*is_supported)(void);                                             /* NULL for always. */
     const void *(*compile)(struct arena *arena, const struct json_plan *p); /* Or NULL. */
     slot_writer *put_slots;
+    value_writer *write_record; /* Its copy of json_write_record(). */
+    /* Both or neither: a quicker way to a whole line of a file, in UTF-8. */
+    const struct sheet *(*compile_sheet)(struct arena *arena, const struct line *line);
+    message_writer *write_by_sheet;
 };
 
 extern const struct kernel kernel_portable;

@@ -7,6 +7,7 @@
 #ifdef __x86_64__
 
 #include "base/map.h"
+#include "pipeline/format/json_record.h"
 
 #include <immintrin.h>
 
@@ -330,6 +331,12 @@ KERNEL static uint8_t *put_slots(uint8_t *to, const struct json_plan *p, struct 
     }
 }
 
+KERNEL static void write_record(struct formatter *f, const struct record *r, struct buffer *b,
+                                struct error *err)
+{
+    json_write_record(f, r, b, err, json_put_whole);
+}
+
 static const struct rows *rows_of(struct arena *arena, struct map *known, const struct alphabet *a)
 {
     void **const entry = map_slot(known, span_of(&a, sizeof a));
@@ -432,6 +439,6 @@ static bool is_supported(void)
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
 }
 
-const struct kernel kernel_avx2 = {"avx2", is_supported, compile, put_slots};
+const struct kernel kernel_avx2 = {"avx2", is_supported, compile, put_slots, write_record};
 
 #endif

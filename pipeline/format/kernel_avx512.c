@@ -3,9 +3,9 @@
 
 #ifdef __x86_64__
 
-#include "pipeline/format/avx512.h"
-
-#define A_AND_B_OR_C 0xEA
+#include "pipeline/format/avx512_spell.h"
+#include "pipeline/format/json_record.h"
+#include "pipeline/format/sheet.h"
 
 /* A panel's lanes, ready for its stencil. */
 struct spelling {
@@ -29,108 +29,14 @@ STEP __m512i load_window(const struct run *r, uint32_t offset)
     return load(r->record + ((ptrdiff_t)offset - r->shift));
 }
 
-/* In each field, the lanes from its start up to the first that is not marked, or to its end. */
-STEP uint64_t reach(uint64_t marked, uint64_t starts, uint64_t ends)
-{
-    const uint64_t passable = marked & ~ends;
-
-    return (passable + starts) ^ passable;
-}
-
-#define TENS(t) t##0, t##1, t##2, t##3, t##4, t##5, t##6, t##7, t##8, t##9
-static const uint8_t packed_pairs[2 * LANES] = {TENS(0x0), TENS(0x1), TENS(0x2), TENS(0x3),
-                                                TENS(0x4), TENS(0x5), TENS(0x6), TENS(0x7),
-                                                TENS(0x8), TENS(0x9)};
-
-/* Words below 10^8 as two packed digits in every other byte, the lowest first. Each division is by
- * a reciprocal. */
-STEP __m512i digits_of_words(__m512i words)
-{
-    const __m512i by_10000 =
-        _mm512_srli_epi64(_mm512_mul_epu32(words, _mm512_set1_epi64(109951163)), 40);
-    const __m512i fours = _mm512_add_epi64(
-        words, _mm512_mul_epu32(by_10000, _mm512_set1_epi64((INT64_C(1) << 32) - 10000)));
-    const __m512i by_100 = _mm512_srli_epi16(_mm512_mulhi_epu16(fours, _mm512_set1_epi16(5243)), 3);
-    const __m512i twos =
-        _mm512_add_epi32(fours, _mm512_mullo_epi32(by_100, _mm512_set1_epi32((1 << 16) - 100)));
-
-    return _mm512_permutex2var_epi8(load(packed_pairs), twos, load(packed_pairs + LANES));
-}
-
-/* Each word's quotient by 10^8 if it is in `upper`, else its remainder; for words of 40 bits. */
-STEP __m512i split_short(__m512i words, __mmask8 upper)
-{
-    const __m512i quotient = _mm512_srli_epi64(
-        _mm512_mul_epu32(_mm512_srli_epi64(words, 8), _mm512_set1_epi64(1441151881)), 49);
-
-    return _mm512_mask_sub_epi64(quotient, (__mmask8)~upper, words,
-                                 _mm512_mul_epu32(quotient, _mm512_set1_epi64(WORD_LIMIT)));
-}
-
-/* The same for any words. The estimate is never high, and is low by at most one. */
-STEP __m512i split_long(__m512i words, __mmask8 upper)
-{
-    const __m512i limit = _mm512_set1_epi64(WORD_LIMIT);
-    const __m512d low_reciprocal = _mm512_set1_pd((1 - 0x1p-48) / WORD_LIMIT);
-    const __m512i estimate =
-        _mm512_cvttpd_epu64(_mm512_mul_pd(_mm512_cvtepu64_pd(words), low_reciprocal));
-    const __m512i rest = _mm512_sub_epi64(words, _mm512_mullo_epi64(estimate, limit));
-    const __mmask8 is_low = _mm512_cmpge_epu64_mask(rest, limit);
-
-    return _mm512_mask_blend_epi64(
-        upper, _mm512_mask_sub_epi64(rest, is_low, rest, limit),
-        _mm512_mask_add_epi64(estimate, is_low, estimate, _mm512_set1_epi64(1)));
-}
-
-STEP __m512i binary_digits(const struct panel *p, __m512i window)
-{
-    const __m512i at_top =
-        _mm512_maskz_permutexvar_epi8(p->numbers.binary_bytes, load(&p->binary_index), window);
-    const __m512i magnitudes = _mm512_mask_abs_epi64(at_top, p->words.is_signed, at_top);
-    const __m512i words =
-        _mm512_srlv_epi64(magnitudes, _mm512_cvtepu8_epi64(_mm_loadu_si64(p->words.spare_bits)));
-
-    return digits_of_words(
-        p->words.has_long ? split_short(split_long(words, p->words.is_upper), p->words.is_topmost)
-                          : split_short(words, p->words.is_upper));
-}
-
-/* Gives + and - the zones of an overpunched sign, and anything else none. */
-STEP __m512i overpunch(__m512i bytes, uint64_t signs)
-{
-    const __m512i cleared = _mm512_maskz_mov_epi8(~signs, bytes);
-    const __m512i with_plus = _mm512_mask_mov_epi8(
-        cleared, _mm512_mask_cmpeq_epi8_mask(signs, bytes, splat(EBCDIC_PLUS)), splat(0xC0));
-
-    return _mm512_mask_mov_epi8(
-        with_plus, _mm512_mask_cmpeq_epi8_mask(signs, bytes, splat(EBCDIC_MINUS)), splat(0xD0));
-}
-
-/* The byte from which each lane takes its nibble. */
-STEP __m512i number_bytes(const struct run *r, const struct panel *p)
-{
-    const struct number_window *const n = &p->numbers;
-    const __m512i window = load_window(r, n->offset);
-    const __m512i bytes =
-        n->binary_bytes != 0
-            ? _mm512_permutex2var_epi8(window, load(&p->number_index), binary_digits(p, window))
-            : _mm512_permutexvar_epi8(load(&p->number_index), window);
-
-    return UNLIKELY(n->separate_signs != 0) ? overpunch(bytes, n->separate_signs) : bytes;
-}
-
-STEP __m512i text_codes(const struct run *r, const struct panel *p)
-{
-    return _mm512_permutexvar_epi8(load(&p->text_index), load_window(r, p->text.offset));
-}
-
 /* Notes the faults of the fields that have `bad` lanes, and returns all their lanes. Returns 0
  * if one of them may be other than null, as with blanks before the digits. */
 KERNEL static __attribute__((noinline)) uint64_t note_faults(const struct run *r,
                                                              const struct panel *p, uint64_t bad)
 {
     const struct number_faults *const f = &p->faults;
-    const uint64_t blanks = _mm512_cmpeq_epi8_mask(number_bytes(r, p), splat(EBCDIC_BLANK));
+    const uint64_t blanks = _mm512_cmpeq_epi8_mask(
+        number_bytes(p, load_window(r, p->numbers.offset)), splat(EBCDIC_BLANK));
     const uint64_t ends = p->numbers.ends;
     const uint64_t bad_ends = (((bad & ~ends) + ~ends) | bad) & ends;
 
@@ -146,35 +52,6 @@ KERNEL static __attribute__((noinline)) uint64_t note_faults(const struct run *r
     return (bad_ends << 1) - _pdep_u64(_pext_u64(bad_ends, ends), p->numbers.starts);
 }
 
-STEP void spell_numbers(const struct run *r, const struct panel *p, struct spelling *s)
-{
-    const struct number_window *const n = &p->numbers;
-    const __m512i bytes = number_bytes(r, p);
-    const __m512i shifted = _mm512_multishift_epi64_epi8(load(&p->shifts), bytes);
-    const __m512i codes =
-        _mm512_ternarylogic_epi32(shifted, load(&p->nibbles), load(&p->classes), A_AND_B_OR_C);
-    const __m512i spelt =
-        _mm512_permutex2var_epi8(load(lane_spellings), codes, load(lane_spellings + LANES));
-    const uint64_t zeros = _mm512_testn_epi8_mask(shifted, load(&p->nibbles));
-    const uint64_t dropped = reach(zeros, n->starts, n->ends) & ((zeros & n->droppable) | n->signs);
-
-    s->numbers = _mm512_maskz_mov_epi8(~dropped, spelt);
-    s->bad = _mm512_movepi8_mask(spelt) | _mm512_cmplt_epu8_mask(bytes, load(&p->floors));
-}
-
-STEP void spell_text(const struct run *r, const struct panel *p, struct spelling *s)
-{
-    const __m512i narrow = look_up(&p->text.planes->narrow, text_codes(r, p));
-    const uint64_t blanks = _mm512_cmpeq_epi8_mask(narrow, splat(' '));
-    const uint64_t kept = ~(reach(blanks, p->text.starts, p->text.ends) & blanks);
-
-    s->text = _mm512_maskz_mov_epi8(kept, narrow);
-    if (UNLIKELY(p->text.masked != 0))
-        s->text = _mm512_mask_mov_epi8(
-            s->text, (kept & p->text.masked) << p->text.mask_keeps & p->text.masked, splat('*'));
-    s->wide = _mm512_movepi8_mask(narrow);
-}
-
 /* A window that is not wanted may lie far outside the record, and is not loaded. A lane that no
  * field has is an empty number, or one more copy of the text's first byte. */
 STEP struct spelling spell(const struct run *r, const struct panel *p, bool wants_text,
@@ -182,10 +59,18 @@ STEP struct spelling spell(const struct run *r, const struct panel *p, bool want
 {
     struct spelling s = {_mm512_setzero_si512(), _mm512_setzero_si512(), 0, 0};
 
-    if (wants_numbers)
-        spell_numbers(r, p, &s);
-    if (wants_text)
-        spell_text(r, p, &s);
+    if (wants_numbers) {
+        __m512i bad = _mm512_setzero_si512();
+
+        s.numbers = spell_numbers(p, load_window(r, p->numbers.offset), &bad);
+        s.bad = _mm512_movepi8_mask(bad);
+    }
+    if (wants_text) {
+        __m512i wide = _mm512_setzero_si512();
+
+        s.text = spell_text(p, p->text.planes, load_window(r, p->text.offset), &wide);
+        s.wide = _mm512_movepi8_mask(wide);
+    }
     return s;
 }
 
@@ -212,7 +97,7 @@ STEP uint8_t *put_spelling(uint8_t *to, const struct run *r, const struct panel 
     if (UNLIKELY(p->text.masked != 0))
         return NULL;
 
-    const __m512i codes = text_codes(r, p);
+    const __m512i codes = text_codes(p, load_window(r, p->text.offset));
     const uint64_t kept = _mm512_mask_test_epi8_mask(p->text.used, text, text);
     uint8_t *const end = p->text.planes->pairs != NULL
                              ? avx512_put_shifted(to, p, cut, codes, kept, s.numbers)
@@ -286,7 +171,8 @@ STEP uint8_t *put_panel(uint8_t *to, const struct run *r, const struct panel *p,
     if (LIKELY((s.bad | s.wide | p->kind) == 0))
         return put_stencil(to, p->stencils, WIDTH_NARROW, &whole, &s.text, s.numbers);
     if ((s.bad | p->text.masked | p->kind) == 0)
-        end = put_double(to, p->stencils, &whole, p->text.planes, text_codes(r, p),
+        end = put_double(to, p->stencils, &whole, p->text.planes,
+                         text_codes(p, load_window(r, p->text.offset)),
                          _mm512_test_epi8_mask(s.text, s.text), s.numbers);
     return end != NULL
                ? end
@@ -343,6 +229,21 @@ KERNEL static uint8_t *put_slots(uint8_t *to, const struct json_plan *json, stru
     return put_panels(to, &(struct run){json, w, w->record.data, 0}, t->panels, t->end);
 }
 
+KERNEL static inline uint8_t *put_whole(uint8_t *to, const struct json_plan *json, struct walk *w)
+{
+    const struct template *const t = json->kernel_plan;
+
+    if (UNLIKELY(t == NULL))
+        return json_put_whole(to, json, w);
+    return put_panels(to, &(struct run){json, w, w->record.data, 0}, t->panels, t->end);
+}
+
+KERNEL static void write_record(struct formatter *f, const struct record *r, struct buffer *b,
+                                struct error *err)
+{
+    json_write_record(f, r, b, err, put_whole);
+}
+
 static const void *compile(struct arena *arena, const struct json_plan *p)
 {
     return template_compile(arena, p);
@@ -356,6 +257,7 @@ static bool is_supported(void)
            __builtin_cpu_supports("bmi2");
 }
 
-const struct kernel kernel_avx512 = {"avx512", is_supported, compile, put_slots};
+const struct kernel kernel_avx512 = {
+    "avx512", is_supported, compile, put_slots, write_record, sheet_compile, avx512_write_by_sheet};
 
 #endif

@@ -45,7 +45,7 @@ static enum format_result add_keyed(struct formatter *f, const struct record *r,
 static enum format_result add_change(struct formatter *f, const struct record *r,
                                      enum section section, struct output *out, struct error *err)
 {
-    f->format->encoding->write(f, r, &out->values, err);
+    f->format->write(f, r, &out->values, err);
     return f->verdict.result == FORMAT_WRITTEN ? add_keyed(f, r, section, 0, out, err)
                                                : f->verdict.result;
 }
@@ -89,7 +89,7 @@ static COLD enum format_result add_truncation(struct formatter *f, const struct 
 {
     const bool is_keyed = f->format->target->format != FORMAT_DEBEZIUM;
 
-    f->format->encoding->write(f, r, &out->values, err);
+    f->format->write(f, r, &out->values, err);
     if (is_keyed)
         buffer_printf(&out->keys, "{\"truncate\":\"%s.%s\"}", r->description->dbd->name,
                       r->description->segment->name);

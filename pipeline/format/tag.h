@@ -9,6 +9,7 @@
 #include "pipeline/format/decode.h"
 #include "pipeline/format/format.h"
 
+#define MICRO_DIGITS 6
 #define TAG_ROOM_BYTES 80
 #define DATE_AND_TIME_BYTES (sizeof "2023-10-27T04:12:52." - 1)
 
@@ -129,11 +130,9 @@ static inline uint8_t *tag_put_timestamp(uint8_t *to, const struct record *r,
         calendar_turn(c, micros);
 
     const uint32_t fraction = (uint32_t)(micros - c->start_micros);
-    memcpy(to, c->text.text, DATE_AND_TIME_BYTES);
+    memcpy(to, c->text.text, ROUND_UP(DATE_AND_TIME_BYTES, sizeof(bytes16)));
     to += DATE_AND_TIME_BYTES;
-    put_digit_pair(to, fraction / 10000);
-    put_digit_pair(to + 2, fraction / 100 % 100);
-    put_digit_pair(to + 4, fraction % 100);
+    put_last_digits(to, fraction, MICRO_DIGITS);
     to += options->time_digits - (options->time_digits == 0);
     *to = 'Z';
     return to + 1;

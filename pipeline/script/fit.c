@@ -1,6 +1,7 @@
 #include "pipeline/script/fit.h"
 
 #include "base/cursor.h"
+#include "conf/program.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -19,13 +20,26 @@ static uint32_t least_bytes(const struct dbd *dbd, const struct segment *s)
     return MAX(s->key_offset + s->key_bytes, (uint32_t)SIZE_FIELD_BYTES);
 }
 
+static const struct step *sole_step(const struct description *d, enum operation operation)
+{
+    const struct step *const s = d->is_delivered ? d->steps[operation] : NULL;
+
+    return s != NULL && s->kind == STEP_REPLICATE && s->next == NULL && !s->is_routed &&
+                   !s->is_keyed && s->term.kind == TERM_CONSTANT
+               ? s
+               : NULL;
+}
+
 /* The first description of a segment is the one that its changes are read by. */
 static void add_entry(struct catalog *c, struct catalog_entry e)
 {
     struct catalog_entry *const slot = catalog_slot(c, e.database, e.segment);
 
-    if (slot->description == NULL)
-        *slot = e;
+    if (slot->description != NULL)
+        return;
+    *slot = e;
+    for (enum operation op = OPERATION_INSERT; op <= OPERATION_DELETE; op++)
+        slot->sole_steps[op] = sole_step(e.description, op);
 }
 
 static void add_segment(struct catalog *c, const struct engine_conf *conf,

@@ -17,6 +17,8 @@ struct catalog_entry {
     uint64_t database; /* The bytes of its names. */
     uint64_t segment;
     const struct description *description; /* NULL in an empty slot. */
+    /* By enum operation: the script's one step, if all that it does is send the change on. */
+    const struct step *sole_steps[3];
     uint32_t key_bytes;
     uint32_t min_bytes;
     uint32_t max_bytes;
@@ -75,12 +77,25 @@ MUST_USE bool fit_check_path(const struct catalog *catalog, const struct catalog
 COLD bool fit_check_new_version(const struct catalog_entry *e, struct span version,
                                 struct version_cache *cache, uint64_t *known, struct error *err);
 
+/* By words, since a call of memcmp() costs more than all the other checks together. */
+static inline bool version_is_cached(struct span version, const struct version_cache *cache)
+{
+    const size_t last = version.size - sizeof(uint64_t);
+
+    if (UNLIKELY(version.size != cache->size || version.size < sizeof(uint64_t)))
+        return span_equal(version, span_of(cache->bytes, cache->size));
+
+    bool is_same = memcmp(version.data + last, cache->bytes + last, sizeof(uint64_t)) == 0;
+    for (size_t i = 0; is_same && i < last; i += sizeof(uint64_t))
+        is_same = memcmp(version.data + i, cache->bytes + i, sizeof(uint64_t)) == 0;
+    return is_same;
+}
+
 static inline bool fit_check_version(const struct catalog_entry *e, struct span version,
                                      struct version_cache *cache, uint64_t *known,
                                      struct error *err)
 {
-    return LIKELY(cache->hash == *known && cache->hash != 0 &&
-                  span_equal(version, span_of(cache->bytes, cache->size))) ||
+    return LIKELY(cache->hash == *known && cache->hash != 0 && version_is_cached(version, cache)) ||
            fit_check_new_version(e, version, cache, known, err);
 }
 

@@ -263,22 +263,22 @@ static COLD bool truncate_everywhere(struct runner *r, struct passage *p, struct
 }
 
 /* Checks all that the change holds. A preview holds no data. */
-static inline bool check_fit(struct runner *r, const struct catalog_entry *e, struct passage *p,
+ALWAYS_INLINE bool check_fit(struct runner *r, const struct script_job *job,
+                             const struct catalog_entry *e, struct record *record, bool is_preview,
                              struct error *err)
 {
-    const struct change *const c = p->record.change;
+    const struct change *const c = record->change;
 
     if ((c->flags & CHANGE_HAS_VERSION) != 0 &&
-        !fit_check_version(e, change_version(c), &r->versions[e->dbd], &p->job->versions[e->dbd],
-                           err))
+        !fit_check_version(e, change_version(c), &r->versions[e->dbd], &job->versions[e->dbd], err))
         return false;
     if (!fit_check_lengths(e, c, err))
         return false;
-    if (UNLIKELY((p->record.unit->flags & UNIT_PREVIEW) != 0))
+    if (is_preview)
         return true;
-    p->record.before = change_before(c);
-    return (!e->is_variable || fit_check_size_fields(e, c, &p->record.before, err)) &&
-           (c->path_count == 0 || fit_check_path(&r->catalog, e, c, err));
+    record->before = change_before(c);
+    return (!e->is_variable || fit_check_size_fields(e, c, &record->before, err)) &&
+           (LIKELY(c->path_count == 0) || fit_check_path(&r->catalog, e, c, err));
 }
 
 static inline void count_handled(struct runner *r, struct tally *tally, const struct passage *p)
@@ -295,8 +295,9 @@ static inline void count_handled(struct runner *r, struct tally *tally, const st
     }
 }
 
-static inline bool run_change(struct runner *r, struct script_job *job, const struct unit *u,
-                              const struct change *c, uint32_t index, struct error *err)
+static __attribute__((noinline)) bool run_change(struct runner *r, struct script_job *job,
+                                                 const struct unit *u, const struct change *c,
+                                                 uint32_t index, struct error *err)
 {
     const uint64_t database = name_bits(c->database);
     const struct catalog_entry *const e =
@@ -329,7 +330,7 @@ static inline bool run_change(struct runner *r, struct script_job *job, const st
             count_handled(r, tally, &p);
         return true;
     }
-    if (UNLIKELY(!check_fit(r, e, &p, err)))
+    if (UNLIKELY(!check_fit(r, job, e, &p.record, !counts, err)))
         return note_misfit(job, u, index, err);
     if (!counts)
         return true;
@@ -340,16 +341,43 @@ static inline bool run_change(struct runner *r, struct script_job *job, const st
     return true;
 }
 
+/* The short way for the commonest change, which fits and is only sent on. False, having added
+ * nothing, for any other: run_change() then sees to it. */
+ALWAYS_INLINE bool send_on(struct runner *r, struct script_job *job, const struct unit *u,
+                           const struct change *c, uint32_t index, struct error *err)
+{
+    const struct catalog_entry *const e =
+        catalog_slot(&r->catalog, name_bits(c->database), name_bits(c->segment));
+    const struct step *const s = e->sole_steps[c->operation];
+
+    if (s == NULL || UNLIKELY(c->flags & CHANGE_TRUNCATE))
+        return false;
+
+    struct tally *const tally = &job->tallies[e->description->index];
+    struct record record = {s->description, u, c, index, .user_data = s->term.constant};
+    if (UNLIKELY(!check_fit(r, job, e, &record, false, err) ||
+                 formatter_write(r->formatters[s->target], &record, &job->outputs[s->target],
+                                 &tally->invalid_fields, err) != FORMAT_WRITTEN))
+        return false;
+    tally->loaded += (u->flags & (UNIT_ROWS | UNIT_RELOADED)) != 0;
+    tally->delivered[c->operation]++;
+    r->handled[HANDLED_DELIVERED]++;
+    return true;
+}
+
 static inline bool run_unit(struct runner *r, struct script_job *job, const struct unit *u,
                             uint64_t after_index, struct error *err)
 {
     const bool is_preview = (u->flags & UNIT_PREVIEW) != 0;
+    const bool is_usual = !is_preview && job->sieve == NULL;
     const struct change *c = unit_first_change(u);
     uint32_t index = u->first.index;
 
     r->handled = file_tallies_for(&job->by_file, u);
     for (uint32_t left = u->change_count; left > 0; left--, index += !is_preview) {
-        if (index > after_index && !run_change(r, job, u, c, index, err))
+        if (index > after_index &&
+            !(LIKELY(is_usual) && LIKELY(send_on(r, job, u, c, index, err))) &&
+            !run_change(r, job, u, c, index, err))
             return false;
         c = change_next(c);
     }
