@@ -128,7 +128,7 @@ static void follow(struct span sound, struct spool_mark *at, struct spool_mark *
     }
 }
 
-bool spool_recover(const struct file *f, struct spool_mark *mark, struct error *err)
+bool spool_recover(const struct file *f, struct spool_mark *mark, bool rewrites, struct error *err)
 {
     uint8_t *const window = memory_resize(NULL, SCAN_BYTES, 1);
     const uint64_t start = mark->offset;
@@ -141,6 +141,8 @@ bool spool_recover(const struct file *f, struct spool_mark *mark, struct error *
         offset = at.offset;
         ok = file_read(f, offset, window, SCAN_BYTES, &got, err);
         follow(span_of(window, spool_sound_bytes(span_of(window, got))), &at, mark);
+        if (ok && rewrites)
+            ok = file_write(f, offset, span_of(window, (size_t)(at.offset - offset)), err);
     } while (ok && at.offset > offset);
     free(window);
     return ok && (mark->offset == start || file_sync(f, err));
@@ -171,7 +173,7 @@ bool spool_find_end(const struct file *f, uint64_t *end, struct error *err)
               (size <= h.durable.offset || spool_lock(folder, false, &lock, err));
 
     if (file_is_open(&lock))
-        ok = spool_read_header(f, &h, err) && spool_recover(f, &h.durable, err);
+        ok = spool_read_header(f, &h, err) && spool_recover(f, &h.durable, false, err);
     *end = h.durable.offset;
     file_close(&lock);
     free(folder);

@@ -6,7 +6,8 @@
  *
  * Invariant: what lies before the mark is whole units, and never changes. Whole units after it are
  *            those of interrupted commits; the next holder of the lock keeps them, and cuts the
- * rest. Threads:   any. The lock is on the folder, and goes with a holder that dies.
+ *            rest.
+ * Threads:   any. The lock is on the folder, and goes with a holder that dies.
  */
 #pragma once
 
@@ -47,8 +48,10 @@ void spool_put_header(const struct spool_header *h, uint8_t record[SPOOL_HEADER_
 void spool_seal(uint8_t *record, struct spool_mark *mark);
 /* How many bytes at the start are whole records with right checksums. */
 size_t spool_sound_bytes(struct span records);
-/* Moves the mark past the whole units that follow it, and makes them durable. Hold the lock. */
-MUST_USE bool spool_recover(const struct file *f, struct spool_mark *mark, struct error *err);
+/* Moves the mark past the whole units that follow it, and syncs them. Hold the lock. A writer also
+ * `rewrites` them: after a failed sync they may be readable, and yet never reach the disk. */
+MUST_USE bool spool_recover(const struct file *f, struct spool_mark *mark, bool rewrites,
+                            struct error *err);
 
 /* Takes the lock. Without `waits`, leaves `lock` closed if another has it. Closing releases it. */
 MUST_USE bool spool_lock(const char *folder, bool waits, struct file *lock, struct error *err);

@@ -154,7 +154,8 @@ static bool recover(struct spool_writer *w, struct error *err)
                          "Put back a copy of the file.",
                          "the spool file is cut: it had %" PRIu64 " bytes", durable->offset);
     return size == durable->offset ||
-           (spool_recover(&w->file, durable, err) &&
+           (check_size_limit(w->file.path, size, err) &&
+            spool_recover(&w->file, durable, true, err) &&
             file_truncate(&w->file, durable->offset, err) && write_header(w, err));
 }
 
@@ -173,8 +174,10 @@ static bool start_file(struct spool_writer *w, struct error *err)
 
 static bool make_room(struct spool_writer *w, struct error *err)
 {
-    if (is_full(w)) /* Nobody will recover this file again, so its mark must last. */
-        return file_sync(&w->file, err) && start_file(w, err);
+    /* Nobody will recover this file again, so its mark must last. It is written anew, since a sync
+     * that failed may have left it in the page cache, where no later sync would look. */
+    if (is_full(w))
+        return write_header(w, err) && file_sync(&w->file, err) && start_file(w, err);
     /* Whoever started the file may have died before its name was durable. */
     return w->header.durable.offset > SPOOL_HEADER_BYTES || folder_sync(w->folder, err);
 }
