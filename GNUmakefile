@@ -113,6 +113,12 @@ $(OUT)/%.so: pipeline/capture-exit/entry.c $(EXIT_OBJECTS)
 	@$(COMPILE_PIC) -DWEIR_EXIT=$* -MMD -MP -MT $@ -MF $@.d -shared $(LDFLAGS) \
 		-Wl,-soname,$(@F),--gc-sections,-z,relro,-z,now,-z,nodelete -o $@ $< $(EXIT_OBJECTS)
 
+# The exit over the tests' back end of the I/O seam.
+$(OUT)/t/exit-faulty.so: pipeline/capture-exit/entry.c t/lib/faulty_io.c $(EXIT_OBJECTS)
+	@echo "LINK $@"
+	@$(COMPILE_PIC) -DWEIR_EXIT=SQDICDCL -shared $(LDFLAGS) \
+		-Wl,--gc-sections,--wrap=reallocarray -o $@ $^
+
 $(EXIT_OBJECTS): $(OUT)/pic/%.o: %.c $(OUT)/flags
 	@mkdir -p $(@D)
 	@echo "CC $< (PIC)"
@@ -189,7 +195,7 @@ deb: ## Build the Debian package, as build/weir_VERSION_ARCH.deb
 test: all $(TEST_PROGRAMS) $(HELPERS) $(OUT)/CAPTURE2.so ## Run the tests; VARIANT=asan or tsan, RINGS=smallest, TESTS=t/NAME.t
 	WEIR_BUILD=$(abspath $(OUT)) prove --exec '' -j$(JOBS) $(TESTS)
 
-test torture: $(OUT)/t/weir-faulty
+test torture: $(OUT)/t/weir-faulty $(OUT)/t/exit-faulty.so $(OUT)/t/bin/exit_caller
 torture: all ## Sweep kills, power cuts and failing calls; TORTURE=--help for choices
 	WEIR_BUILD=$(abspath $(OUT)) t/torture $(TORTURE)
 

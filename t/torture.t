@@ -8,7 +8,9 @@ import sys
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import sweeps
 from torture import Site
-from weirtest import SANITIZED, main, parse_json, test
+from torture_group import GroupSite
+from torture_spool import SPOOL_SWEEPS, SpoolSite
+from weirtest import SANITIZED, main, test
 
 THINNING = 3 if SANITIZED else 1
 STRIDES = {sweeps.kills: 29, sweeps.power_cuts: 17, sweeps.crashed_recoveries: 59,
@@ -49,14 +51,13 @@ def story_covers():
     JSON and Avro receivers"""
     disk = SITE.new_disk()
     disk.apply(SITE.undisturbed.events)
-    disk.lay_out(SITE.root)
-    figures = parse_json(SITE.weir(["display", "bank.cab", "--json"]).out)
+    figures = SITE.display(disk)
     assert figures["sources"][0]["spilled_bytes"] > 0
     assert figures["engines"][0]["changes"] > figures["engines"][1]["changes"]
     assert after(SITE, "write", r".*\.offload")
     assert after(SITE, "rename", r".*2\.jsonl") and after(SITE, "rename", r".*2\.avro")
     assert after(SITE, "rename", r".*2\.rcv") and SITE.expected_replay
-    assert len(SITE.expected["out/avro/avro.CARD"]) == 2
+    assert len(SITE.expected["out/avro/avro.CARD"]) == 2 and SITE.release(disk) > 0
 
 
 @test
@@ -65,7 +66,29 @@ def long_file():
     with Site("file") as site:
         assert len(site.expected["all.jsonl"][0].data) > 2 << 20
         endure(site, ["short:write:1+", "EINTR:write:1+", "ENOSPC:write:9+ garble",
+                      "short:complete:1", "ECANCELED:complete:1", "EIO:complete:1 garble",
                       *(f"{kill} garble" for kill in after(site, "write", "all.jsonl")[-3:])])
+
+
+@test
+def group():
+    """two members, a skipped log, reloads, and the deletion of receivers and logs survive a sample
+    of each sweep"""
+    with GroupSite("group") as site:
+        disk = site.new_disk()
+        disk.apply(site.undisturbed.events)
+        assert after(site, "unlink", r"out/late/.*\.jsonl") and site.release(disk) > 2
+        for sweep, stride in STRIDES.items():
+            assert sweep(site, 4 * stride * THINNING) > 0, sweep
+
+
+@test
+def spool():
+    """the exit's spool keeps what a commit acknowledged, and nothing that one refused"""
+    with SpoolSite("spool") as site:
+        for sweep in SPOOL_SWEEPS:
+            assert sweep(site, 23 * THINNING) > 0, sweep
+        endure(site, ["commit commit EIO:sync:1", "kill:2 EIO:sync:1"])
 
 
 @test

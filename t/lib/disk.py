@@ -6,6 +6,7 @@ A file's failed sync leaves the bytes readable but clean, so that no later sync 
 
 import collections
 import os
+import pathlib
 import shutil
 import struct
 
@@ -40,6 +41,21 @@ def read_journal(journal, root):
         if kind == "fault" or (kind and path is not None):
             events.append(Event(kind, path, number, data))
     return events
+
+
+def arrival(root, folder):
+    """The events by which another program would have made that folder's files, durably."""
+    events = []
+    for whole in [pathlib.Path(root, folder), *sorted(pathlib.Path(root, folder).rglob("*"))]:
+        path = str(whole.relative_to(root))
+        events += [Event("mkdir", path, 0, b"")] if whole.is_dir() else [
+            Event("create", path, 0, b""), Event("write", path, 0, whole.read_bytes())]
+        events += [Event("sync", each, 0, b"") for each in (path, os.path.dirname(path))]
+    return events
+
+
+def removal(path):
+    return [Event("unlink", path, 0, b""), Event("sync", os.path.dirname(path), 0, b"")]
 
 
 def resize(data, size):
@@ -125,6 +141,8 @@ class Folder:
 class Disk:
     def __init__(self):
         self.root = Folder()
+        self.removed = {}  # What each file held when it was unlinked.
+        self.reused = set()  # Those of their names that another file was given later.
 
     def find(self, path):
         node = self.root
@@ -138,6 +156,8 @@ class Disk:
                 continue
             above, _, name = path.rpartition("/")
             folder, node = self.find(above), self.find(path)
+            if kind in ("create", "rename") and path in self.removed:
+                self.reused.add(path)
             if kind == "write":
                 node.write(number, data)
             elif kind == "truncate" or (kind == "create" and node and number & os.O_TRUNC):
@@ -150,6 +170,7 @@ class Disk:
                 folder.change({name: File() if kind == "create" else Folder()})
             elif kind == "unlink" and node:  # Not so the control socket.
                 folder.change({name: None})
+                self.removed[path] = node.cached
             elif kind == "rename":
                 assert os.path.dirname(data) == above, f"{data} moved to another folder"
                 folder.change({os.path.basename(data): None, name: self.find(data)})

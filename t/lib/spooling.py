@@ -15,7 +15,7 @@ def ebcdic(text):
     return text.encode("cp037")
 
 
-def shop(exits="SQDICDCL", item_exits=None, order_bytes=8):
+def shop(exits="SQDICDCL", item_exits=None, order_bytes=8, path="shop.dbd"):
     """Writes a DBD of three levels, each with a 4-byte key and a note, and gives its flag."""
     def statement(text, operand):
         if operand is None:
@@ -30,7 +30,7 @@ def shop(exits="SQDICDCL", item_exits=None, order_bytes=8):
     lines = [statement("DBD NAME=SHOP,ACCESS=HIDAM,VERSION='V1'", exits), " DATASET DD1=SHOP",
              *segment("BUYER", 0, 8), *segment("ORDER", "BUYER", order_bytes),
              *segment("ITEM", "ORDER", "(20,10)", item_exits, start=3), " DBDGEN", " END"]
-    return [f"--dbd={write('shop.dbd', os.linesep.join(lines))}"]
+    return [f"--dbd={write(path, os.linesep.join(lines))}"]
 
 
 def make_spool(described, *flags, folder="spool", status=0):

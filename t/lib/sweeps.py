@@ -48,7 +48,7 @@ def midway(site):
 def kills(site, stride):
     """a kill at each change to the disk"""
     return endure_all(site, sample((f"kill:{n} {then}" for n in points(site)
-                                    for then in ("", "take", "look drop look")), stride))
+                                    for then in ("", "take", "look release drop look")), stride))
 
 
 def power_cuts(site, stride):
@@ -80,6 +80,13 @@ def harmless_faults(site, stride):
                for before in ("", midway(site)) for fault in HARMLESS)
 
 
+def completions(site, stride):
+    """each queued write ending short, refused or failed; then perhaps a power cut"""
+    return sum(endure_each_call(site, f"{cause}:complete:{{}} {after}", stride)
+               for cause in ("short", "EINTR", "EAGAIN", "EINVAL", "ECANCELED", "EIO", "ENOSPC")
+               for after in ("", "garble"))
+
+
 def failing_allocations(site, stride):
     """each allocation failing"""
     return endure_each_call(site, "ENOMEM:allocate:{}", stride)
@@ -89,7 +96,7 @@ def failed_syncs(site, stride):
     """each sync failing with its data left in the page cache; then a restart and a power cut"""
     return sum(endure_each_call(site, f"{before} EIO:sync:{{}} {after}", stride)
                for before in ("", midway(site))
-               for after in ("look drop look", "run drop", "kill:12 garble", "kill:20 reorder",
+               for after in ("look release drop look", "run drop", "kill:12 garble", "kill:20 reorder",
                              "kill:30 drop", "kill:45 garble"))
 
 
@@ -101,7 +108,7 @@ def random_schedule(chance):
         steps += [chance.choice([
             f"kill:{chance.randrange(EVENTS_OF_A_START)}", f"kill:{chance.randrange(200)}",
             f"kill:{chance.randrange(200)}", f"{chance.choice(ERRORS[call])}:{call}:{number}"])]
-        steps += chance.choice([[], [], ["take"], ["look"]]) + chance.choice(
+        steps += chance.choice([[], ["release"], ["take"], ["look"]]) + chance.choice(
             [[], *([cut] for cut in POWER_CUTS)])
     return " ".join(steps)
 

@@ -5,11 +5,13 @@ A schedule is a line of steps:
     run               the server runs until it is idle
     kill:57           likewise, but only its first 57 changes to the disk happen (modulo all)
     EIO:sync:3        likewise, but its third sync fails; also short:write:3 and EINTR:read:3
+    EIO:complete:1    the same, of the completions of queued writes
     EIO:sync:3+       and all after it; with short and EINTR, every other one
     drop              power is lost, and with it all that was not synced
     reorder, garble   the same, but any part survives; or sectors being written hold rubbish
     take              a consumer takes the detached receivers away
     look              `weir display` says how many changes are durable, which must never fall
+    release           the logs that `weir display` lists as safe to delete are deleted
 """
 
 import collections
@@ -27,19 +29,19 @@ import types
 
 import containers
 import model
-from disk import POWER_CUTS, Disk, read_journal
+from disk import POWER_CUTS, Disk, arrival, read_journal, removal
 from simulation import BANK, simulate
 from weirtest import (BUILD, EXAMPLES, ROOT, SANITIZED, SEED, equal, parse_json, parse_lines, weir,
                       write)
 
 FAULTY = BUILD / "t/weir-faulty"
 PATIENCE_SECONDS = 60 if SANITIZED else 20
-HARMLESS = ("short", "EINTR")
+HARMLESS = ("short", "EINTR", "EAGAIN", "EINVAL", "ECANCELED")
 DETACHED = re.compile(r"out/.*\.\d{10}\.(jsonl|avro)")
 RETAINED = "bank.cab.state/receivers/"
 RUN = ("run", "--until-idle", "--ptk=14", "bank.cab")
 
-Story = collections.namedtuple("Story", "simulate create engines stride", defaults=[1])
+Story = collections.namedtuple("Story", "simulate create engines")
 Run = collections.namedtuple("Run", "status out err events")
 
 STORIES = {
@@ -51,7 +53,7 @@ STORIES = {
                      "avro": ["--to=out/avro/", "--change-size=20K", "--format=avro"]}),
     # One file, long enough for the writer to use its queue.
     "file": Story(["--changes=4000"], ["--size=1M"],
-                  {"json": ["--to=all.jsonl", "--load=../bank.unload"]}, stride=23),
+                  {"json": ["--to=all.jsonl", "--load=../bank.unload"]}),
 }
 
 
@@ -93,6 +95,20 @@ def essence(files):
     return found
 
 
+def with_removed(disk):
+    """Its files, and the detached receivers that have been taken or deleted."""
+    return {**{path: data for path, data in disk.removed.items() if DETACHED.fullmatch(path)},
+            **disk.files()}
+
+
+def fault_words(step):
+    """As WEIR_FAULT has them."""
+    cause, call, number = step.split(":")
+    code = 0 if cause == "short" else getattr(errno, cause)
+    every = number.endswith("+") * (2 if cause in HARMLESS else 1)
+    return f"{call} {number.rstrip('+')} {code} {every}"
+
+
 def with_new_layout(changes, last_old):
     """What the Avro engine makes of them: one field of a card is renamed after that position."""
     def renamed(image):
@@ -114,7 +130,9 @@ class Site:
         self.sabotage = self.last_old = None
         self.runs = {}  # By the steps that led to them: schedules that start alike share runs.
         self.replays = {}
-        self.set_up(STORIES[story])
+        self.making = []
+        os.mkdir(self.root)
+        self.set_up()
         self.undisturbed = self.run_after((), self.new_disk())
         self.expected, self.expected_replay = self.judge_by_model()
 
@@ -124,21 +142,25 @@ class Site:
     def __exit__(self, *_):
         self.folder.cleanup()
 
-    def set_up(self, story):
-        start = simulate(f"--to={self.home}/logs/", "--seed=1", "--roots=6",
+    def set_up(self):
+        story = STORIES[self.story]
+        start = simulate(f"--to={self.root}/logs/", "--seed=1", "--roots=6",
                          f"--unload={self.home}/bank.unload", *story.simulate).from_time
-        os.mkdir(self.root)
-        commands = [["create", "bank.cab", "--source=IMS1=../logs", *story.create]]
+        self.making += arrival(self.root, "logs")
+        commands = [["create", "bank.cab", "--source=IMS1=logs", *story.create]]
         commands += [["add", "bank.cab", f"--engine={name}", f"--from={start}", "--threads=1",
                       *BANK, *flags] for name, flags in story.engines.items()]
-        self.changes = model.expected({"IMS1": f"{self.home}/logs"})
+        self.changes = model.expected({"IMS1": f"{self.root}/logs"})
         if "avro" in story.engines:
             commands.append(self.change_of_layout())
-        self.making = []
         for command in commands:
-            run = self.weir(command)
-            equal(run.status, 0, f"statuses ({run.err})")
-            self.making += run.events
+            self.make(*command)
+
+    def make(self, *command, status=0):
+        run = self.weir(command)
+        equal(run.status, status, f"statuses ({run.err})")
+        self.making += run.events
+        return run
 
     def change_of_layout(self):
         units = {change["uow"]: change["position"] for change in self.changes}
@@ -148,10 +170,14 @@ class Site:
                 f"--copybook=CARD={write(f'{self.home}/card.cpy', card)}"]
 
     def weir(self, arguments, fault=None):
+        return self.journalled([FAULTY, *arguments], fault)
+
+    def journalled(self, command, fault, stdin=b"", **variables):
         journal = pathlib.Path(self.home, "journal")
-        env = {**os.environ, "WEIR_JOURNAL": str(journal), "WEIR_FAULT": fault or "none 0 0 0"}
+        env = {**os.environ, "WEIR_JOURNAL": str(journal), "WEIR_FAULT": fault or "none 0 0 0",
+               **variables}
         try:
-            done = subprocess.run([FAULTY, *arguments], cwd=self.root, env=env, check=False,
+            done = subprocess.run(command, cwd=self.root, env=env, input=stdin, check=False,
                                   capture_output=True, timeout=PATIENCE_SECONDS)
         except subprocess.TimeoutExpired as hang:
             return Run(None, b"", (hang.stderr or b"").decode(), [])
@@ -175,6 +201,13 @@ class Site:
         equal(files, {str(path.relative_to(self.root)): path.read_bytes()
                       for path in pathlib.Path(self.root).rglob("*") if path.is_file()},
               "the journal's files and the real ones")
+        files = with_removed(disk)
+        self.compare_with_model(files)
+        if replayed := self.replay_retained(files):
+            equal(parse_lines(replayed), self.changes, "retained changes")
+        return essence(files), replayed
+
+    def compare_with_model(self, files):
         rows = [model.describe(row, model.layouts.BANK)
                 for row in model.unloaded(f"{self.home}/bank.unload")]
         lines = parse_lines(b"".join(files[path] for path in sorted(files) if ".jsonl" in path))
@@ -183,9 +216,6 @@ class Site:
         if "avro" in STORIES[self.story].engines:
             containers.same_values(containers.read_folder(f"{self.root}/out/avro"),
                                    with_new_layout(self.changes, self.last_old))
-        if replayed := self.replay_retained(files):
-            equal(parse_lines(replayed), self.changes, "retained changes")
-        return essence(files), replayed
 
     def replay_retained(self, files):
         receivers = tuple((os.path.basename(path), bytes(data))
@@ -206,23 +236,31 @@ class Site:
         return run._replace(events=self.sabotage(run.events)) if self.sabotage else run
 
     def run_with_fault(self, steps, disk):
-        cause, call, number = steps[-1].split(":")
-        code = 0 if cause == "short" else getattr(errno, cause)
-        every = number.endswith("+") * (2 if cause in HARMLESS else 1)
-        fault = f"{call} {number.rstrip('+')} {code} {every}"
-        run = self.run_after((*steps, "faulty"), disk, fault)
+        cause, call, _ = steps[-1].split(":")
+        run = self.run_after((*steps, "faulty"), disk, fault_words(steps[-1]))
         if not any(event.kind == "fault" for event in run.events):
             raise NotFired(steps[-1])
-        reason = "out of memory" if call == "allocate" else os.strerror(code).lower()
-        stopped_clearly = run.status == 1 and cause not in HARMLESS and reason in run.err.lower()
-        assert run.status == 0 or stopped_clearly, f"status {run.status}"
+        if run.status != 0:
+            assert run.status == 1 and cause not in HARMLESS, f"status {run.status}"
+            reason = "out of memory" if call == "allocate" else os.strerror(getattr(errno, cause))
+            assert reason.lower() in run.err.lower(), "the cause is not given"
         return run
 
-    def look(self, disk, durable):
+    def display(self, disk):
         disk.lay_out(self.root)
         run = self.weir(["display", "bank.cab", "--json"])
         disk.apply(run.events)
-        for engine in parse_json(run.out)["engines"]:
+        return parse_json(run.out)
+
+    def release(self, disk):
+        """Returns how many logs went."""
+        paths = [path for source in self.display(disk)["sources"] for path in source["releasable"]]
+        for path in paths:
+            disk.apply(removal(os.path.relpath(os.path.join(self.root, path), self.root)))
+        return len(paths)
+
+    def look(self, disk, durable):
+        for engine in self.display(disk)["engines"]:
             assert engine["changes"] >= durable[engine["name"]], f"{engine['name']} went back"
             durable[engine["name"]] = engine["changes"]
 
@@ -233,10 +271,12 @@ class Site:
             disk.lose_power(step, random.Random(f"{SEED} {steps}"))
         elif step == "look":
             self.look(disk, durable)
+        elif step == "release":
+            self.release(disk)
         elif step == "take":
             for path in filter(DETACHED.fullmatch, disk.files()):
-                taken[path] = disk.find(path).cached
-                disk.apply([("unlink", path, 0, b""), ("sync", os.path.dirname(path), 0, b"")])
+                taken.add(path)
+                disk.apply(removal(path))
         elif step.startswith("kill:"):
             events = self.run_after(steps[:-1], disk).events
             disk.apply(events[:int(step[5:]) % len(events)])
@@ -248,23 +288,30 @@ class Site:
         return False
 
     def follow(self, steps):
-        disk, taken, seen, complete = self.new_disk(), {}, {}, False
+        disk, taken, seen, complete = self.new_disk(), set(), {}, False
         durable = collections.Counter()
         for count in range(1, len(steps) + 2):
             if count > len(steps) and complete:
                 break
             complete = self.take_step((*steps, "run")[:count], disk, taken, durable)
             files = disk.files()
+            for path in filter(DETACHED.fullmatch, disk.reused):
+                raise AssertionError(f"{path} was delivered twice")
             for path in filter(DETACHED.fullmatch, files):
-                assert path not in taken, f"{path} was delivered twice"
                 assert seen.setdefault(path, bytes(files[path])) == files[path], f"{path} changed"
             if complete:
-                self.judge({**taken, **files})
+                self.judge(disk, taken)
         disk.lose_power("drop", None)  # What a server has finished stays so.
-        self.judge({**taken, **disk.files()})
+        self.judge(disk, taken)
 
-    def judge(self, files):
+    def may_delete(self, files):
+        """The receivers, of all there have been, that the site's rules do not keep."""
+        return set()
+
+    def judge(self, disk, taken):
+        files = with_removed(disk)
         found = essence(files)
+        equal(files.keys() - disk.files().keys() - taken - self.may_delete(files), set(), "losses")
         for path, data in files.items():
             if DETACHED.fullmatch(path) and path.endswith(".jsonl"):
                 assert b'"seq":1,' in data[:data.index(b"\n")], f"{path} starts inside a unit"
@@ -291,12 +338,13 @@ class Site:
         if self.sabotage:
             return ""
         with tempfile.NamedTemporaryFile(prefix="weir-schedule-", delete=False) as file:
-            pickle.dump((self.story, steps, self.making, dict(list(self.runs.items())[:-1])), file)
+            earlier = dict(list(self.runs.items())[:-1])
+            pickle.dump((type(self), self.story, steps, self.making, earlier), file)
         return f"Replay it with: WEIR_SEED={SEED} {ROOT}/t/torture --replay {file.name}"
 
 
 def replay(path):
-    story, steps, making, runs = pickle.loads(pathlib.Path(path).read_bytes())
-    with Site(story) as site:
+    kind, story, steps, making, runs = pickle.loads(pathlib.Path(path).read_bytes())
+    with kind(story) as site:
         site.making, site.runs = making, runs
         site.follow(steps)
