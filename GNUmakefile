@@ -54,7 +54,7 @@ HELPERS := $(HELPER_SOURCES:%.c=$(OUT)/%)
 TESTS ?= $(TEST_PROGRAMS) $(wildcard t/*.t)
 
 .DELETE_ON_ERROR:
-.PHONY: all exit install uninstall deb reference test torture soak fuzz bench format check-format tidy clean help always
+.PHONY: all exit install uninstall deb reference test torture soak fuzz bench scaling format check-format tidy clean help always
 
 all: $(OUT)/weir exit $(if $(filter build/release,$(OUT)),build/weir) ## Build build/weir and the exit
 
@@ -204,6 +204,9 @@ soak: all ## Run the server under load for 30 minutes, and look for growth; SOAK
 
 bench: all $(HELPERS) ## Time weir against the peer and the floor; BENCH=--help for choices
 	WEIR_BUILD=$(abspath $(OUT)) bench/run $(BENCH)
+
+scaling: all $(OUT)/bench/timed ## Measure how time and memory grow at ten times each size
+	WEIR_BUILD=$(abspath $(OUT)) bench/scaling $(SCALING)
 
 fuzz: all ## Run the fuzz targets with clang's libFuzzer; FUZZ=--help for choices
 	$(MAKE) VARIANT=fuzz CC=clang build/fuzz/fuzzer

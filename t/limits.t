@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 """The manual's limits, each tried at its value and one past it, with memory, CPU time and open files
-capped. Those of copybooks, and the counts of a DBD's segments and levels, are with their parsers."""
+capped. Most of copybooks', and the counts of a DBD's segments and levels, are with their parsers."""
 
 import functools
 import hashlib
@@ -210,6 +210,13 @@ def bytes_of_a_version(n):
     equal(len(capped("convert", "--dbd", described, write("a.log", log.bytes())).changes), 1)
 
 
+@limit(255, "control field")
+def bytes_of_a_control_field(n):
+    has_key(ROOT, f"FIELD NAME=KIND,START=2,BYTES={n}", "FIELD NAME=BODY,START=299,BYTES=2",
+            "DFSMAP NAME=M,DEPENDINGON=KIND", "DFSCASE NAME=C,MAPNAME=M,CASEID=A,CASEIDTYPE=C",
+            "FIELD NAME=W,START=299,BYTES=2,CASENAME=C")
+
+
 @limit(128, "1 to 128 characters")
 def characters_of_an_external_name(n):
     found = fields(dbd(ROOT, f"FIELD EXTERNALNAME={'N' * n},START=1,BYTES=1"))
@@ -244,6 +251,15 @@ def columns(n):
     found = fields(write("wide.dbd", f" DBD NAME=TESTDB,ACCESS=HDAM,EXIT=(*,LOG)\n{operand}\n"
                                      " FIELD NAME=LAST,START=1,BYTES=1\n DBDGEN\n"))
     assert "LAST" in [f["name"] for f in found], found
+
+
+# ---- Copybooks ----
+
+@limit(15, "longer than the limit of 16")
+def mebibytes_that_copy_adds(n):
+    write("NOTES.cpy", "*> " + "-" * MIB + "\n05 PIC X.\n")
+    checked = capped("check", "--json", "--copybook", write("r.cpy", "COPY NOTES.\n" * n))
+    equal(parse_json(checked.out)["layouts"][0]["bytes"], n)
 
 
 # ---- Scripts ----
@@ -404,6 +420,22 @@ def savepoints_of_the_exit(n):
 
 
 # ---- Where going past a limit is no fault ----
+
+@test
+def rule_for_each_segment():
+    """a script with a WHEN, a procedure and a field's test for each of 3,000 segments is not too large"""
+    written = estates.segment_names(30, 100)
+    equal([c["after_image"] for c in capped(*estates.routing(written)).changes],
+          [{f"{segment}-NAME": segment.ljust(8)} for _, segment in written])
+
+
+@test
+def units_that_inspect_follows():
+    """inspect follows 100,000 open units, and says so when it gives one up"""
+    for count, gives_up in ((100_000, False), (100_001, True)):
+        shown = capped("inspect", estates.open_units(count, committed=0))
+        equal("no longer followed" in shown.out.decode() + shown.err, gives_up)
+
 
 @test
 def many_files():

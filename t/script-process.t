@@ -362,4 +362,15 @@ def hiding_refusals():
         assert "hunter2" not in result.err
 
 
+@test
+def case_on_a_name():
+    """In a CASE on the segment's name the first match wins, whatever else its arms hold."""
+    keep, drop = "{ REPLICATE(OUT) }", "{ }"
+    for arms, kept in [(f"WHEN 'X', 'ACCT  ' {keep} WHEN 'ACCT', 'CUST' {drop}", [2, 3, 4]),
+                       (f"WHEN 'acct', '' {drop} WHEN 'CUST' {drop} OTHERWISE {keep}", [2, 3, 4]),
+                       (f"WHEN 'X' {keep}", []),
+                       (f"WHEN STRING('CU', 'ST') {keep} WHEN 'CUST' {drop}", [1, 5])]:
+        equal([c["seq"] for c in run(script(f"CASE IMSSEG(FEED) {arms}"), CHANGES).changes], kept, arms)
+
+
 main()

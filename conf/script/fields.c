@@ -1,6 +1,7 @@
 /* fields.c - the commands that give fields their rules: INVALID, REDEFINE, DROP, MASK and HASH. */
 #include "conf/script/parser.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -71,17 +72,71 @@ static void refuse_unknown(struct parser *p, struct token name)
 
 typedef LIST(struct field_match) match_list;
 
+/* The descriptions that have a field of some name, in their order. */
+struct owner {
+    struct declared *declared;
+    struct owner *next;
+    struct owner *last; /* Known to the first. */
+};
+
+/* By the last part of the name, spelt in any of the ways that field_answers_to() takes. */
+static void **owners_of(struct parser *p, const char *name)
+{
+    const char *const dot = strrchr(name, '.');
+    char *const key = memory_text(dot != NULL ? dot + 1 : name);
+
+    for (char *c = key; *c != '\0'; c++)
+        *c = (char)(*c == '-' ? '_' : tolower((unsigned char)*c));
+
+    void **const slot = map_slot(&p->field_owners, span_of_text(key));
+    free(key);
+    return slot;
+}
+
+static void add_owner(struct parser *p, const char *name, struct declared *d)
+{
+    void **const slot = owners_of(p, name);
+    struct owner *const first = *slot;
+
+    if (first != NULL && first->last->declared == d)
+        return;
+
+    struct owner *const added = ARENA_NEW(p->arena, struct owner);
+    *added = (struct owner){d, .last = added};
+    if (first == NULL) {
+        *slot = added;
+    } else {
+        first->last->next = added;
+        first->last = added;
+    }
+}
+
+static void index_fields(struct parser *p)
+{
+    for (; p->indexed_count < p->declared.count && !parser_failed(p); p->indexed_count++) {
+        struct declared *const d = p->declared.items[p->indexed_count];
+        const struct layout *const layout = d->described.layout;
+
+        for (size_t i = 1; layout != NULL && i < layout->field_count; i++) {
+            add_owner(p, layout->fields[i]->name, d);
+            if (layout->fields[i]->label != NULL)
+                add_owner(p, layout->fields[i]->label, d);
+        }
+    }
+}
+
 static void search(struct parser *p, struct token name, bool is_qualified, bool is_from_dbd,
                    match_list *found)
 {
     const char *const whole = without(name.text, p->source.alias);
 
-    for (size_t i = 0; i < p->declared.count; i++) {
-        struct declared *const d = p->declared.items[i];
+    for (const struct owner *o = *owners_of(p, whole); o != NULL && parser_spend(p, name.where, 1);
+         o = o->next) {
+        struct declared *const d = o->declared;
         const struct layout *const layout = d->described.layout;
         const char *const inner = is_qualified ? within_description(d, whole) : whole;
 
-        if (layout == NULL || d->is_from_dbd != is_from_dbd || (is_qualified && inner == whole) ||
+        if (d->is_from_dbd != is_from_dbd || (is_qualified && inner == whole) ||
             !parser_spend(p, name.where, layout->field_count) || !may_have(layout, inner))
             continue;
 
@@ -96,9 +151,9 @@ struct field_matches fields_named(struct parser *p, struct token name)
 {
     match_list found = {0};
 
+    index_fields(p);
     for (unsigned pass = 0; pass < 4 && found.count == 0; pass++)
-        if (parser_spend(p, name.where, p->declared.count))
-            search(p, name, pass < 2, pass % 2 == 1, &found);
+        search(p, name, pass < 2, pass % 2 == 1, &found);
     if (found.count == 0 && !parser_failed(p))
         refuse_unknown(p, name);
 

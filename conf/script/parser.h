@@ -141,6 +141,9 @@ struct parser {
 
     LIST(struct variable *) variables;
     struct variable *user_variable; /* The one that is the user data, or NULL. */
+    struct map field_owners;        /* By a field's name, folded. Filled when first needed, */
+    size_t indexed_count;           /* for so many of the declared. */
+    struct map arms;                /* Of each CASE on a description's name, by that name. */
     struct map procedures;          /* Their bodies, by name in upper case. */
     LIST(struct node *) names;      /* To be resolved. */
     const struct node *process;

@@ -100,6 +100,8 @@ static void parser_free(struct parser *p)
     free(p->variables.items);
     free(p->names.items);
     map_free(&p->procedures);
+    map_free(&p->field_owners);
+    map_free(&p->arms);
     map_free(&p->namesakes);
     map_free(&p->by_path);
     map_free(&p->by_ims_name);

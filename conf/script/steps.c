@@ -206,9 +206,13 @@ static struct flow build_condition(struct builder *b, const struct node *n)
 
 static void build_choice(struct builder *b, const struct node *choice)
 {
+    const struct node *const first =
+        choice->selector != NULL
+            ? syntax_arm(b->p, choice, term_build(b, choice->selector).constant)
+            : choice->first_child;
     struct flow done = {0};
 
-    for (const struct node *arm = choice->first_child; arm != NULL && is_reached(&b->flow);
+    for (const struct node *arm = first; arm != NULL && is_reached(&b->flow);
          arm = arm->next_sibling) {
         const struct flow rest =
             arm->left != NULL ? build_condition(b, arm->left) : (struct flow){0};

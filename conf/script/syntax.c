@@ -285,6 +285,64 @@ static struct node *parse_matches(struct parser *p, struct node *selector)
     return any;
 }
 
+/* A value with no data stands for OTHERWISE. */
+static void **arm_slot(struct parser *p, const struct node *choice, struct span value)
+{
+    struct buffer key = {0};
+
+    while (value.size > 0 && value.data[value.size - 1] == ' ')
+        value.size--;
+    buffer_add(&key, span_of(&choice, sizeof choice));
+    buffer_add_byte(&key, value.data != NULL);
+    if (value.data != NULL)
+        buffer_add(&key, value);
+
+    void **const slot = map_slot(&p->arms, buffer_span(&key));
+    buffer_free(&key);
+    return slot;
+}
+
+const struct node *syntax_arm(struct parser *p, const struct node *choice, struct span value)
+{
+    const struct node *const arm = *arm_slot(p, choice, value);
+
+    return arm != NULL ? arm : *arm_slot(p, choice, (struct span){0});
+}
+
+/* A script may have a WHEN for each of thousands of segments, so none should try them all. False if
+ * the arm has a value that is not plain text. */
+static bool index_arm(struct parser *p, const struct node *choice, struct node *arm)
+{
+    if (arm->left == NULL) {
+        *arm_slot(p, choice, (struct span){0}) = arm;
+        return true;
+    }
+    for (const struct node *c = arm->left->first_child; c != NULL; c = c->next_sibling) {
+        if (c->right->kind != NODE_LITERAL || c->right->token.kind != TOKEN_STRING)
+            return false;
+
+        void **const slot = arm_slot(p, choice, span_of_text(c->right->token.text));
+        *slot = *slot != NULL ? *slot : arm;
+    }
+    return true;
+}
+
+static bool names_description(const struct node *n)
+{
+    return n != NULL && n->kind == NODE_CALL &&
+           (n->function->verb == VERB_ALIAS || n->function->verb == VERB_SEGMENT);
+}
+
+static void add_arm(struct parser *p, struct node *choice, const struct node ***end,
+                    const struct node *condition)
+{
+    struct node *const arm = parse_arm(p, condition);
+
+    *end = append(*end, arm);
+    if (choice->selector != NULL && (parser_failed(p) || !index_arm(p, choice, arm)))
+        choice->selector = NULL;
+}
+
 static struct node *parse_case(struct parser *p, struct token keyword)
 {
     struct node *const choice = new_node(p, NODE_CHOICE, keyword);
@@ -292,12 +350,13 @@ static struct node *parse_case(struct parser *p, struct token keyword)
     const struct node **end = &choice->first_child;
 
     parser_expect(p, "WHEN");
+    choice->selector = !parser_failed(p) && names_description(selector) ? selector : NULL;
     do
-        end = append(end, parse_arm(p, selector != NULL ? parse_matches(p, selector)
-                                                        : as_condition(p, parse_or(p))));
+        add_arm(p, choice, &end,
+                selector != NULL ? parse_matches(p, selector) : as_condition(p, parse_or(p)));
     while (parser_accept(p, "WHEN"));
     if (parser_accept(p, "OTHERWISE"))
-        append(end, parse_arm(p, NULL));
+        add_arm(p, choice, &end, NULL);
     return choice;
 }
 

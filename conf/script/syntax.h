@@ -73,6 +73,7 @@ struct node {
     const struct node *next_sibling;
     const struct function *function;
     uint8_t relations;
+    const struct node *selector; /* Of a CASE whose arms are indexed by syntax_arm(). */
 
     /* What a name stands for. */
     enum role role;
@@ -81,6 +82,9 @@ struct node {
     const struct node *procedure;
     uint8_t target;
 };
+
+/* Of a choice with a `selector`: the first arm that can hold for that value, or NULL. */
+const struct node *syntax_arm(struct parser *p, const struct node *choice, struct span value);
 
 /* In upper case: the key of a procedure. */
 struct span names_folded(struct parser *p, const char *name);

@@ -56,3 +56,19 @@ def open_units(count, committed):
     for _ in range(committed):
         log.unit().commit()
     return write("open.log", records + log.bytes())
+
+
+def routing(names):
+    """Arguments that convert an insert of each segment by a script with a rule for each."""
+    databases(len({d for d, _ in names}), len(names) // len({d for d, _ in names}))
+    lines = ["BEGIN GROUP ALL;", *(f"DESCRIPTION IMSDBD {d[2:]}.dbd AS {d};" for d in dict(names))]
+    for database, segment in names:
+        lines.append(f"DESCRIPTION COBOL {write(f'{segment}.cpy', f'01 {segment}-NAME PIC X(8).')} "
+                     f"AS {segment} FOR SEGMENT {segment} IN DATABASE {database};")
+    lines += ["END GROUP;", "DATASTORE cdc:///all OF IMSCDC AS FEED DESCRIBED BY GROUP ALL;",
+              "DATASTORE '-' OF JSON AS OUT DESCRIBED BY GROUP ALL;",
+              *(f"CREATE PROC P{s} AS SELECT {{ IF {s}-NAME <> 'TEST' {{ REPLICATE(OUT, {s}) }} }} FROM FEED;"
+                for _, s in names),
+              "PROCESS INTO OUT SELECT { CASE RECNAME(FEED)",
+              *(f"WHEN '{s}' {{ CALLPROC(P{s}) }}" for _, s in names), "} FROM FEED;"]
+    return ["convert", "--script", write("engine.sqd", "\n".join(lines)), log_of_each(names)]
