@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define CLIENTS_MAX 64
+#define ACCEPT_REST_MICROS (10 * MICROS_PER_MS)
 #define ATTACH_POLL_MICROS (5 * MICROS_PER_MS)
 /* How often figures are stored while changes flow, for a display after a crash. */
 #define STORE_FIGURES_MICROS (10 * MICROS_PER_SECOND)
@@ -147,6 +148,9 @@ static int on_connection(sd_event_source *source UNUSED, int listener, uint32_t 
     struct daemon *const d = context;
     const int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
+    /* With no descriptor to give it, the client stays queued, and the loop would spin. */
+    if (fd < 0 && errno != EAGAIN)
+        (void)usleep(ACCEPT_REST_MICROS);
     if (fd < 0)
         return 0;
 
