@@ -39,6 +39,7 @@ static void *thread_main(void *argument)
     return start;
 }
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved. */
 int thrd_create(thrd_t *thread, thrd_start_t run, void *context)
 {
     struct start *const start = malloc(sizeof *start);
@@ -102,3 +103,4 @@ int cnd_timedwait(cnd_t *condition, mtx_t *mutex, const struct timespec *deadlin
     return outcome(
         pthread_cond_timedwait((pthread_cond_t *)condition, (pthread_mutex_t *)mutex, deadline));
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

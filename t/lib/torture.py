@@ -176,6 +176,8 @@ class Site:
         journal = pathlib.Path(self.home, "journal")
         env = {**os.environ, "WEIR_JOURNAL": str(journal), "WEIR_FAULT": fault or "none 0 0 0",
                **variables}
+        if env["WEIR_FAULT"].startswith("allocate"):  # That ends the process, joining no thread.
+            env["TSAN_OPTIONS"] += ":report_thread_leaks=0"
         try:
             done = subprocess.run(command, cwd=self.root, env=env, input=stdin, check=False,
                                   capture_output=True, timeout=PATIENCE_SECONDS)
