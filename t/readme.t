@@ -53,4 +53,16 @@ def links():
     equal([page.name for page in pages if page not in targets[ROOT / "README.md"]], [])
 
 
+@test
+def anchors():
+    """every link to a part of a page names one of its headings"""
+    def headings(page):
+        return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
+                for title in re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)}
+
+    equal([(page.name, path, anchor) for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+           for path, anchor in re.findall(r"\]\(([\w./-]*)#([^)]+)\)", page.read_text())
+           if anchor not in headings(page.parent / path if path else page)], [])
+
+
 main()
