@@ -7,6 +7,7 @@ import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import sweeps
+from disk import POWER_CUTS
 from torture import Site
 from torture_group import GroupSite
 from torture_spool import SPOOL_SWEEPS, SpoolSite
@@ -37,6 +38,13 @@ for each in sweeps.SWEEPS:
 def endure(site, schedules):
     fired = [site.endure(schedule) for schedule in schedules]
     assert fired and all(fired), fired
+
+
+@test
+def verify_after_crashes():
+    """weir verify takes nothing that a kill or a power cut leaves for a fault"""
+    schedules = (f"kill:{n} {then} verify" for n in sweeps.points(SITE) for then in ("take", *POWER_CUTS))
+    endure(SITE, sweeps.sample(schedules, 37 * THINNING))
 
 
 def after(site, kind, pattern=".*"):

@@ -11,6 +11,7 @@ A schedule is a line of steps:
     reorder, garble   the same, but any part survives; or sectors being written hold rubbish
     take              a consumer takes the detached receivers away
     look              `weir display` says how many changes are durable, which must never fall
+    verify            `weir verify` finds no fault
     release           the logs that `weir display` lists as safe to delete are deleted
 """
 
@@ -275,6 +276,10 @@ class Site:
             self.look(disk, durable)
         elif step == "release":
             self.release(disk)
+        elif step == "verify":
+            disk.lay_out(self.root)
+            run = self.weir(["verify", "bank.cab"])
+            equal(run.status, 0, f"statuses of verify ({run.err})")
         elif step == "take":
             for path in filter(DETACHED.fullmatch, disk.files()):
                 taken.add(path)
