@@ -34,6 +34,7 @@ struct savepoint {
 
 struct open_unit {
     uint8_t token[TOKEN_BYTES];
+    uint64_t hash;
     struct open_unit *next; /* In its bucket, or among the spares. */
     TAILQ_ENTRY(open_unit) by_age;
     bool is_partial; /* Its first call was not seen. */
@@ -68,8 +69,7 @@ static inline uint64_t token_hash(const uint8_t *token)
     uint64_t halves[2];
 
     memcpy(halves, token, sizeof halves);
-    const uint64_t mixed = (halves[0] ^ halves[1] ^ halves[1] >> 32) * 0x9E3779B97F4A7C15;
-    return (mixed ^ mixed >> 32) * 0xD6E8FEB86659FD93;
+    return (halves[0] ^ halves[1] ^ halves[1] >> 32) * 0x9E3779B97F4A7C15;
 }
 
 /* The link to the unit with this token, which is NULL if there is none. */
@@ -94,7 +94,9 @@ static inline struct open_unit *open_units_add(struct open_units *all, const uin
         open_units_add_spare(all);
 
     struct open_unit *const u = all->spares;
-    struct open_unit **const bucket = &all->buckets[token_hash(token) >> all->shift];
+    u->hash = token_hash(token);
+
+    struct open_unit **const bucket = &all->buckets[u->hash >> all->shift];
     all->spares = u->next;
     memcpy(u->token, token, TOKEN_BYTES);
     u->next = *bucket;
@@ -111,7 +113,11 @@ static inline struct open_unit *open_units_add(struct open_units *all, const uin
 
 static inline void open_units_remove(struct open_units *all, struct open_unit *u)
 {
-    *open_units_link(all, u->token) = u->next;
+    struct open_unit **link = &all->buckets[u->hash >> all->shift];
+
+    while (*link != u)
+        link = &(*link)->next;
+    *link = u->next;
     TAILQ_REMOVE(&all->by_age, u, by_age);
     all->count--;
     holding_clear(all->store, &u->changes);

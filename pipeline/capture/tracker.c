@@ -124,7 +124,7 @@ ALWAYS_INLINE void describe(const struct tracker *t, const struct open_unit *u, 
     header->flags = t->unit_flags;
 }
 
-static bool pack_slowly(struct tracker *t, const struct open_unit *u, struct error *err)
+COLD static bool pack_slowly(struct tracker *t, const struct open_unit *u, struct error *err)
 {
     struct unit header = {.change_count = (uint32_t)u->state.change_count};
 
@@ -194,7 +194,8 @@ COLD static bool meet_hole(struct tracker *t, struct span record, struct open_un
     return true;
 }
 
-static bool commit(struct tracker *t, struct span record, struct open_unit *u, struct error *err)
+ALWAYS_INLINE bool commit(struct tracker *t, struct span record, struct open_unit *u,
+                          struct error *err)
 {
     const bool is_whole = !u->is_partial && !u->inside_call && u->state.flaw == FLAW_NONE &&
                           u->state.change_count <= UINT32_MAX;

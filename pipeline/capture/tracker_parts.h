@@ -8,9 +8,14 @@ static inline bool tracker_is_replaying(const struct tracker *t)
     return log_mark_compare(t->trail->mark, t->replay_end) <= 0;
 }
 
+static inline struct closed_unit *closed_slot_by_hash(struct tracker *t, uint64_t hash)
+{
+    return &t->closed[hash >> (64 - CLOSED_UNIT_BITS)];
+}
+
 static inline struct closed_unit *closed_slot(struct tracker *t, const uint8_t *token)
 {
-    return &t->closed[token_hash(token) >> (64 - CLOSED_UNIT_BITS)];
+    return closed_slot_by_hash(t, token_hash(token));
 }
 
 static inline enum outcome recent_outcome(struct tracker *t, const uint8_t *token)
@@ -49,7 +54,7 @@ ALWAYS_INLINE struct open_unit *unit_of(const struct tracker *t, const uint8_t *
 
 ALWAYS_INLINE void remember(struct tracker *t, const struct open_unit *u, enum outcome outcome)
 {
-    struct closed_unit *const closed = closed_slot(t, u->token);
+    struct closed_unit *const closed = closed_slot_by_hash(t, u->hash);
 
     t->undone_count += (uint64_t)(outcome == OUTCOME_UNDONE) - (closed->outcome == OUTCOME_UNDONE);
     memcpy(closed->token, u->token, TOKEN_BYTES);
