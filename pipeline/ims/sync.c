@@ -9,6 +9,9 @@ bool token_search(struct token_finder *f, enum sync_kind kind, struct span recor
 
     *unit = NULL;
     for (size_t at = TOKEN_AT_LEAST; at + LOG_TOKEN_BYTES + LOG_SUFFIX_BYTES <= record.size; at++) {
+        if (LIKELY(!f->initials[record.data[at]]))
+            continue;
+
         const uint64_t origin = load_be64(record.data + at);
         const size_t slot = token_origin_slot(origin);
 
