@@ -75,6 +75,7 @@ static void write_sample(const struct sample *s, struct buffer *record)
         buffer_add(record, BYTES("\x14\x00\x00\x05\x00\x04\xC1\xC2\xC3"));
     }
     add_zeros(record, LOG_SUFFIX_BYTES);
+    buffer_reserve(record, RECORD_SLACK_BYTES);
 }
 
 /* Whether the shapes took the record. If so, decoding agrees. */

@@ -6,11 +6,23 @@
 
 static uint8_t room[EXPAND_ROOM_BYTES];
 
+static bool expand(struct span runs, size_t *size)
+{
+    struct buffer with_slack = {0};
+
+    buffer_add(&with_slack, runs);
+    memset(buffer_reserve(&with_slack, RECORD_SLACK_BYTES), 1, RECORD_SLACK_BYTES);
+
+    const bool ok = expand_runs(buffer_span(&with_slack), room, size);
+    buffer_free(&with_slack);
+    return ok;
+}
+
 static void expands_to(struct span runs, struct span expected)
 {
     size_t size;
 
-    assert_true(expand_runs(runs, room, &size));
+    assert_true(expand(runs, &size));
     assert_true(span_equal(span_of(room, size), expected));
 }
 
@@ -18,7 +30,7 @@ static void is_refused(struct span runs)
 {
     size_t size;
 
-    assert_false(expand_runs(runs, room, &size));
+    assert_false(expand(runs, &size));
 }
 
 UNIT_TEST(runs_expand_with_or_without_their_mark)
@@ -34,7 +46,11 @@ UNIT_TEST(runs_expand_with_or_without_their_mark)
     expands_to(BYTES("\x80\xFF\x40\x83\x40"), span_of(memset(blanks, 0x40, 130), 130));
     for (size_t i = 2; i < sizeof literal; i++)
         literal[i] = (uint8_t)i;
-    expands_to(span_of(literal, sizeof literal), span_of(literal + 2, 127));
+    for (uint8_t count = 127; count > 0; count--) {
+        literal[1] = count;
+        expands_to(span_of(literal, 2U + count), span_of(literal + 2, count));
+        is_refused(span_of(literal, 1U + count));
+    }
 }
 
 UNIT_TEST(short_runs_and_zero_counts_are_refused)
@@ -52,7 +68,7 @@ UNIT_TEST(expansion_ends_at_32767_bytes)
 
     memset(runs, 0xFF, sizeof runs);
     runs[2 * 258] = 0x81; /* 258 * 127 + 1 */
-    assert_true(expand_runs(span_of(runs, sizeof runs), room, &size));
+    assert_true(expand(span_of(runs, sizeof runs), &size));
     assert_int_equal(size, 32767);
     runs[2 * 258] = 0x82;
     is_refused(span_of(runs, sizeof runs));

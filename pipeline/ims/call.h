@@ -4,6 +4,7 @@
  * A call_reader learns both from the records of one log, and checks them in every record.
  *
  * Ownership: a decoded change points into the elements, until it is stored.
+ * Invariant: RECORD_SLACK_BYTES after the elements are readable, in a record or once joined.
  * Errors:    a function that returns `const char *` gives NULL, or a constant that names the fault.
  */
 #pragma once
@@ -14,8 +15,6 @@
 
 #define CALL_RECORD_BYTES_MIN (CALL_KNOWN_BYTES + LOG_SUFFIX_BYTES)
 #define CALL_BYTES_MAX (256 * MIB)
-/* Readable after a call's elements: a record's suffix, or what call_join() leaves. */
-#define CALL_SLACK_BYTES LOG_SUFFIX_BYTES
 #define OFFSET_FIELDS_MAX 16
 #define KNOWN_NAMES 64
 

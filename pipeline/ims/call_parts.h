@@ -43,6 +43,8 @@ static inline const char *call_read_data_type(struct span data, const struct ims
 
 /* ---- Storing ---- */
 
+#define CALL_SHORT_BYTES 16 /* Most versions and keys fit one move of this size. */
+
 /* The most that an element can come to. */
 static inline size_t call_room_for(struct element e)
 {

@@ -191,7 +191,7 @@ const char *call_join(struct call_pieces *pieces, struct span elements)
         elements = span_from(elements, ELEMENT_HEADER_BYTES);
     }
     buffer_add(&pieces->elements, elements);
-    memset(buffer_reserve(&pieces->elements, CALL_SLACK_BYTES), 0, CALL_SLACK_BYTES);
+    memset(buffer_reserve(&pieces->elements, RECORD_SLACK_BYTES), 0, RECORD_SLACK_BYTES);
 
     struct span rest = span_from(buffer_span(&pieces->elements), pieces->whole_bytes);
     while (element_next(&rest, &e)) {

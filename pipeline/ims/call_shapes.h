@@ -112,12 +112,12 @@ ALWAYS_INLINE bool shape_fits(const struct call_reader *r, struct span elements,
            data[CAPD_DATA_TYPE_AT] == s->data_type;
 }
 
-/* May read and write CALL_SLACK_BYTES more. Gives the end. */
+/* May read and write CALL_SHORT_BYTES more. Gives the end. */
 ALWAYS_INLINE uint8_t *shape_put_short(uint8_t *to, const uint8_t *from, size_t size)
 {
-    memcpy(to, from, CALL_SLACK_BYTES);
-    for (size_t at = CALL_SLACK_BYTES; UNLIKELY(at < size); at += CALL_SLACK_BYTES)
-        memcpy(to + at, from + at, CALL_SLACK_BYTES);
+    memcpy(to, from, CALL_SHORT_BYTES);
+    for (size_t at = CALL_SHORT_BYTES; UNLIKELY(at < size); at += CALL_SHORT_BYTES)
+        memcpy(to + at, from + at, CALL_SHORT_BYTES);
     return to + size;
 }
 
@@ -163,7 +163,7 @@ ALWAYS_INLINE bool call_shapes_store(const struct call_shapes *known, struct cal
         return shape_store_any(s, r, elements, stck, to);
 
     /* The front is longer than the header, version and key that it becomes. */
-    struct change *const c = (void *)buffer_reserve(to, elements.size + CALL_SLACK_BYTES);
+    struct change *const c = (void *)buffer_reserve(to, elements.size + CALL_SHORT_BYTES);
     uint8_t *const end = shape_put_front(s, elements, stck, c);
     *call_image_length(c, s->header.operation) = (uint32_t)image_bytes;
     to->size += call_end_change(c, end + image_bytes);

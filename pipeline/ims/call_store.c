@@ -16,10 +16,10 @@ ALWAYS_INLINE bool put_contents(const struct element *e, uint8_t **to, uint32_t 
     if (UNLIKELY(e->compressed)) {
         if (!expand_runs(span_of(e->data, bytes), *to, &bytes))
             return false;
-    } else if (bytes > CALL_SLACK_BYTES) {
+    } else if (bytes > CALL_SHORT_BYTES) {
         memmove(*to, e->data, bytes); /* Not memcpy, which gcc would inline as a slow `rep`. */
     } else {
-        memcpy(*to, e->data, CALL_SLACK_BYTES);
+        memcpy(*to, e->data, CALL_SHORT_BYTES);
     }
     *to += bytes;
     *size = (uint32_t)bytes;

@@ -1,10 +1,11 @@
 #include "pipeline/ims/element.h"
 
-/* Most runs are short, and a move of a constant size is one or two instructions. */
-#define STRIDE_BYTES 32
+/* A move of a constant size is a few instructions. One of a run's own size would be mispredicted.
+ */
+#define STRIDE_BYTES RECORD_SLACK_BYTES
 
-static_assert(ROUND_UP(RUN_COUNT_MAX, STRIDE_BYTES) <= EXPAND_SLACK_BYTES,
-              "room for whole strides");
+static_assert(RUN_COUNT_MAX <= 2 * STRIDE_BYTES && 2 * STRIDE_BYTES <= EXPAND_SLACK_BYTES,
+              "two strides make any run");
 
 bool expand_runs(struct span runs, uint8_t *to, size_t *size)
 {
@@ -14,26 +15,25 @@ bool expand_runs(struct span runs, uint8_t *to, size_t *size)
     while (in < runs.size) {
         const uint8_t control = runs.data[in++];
         const size_t count = control & RUN_COUNT_MAX;
-        const size_t taken = control & RUN_REPEAT ? 1 : count;
-        const size_t left = runs.size - in;
 
-        if (UNLIKELY(count == 0 || taken > left || out + count > ELEMENT_EXPANDED_MAX))
+        if (UNLIKELY(count == 0 || out + count > ELEMENT_EXPANDED_MAX))
             return false;
         if (control & RUN_REPEAT) {
-            const uint8_t byte = runs.data[in];
+            const uint8_t byte = runs.data[in++];
 
-            for (size_t i = 0; i < count; i += STRIDE_BYTES)
-                memset(to + out + i, byte, STRIDE_BYTES);
-        } else if (count <= STRIDE_BYTES && left >= STRIDE_BYTES) {
-            memcpy(to + out, runs.data + in, STRIDE_BYTES);
+            memset(to + out, byte, STRIDE_BYTES);
+            if (UNLIKELY(count > STRIDE_BYTES))
+                memset(to + out + STRIDE_BYTES, byte, STRIDE_BYTES);
         } else {
-            memmove(to + out, runs.data + in, count); /* Not memcpy, which gcc inlines slowly. */
+            memcpy(to + out, runs.data + in, STRIDE_BYTES);
+            if (UNLIKELY(count > STRIDE_BYTES) && count <= runs.size - in)
+                memcpy(to + out + STRIDE_BYTES, runs.data + in + STRIDE_BYTES, STRIDE_BYTES);
+            in += count;
         }
-        in += taken;
         out += count;
     }
     *size = out;
-    return true;
+    return in == runs.size; /* Else the last run is cut. */
 }
 
 static bool is_name_character(uint8_t c)

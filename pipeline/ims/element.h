@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/codepage.h"
-#include "pipeline/ims/log_format.h"
+#include "pipeline/ims/framing.h"
 
 /* expand_runs() may write this far past what it gives. */
 #define EXPAND_SLACK_BYTES 128
@@ -31,8 +31,8 @@ static inline bool element_next(struct span *rest, struct element *e)
     return true;
 }
 
-/* `to` has room for the result and the slack. False if the data is not valid, or expands to too
- * much. */
+/* RECORD_SLACK_BYTES after the runs are readable, and `to` has room for the result and its own
+ * slack. False if the data is not valid, or expands to too much. */
 MUST_USE bool expand_runs(struct span runs, uint8_t *to, size_t *size);
 
 /* The element's contents: where they lie, or expanded into `room`, of EXPAND_ROOM_BYTES. Not for

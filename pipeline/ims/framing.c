@@ -7,7 +7,7 @@
 /* Reads start small, for callers that want only a record or two, and grow to what still leaves
  * room in a core's cache for the changes made from them. */
 #define FILL_BYTES_LEAST (4 * KIB)
-#define FILL_BYTES_MOST (128 * KIB)
+#define FILL_BYTES_MOST (256 * KIB)
 #define CACHE_LINE_BYTES 64
 
 static const char copy_again[] =
@@ -74,7 +74,7 @@ bool records_open(struct records *r, const char *path, enum framing framing, str
     *r = (struct records){.framing = framing, .least_bytes = RDW_BYTES, .most_bytes = UINT16_MAX};
     if (!file_open(&r->file, path, FILE_READ, err))
         return false;
-    buffer_reserve(&r->window, FILL_BYTES_LEAST + CACHE_LINE_BYTES);
+    buffer_reserve(&r->window, CACHE_LINE_BYTES + FILL_BYTES_LEAST + RECORD_SLACK_BYTES);
     records_seek(r, (struct record_place){0});
     return !r->file.seekable || notice_spool(r, err);
 }
@@ -103,7 +103,8 @@ bool records_fill(struct records *r, size_t *got, struct error *err)
     const size_t kept_at = (size_t)(r->at - r->window.data);
 
     r->window.size = 0;
-    uint8_t *const window = buffer_reserve(&r->window, CACHE_LINE_BYTES + kept + r->fill_bytes);
+    uint8_t *const window =
+        buffer_reserve(&r->window, CACHE_LINE_BYTES + kept + r->fill_bytes + RECORD_SLACK_BYTES);
     /* The kernel copies fastest between addresses that are aligned alike. */
     const size_t start = (size_t)((offset - (uintptr_t)window) % CACHE_LINE_BYTES);
 

@@ -4,11 +4,14 @@
  *            under FRAMING_FIXED it starts with its 4-byte length word, so that one set of offsets
  *            serves every framing. The span gives the length; the word's own form varies.
  * Threads:   a reader belongs to one thread at a time.
+ * Invariant: RECORD_SLACK_BYTES after any record are readable, for moves of a constant size.
  */
 #pragma once
 
 #include "base/file.h"
 #include "pipeline/ims/log_format.h"
+
+#define RECORD_SLACK_BYTES 64
 
 enum framing {
     FRAMING_DETECT,
@@ -77,10 +80,10 @@ static inline void records_pass(struct records *r, struct span record)
 /* What a length word says. An RDW whose ZZ is not zero gives more than any record can have. */
 static inline size_t framing_record_bytes(enum framing framing, const uint8_t *word)
 {
-    const uint32_t value = load_be32(word);
-
-    return framing == FRAMING_LEN4 ? (size_t)value + RDW_BYTES
-                                   : (size_t)(value >> 16) | (size_t)(value & 0xFFFF) << 24;
+    if (UNLIKELY(framing == FRAMING_LEN4))
+        return (size_t)load_be32(word) + RDW_BYTES;
+    /* A branch, since the next record's place would have to wait for any arithmetic. */
+    return LIKELY(load_be16(word + 2) == 0) ? load_be16(word) : SIZE_MAX;
 }
 
 /* The usual case of records_peek(), for records with a length word. If false, call that. */

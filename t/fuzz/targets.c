@@ -174,9 +174,12 @@ static void fuzz_inspect(struct span input)
 static void fuzz_runs(struct span input)
 {
     uint8_t *const room = memory_resize(NULL, EXPAND_ROOM_BYTES, 1);
+    uint8_t *const runs = memory_zeroed(input.size + RECORD_SLACK_BYTES, 1);
     size_t size;
 
-    ASSERT(!expand_runs(input, room, &size) || size <= ELEMENT_EXPANDED_MAX);
+    memcpy(runs, input.data, input.size);
+    ASSERT(!expand_runs(span_of(runs, input.size), room, &size) || size <= ELEMENT_EXPANDED_MAX);
+    free(runs);
     free(room);
 }
 
