@@ -158,8 +158,11 @@ static bool convert(const struct convert_settings *settings, const word_list *in
     conf.capture.dbds = subscriber.engine.conf->dbds;
     conf.capture.dbd_count = subscriber.engine.conf->dbd_count;
     conf.capture.events = &events;
-    return engine_flags_apply(&settings->engine, &subscriber.engine, err) &&
-           run_pipeline(&conf, err);
+    if (!engine_flags_apply(&settings->engine, &subscriber.engine, err))
+        return false;
+    /* A formatter has two blocks in hand, and capture need not be much further ahead. */
+    stream_conf_hold_to(&conf.stream, 2 * subscriber.engine.thread_count + 4);
+    return run_pipeline(&conf, err);
 }
 
 static bool describe_and_convert(const struct convert_settings *settings,

@@ -15,7 +15,7 @@
 
 #include <pthread.h>
 
-#define FEED_PARCELS_MAX DEPTH(4, 1) /* On their way to the merge. */
+#define FEED_PARCELS_MAX DEPTH(2, 1) /* On their way to the merge. */
 
 enum feed_state {
     FEED_BUSY,

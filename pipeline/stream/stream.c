@@ -12,6 +12,12 @@
 #define BLOCK_BYTES_MIN (4 * KIB)
 #define BLOCKS_PER_STREAM 32
 
+void stream_conf_hold_to(struct stream_conf *conf, unsigned block_count)
+{
+    conf->high_percent = MIN(conf->high_percent, block_count * 100 / BLOCKS_PER_STREAM + 1);
+    conf->low_percent = MIN(conf->low_percent, conf->high_percent / 2);
+}
+
 struct stream *stream_create(const struct stream_conf *conf, struct error *err)
 {
     struct stream *const s = NEW(struct stream);
