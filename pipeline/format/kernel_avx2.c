@@ -1,76 +1,23 @@
-/* AVX2 can neither permute nor compress bytes across a vector, so it has no use for a template.
- * Text is translated a window at a time, with masks that tell each field its length and whether it
- * is plain; a number's digits are spread and checked in one vector; and each value is then placed
- * by moves of a fixed size. A field that is not valid goes the portable way alone. */
+/* Runs a galley plan, which galley.h explains. AVX2 can neither permute nor compress bytes across a
+ * vector, so it has no use for a template. A field that is not valid goes the portable way alone.
+ */
 #include "pipeline/format/kernel.h"
 
 #ifdef __x86_64__
 
-#include "base/map.h"
+#include "pipeline/format/galley.h"
 #include "pipeline/format/json_record.h"
 
 #include <immintrin.h>
 
 #define KERNEL __attribute__((target("avx2,bmi,bmi2,lzcnt")))
 #define STEP KERNEL ALWAYS_INLINE
-#define VECTOR_BYTES 32
-#define HALF_BYTES 16
-#define WINDOW_BYTES 64
-#define FIRST_ROW 4 /* Of 16 codes each. Those below hold control characters. */
-#define ROW_COUNT 12
-#define WORD_DIGITS 8
 
-enum method { BY_PORTABLE, BY_OPENING_TEXT, BY_TEXT, BY_LONG_TEXT, BY_PACKED, BY_ZONED, BY_BINARY };
-
-/* The glyphs of one byte, and 0 for the others. Each row is XORed with the one before it in its
- * half of the code page, since a code finds its own row and all of those. */
-struct rows {
-    uint8_t of[ROW_COUNT][HALF_BYTES];
-};
-
-struct text_step {
-    const struct rows *rows;
-    const struct alphabet *alphabet;
-    uint64_t bytes; /* Its own, in the window. */
-    uint64_t kept;  /* Those before them; and they too, unless it loses its trailing blanks. */
-    uint8_t at;
-    uint8_t size_bytes;
-    uint8_t window_bytes;
-};
-
-struct number_step {
-    uint32_t digits; /* A bit for each. */
-    uint32_t zones;  /* Those whose zone must be F. */
-    uint16_t signs;  /* A bit for each nibble that is allowed as its sign. */
-    uint8_t sign_at;
-    uint8_t sign_shift;
-    uint8_t whole_digits;
-    uint8_t decimals;
-    bool is_quoted;
-};
-
-struct binary_step {
-    uint32_t one; /* Ten to the power of its decimals. */
-    uint8_t decimals;
-    uint8_t spare_bits; /* 64 less its own. */
-    bool is_signed;
-    bool is_quoted;
-};
-
-struct slot_step {
-    struct span gap;
-    enum method method;
-    uint32_t offset;
-    union {
-        struct text_step text;
-        struct number_step number;
-        struct binary_step binary;
-    };
-};
-
-struct window {
-    uint64_t marks; /* Not blanks. */
-    uint64_t odd;   /* Not plain. */
+/* What only the unusual steps need. */
+struct run {
+    const struct json_plan *json;
+    struct walk *walk;
+    uint32_t shift;
 };
 
 STEP __m256i load(const void *from)
@@ -93,44 +40,58 @@ STEP uint32_t bits_equal(__m256i v, uint8_t byte)
     return (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(v, splat(byte)));
 }
 
+STEP uint32_t top_bits(__m256i v)
+{
+    return (uint32_t)_mm256_movemask_epi8(v);
+}
+
+STEP __m256i look_up(const uint8_t table[HALF_BYTES], __m256i index)
+{
+    return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)table)),
+                               index);
+}
+
 /* A negative index finds zero, and saturation keeps it negative. */
 STEP __m256i translate(const struct rows *rows, __m256i codes)
 {
-    __m256i index = _mm256_subs_epi8(codes, splat(FIRST_ROW * HALF_BYTES));
-    __m256i text = _mm256_setzero_si256();
+    const __m256i row = _mm256_and_si256(_mm256_srli_epi16(codes, 4), splat(0xF));
+    const __m256i is_in_run = _mm256_cmpgt_epi8(look_up(rows->limits, row),
+                                                _mm256_add_epi8(codes, look_up(rows->shifts, row)));
+    __m256i text =
+        _mm256_and_si256(is_in_run, _mm256_add_epi8(codes, look_up(rows->distances, row)));
+    __m256i index = _mm256_subs_epi8(codes, splat(MARK_ROW_FIRST * HALF_BYTES));
 
-#pragma GCC unroll 12
-    for (size_t i = 0; i < ROW_COUNT; i++) {
-        const __m256i row = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)rows->of[i]));
-
-        if (FIRST_ROW + i == 8)
-            index = _mm256_xor_si256(codes, splat(0x80));
-        text = _mm256_xor_si256(text, _mm256_shuffle_epi8(row, index));
+#pragma GCC unroll 4
+    for (size_t i = 0; i < MARK_ROW_COUNT; i++) {
+        text = _mm256_xor_si256(text, look_up(rows->marks[i], index));
         index = _mm256_subs_epi8(index, splat(HALF_BYTES));
     }
-    return text;
+    return _mm256_or_si256(text, _mm256_cmpeq_epi8(text, _mm256_setzero_si256()));
 }
 
-STEP struct window translate_into(uint8_t *text, const struct rows *rows, const uint8_t *bytes)
+STEP __m256i spell_numbers(const struct number_vector *v, const uint8_t *record, ptrdiff_t shift)
 {
-    const __m256i translated = translate(rows, load(bytes));
+    const __m256i bytes =
+        _mm256_shuffle_epi8(_mm256_loadu2_m128i((const void *)(record + (v->offsets[1] - shift)),
+                                                (const void *)(record + (v->offsets[0] - shift))),
+                            load(v->index));
+    const __m256i nibbles =
+        _mm256_or_si256(_mm256_and_si256(_mm256_srli_epi16(bytes, 4), load(v->high)),
+                        _mm256_and_si256(bytes, load(v->low)));
+    const __m256i traits = _mm256_and_si256(look_up(nibble_traits, nibbles), load(v->traits));
+    const __m256i missing_zone = _mm256_andnot_si256(bytes, load(v->zones));
+    const __m256i has_no_zone = _mm256_cmpgt_epi8(_mm256_srli_epi16(missing_zone, 4), splat(0));
 
-    _mm256_storeu_si256((void *)text, translated);
-    return (struct window){~bits_equal(translated, ' '), bits_equal(translated, 0)};
+    return _mm256_or_si256(_mm256_add_epi8(traits, load(v->bases)), has_no_zone);
 }
 
-/* `bytes` are the step's own. */
-STEP struct window open_window(const struct text_step *t, const uint8_t *bytes, uint8_t *text)
+STEP void spell(__m256i *restrict galley, const struct galley_section *section,
+                struct vector_range wanted, const uint8_t *record, ptrdiff_t shift)
 {
-    const struct window first = translate_into(text, t->rows, bytes - t->at);
-
-    if (t->window_bytes <= VECTOR_BYTES)
-        return first;
-
-    const struct window second =
-        translate_into(text + VECTOR_BYTES, t->rows, bytes - t->at + VECTOR_BYTES);
-    return (struct window){first.marks | second.marks << VECTOR_BYTES,
-                           first.odd | second.odd << VECTOR_BYTES};
+    for (size_t i = wanted.text_start; i < wanted.text_end; i++)
+        galley[i] = translate(&section->rows, load(record + (section->text_offsets[i] - shift)));
+    for (size_t i = wanted.number_start; i < wanted.number_end; i++)
+        galley[SECTION_VECTORS + i] = spell_numbers(&section->numbers[i], record, shift);
 }
 
 /* Puts each `odd` character of `text` by the glyph of its code, and the rest again after it. `to`
@@ -155,101 +116,77 @@ STEP uint8_t *mend(uint8_t *to, const struct alphabet *a, const uint8_t *codes, 
     return to + (size - done);
 }
 
-STEP uint8_t *put_text(uint8_t *to, const struct text_step *step, const uint8_t *bytes,
-                       struct window w, const uint8_t *text)
+/* Of up to two vectors. */
+STEP uint8_t *put_any_text(uint8_t *to, const struct alphabet *a, const struct galley_step *s,
+                           const uint8_t *codes, const uint8_t *text, uint8_t blank)
 {
-    const struct text_step t = *step;
-    const size_t size = WINDOW_BYTES - _lzcnt_u64((w.marks & t.bytes) | t.kept) - t.at;
+    const uint64_t lanes =
+        s->method == BY_TEXT ? s->lanes : (uint64_t)s->lanes << VECTOR_BYTES | UINT32_MAX;
+    const __m256i first = load(text);
+    const __m256i second = load(text + VECTOR_BYTES);
+    const uint64_t blanks = bits_equal(first, blank) | (uint64_t)bits_equal(second, blank)
+                                                           << VECTOR_BYTES;
+    const uint64_t odd = (top_bits(first) | (uint64_t)top_bits(second) << VECTOR_BYTES) & lanes;
 
-    *to++ = '"';
-    move(to, text + t.at);
-    if (UNLIKELY(t.size_bytes > VECTOR_BYTES))
-        move(to + VECTOR_BYTES, text + t.at + VECTOR_BYTES);
-    if (LIKELY((w.odd & t.bytes) == 0))
-        to += size;
-    else if (t.alphabet->nulls_are_blanks || /* Its trailing X'00's are not among the blanks. */
-             (to = mend(to, t.alphabet, bytes, text + t.at, size, (w.odd & t.bytes) >> t.at)) ==
-                 NULL)
+    /* Its trailing X'00's would not be among the blanks. */
+    if (odd != 0 && a->nulls_are_blanks)
         return NULL;
-    *to = '"';
-    return to + 1;
+    move(to, text);
+    move(to + VECTOR_BYTES, text + VECTOR_BYTES);
+    return mend(to, a, codes, text, 2 * VECTOR_BYTES - _lzcnt_u64(~blanks & lanes), odd);
 }
 
-KERNEL static uint8_t *put_long_text(uint8_t *to, const struct json_plan *p, const struct node *n,
-                                     const struct text_step *t, const uint8_t *bytes)
+KERNEL static uint8_t *put_long_text(uint8_t *to, const struct alphabet *a, const struct rows *rows,
+                                     struct span rest, bool trims)
 {
-    struct span rest = span_of(bytes, n->size_bytes);
     uint8_t text[2 * VECTOR_BYTES] = {0};
 
-    if (p->plan->options->strip_trailing_blanks)
-        rest = text_without_trailing_blanks(FIELD_TEXT, t->alphabet, rest);
-    *to++ = '"';
-    for (size_t size; rest.size > 0; rest = span_from(rest, size)) {
-        const uint64_t odd = translate_into(text, t->rows, rest.data).odd;
+    if (trims)
+        rest = text_without_trailing_blanks(FIELD_TEXT, a, rest);
+    for (size_t size; to != NULL && rest.size > 0; rest = span_from(rest, size)) {
+        const __m256i translated = translate(rows, load(rest.data));
 
         size = MIN(rest.size, VECTOR_BYTES);
-        move(to, text);
-        to = mend(to, t->alphabet, rest.data, text, size, _bzhi_u64(odd, (uint32_t)size));
-        if (to == NULL)
-            return NULL;
+        _mm256_storeu_si256((void *)text, translated);
+        _mm256_storeu_si256((void *)to, translated);
+        to = mend(to, a, rest.data, text, size, _bzhi_u32(top_bits(translated), (uint32_t)size));
     }
-    *to++ = '"';
     return to;
 }
 
-STEP void put_digits(uint8_t *to, const uint8_t *digits, size_t most)
+/* Any step but a binary one, with its `after`. */
+KERNEL static __attribute__((noinline)) uint8_t *
+put_unusual(uint8_t *to, const struct run *r, const struct galley_step *s, const uint8_t *galley)
 {
-    memcpy(to, digits, HALF_BYTES);
-    if (UNLIKELY(most > HALF_BYTES))
-        memcpy(to + HALF_BYTES, digits + HALF_BYTES, HALF_BYTES);
+    const struct galley_plan *const g = r->json->kernel_plan;
+    const struct slot at = slot_shifted(r->json->plan->slots[s - g->steps], r->shift);
+    const struct alphabet *const a = r->json->nodes[at.node->index].escaped;
+    const struct span bytes = span_slice(r->walk->record, at.offset, at.node->size_bytes);
+    uint8_t *end = NULL;
+
+    if (s->method == BY_TEXT || s->method == BY_TWO_VECTORS)
+        end = put_any_text(to, a, s, bytes.data, galley + s->at, g->blank);
+    else if (s->method == BY_LONG_TEXT)
+        end = put_long_text(to, a, &g->sections[g->seats[s - g->steps].section].rows, bytes,
+                            g->blank != 0);
+    if (end != NULL)
+        return literal_put(end, span_of(s->after, s->after_bytes));
+
+    /* The portable way writes its own quotes, if it has any. */
+    return literal_put(json_put_slot(to - s->is_quoted, r->json, r->walk, at),
+                       span_from(span_of(s->after, s->after_bytes), s->is_quoted));
 }
 
-/* `room` has a zero before the place of the digits, for a number that has no whole part. */
-STEP uint8_t *put_number(uint8_t *to, const struct number_step *step, const uint8_t *bytes,
-                         __m256i digits, uint32_t bad_zones, uint8_t *room)
+STEP uint8_t *put_number(uint8_t *to, const struct number_step *n, const uint8_t *figures)
 {
-    const struct number_step n = *step;
-    const unsigned sign = bytes[n.sign_at] >> n.sign_shift & 0xF;
-    const uint32_t over_nine = (uint32_t)_mm256_movemask_epi8(_mm256_cmpgt_epi8(digits, splat(9)));
-    const uint32_t significant = ~bits_equal(digits, 0) & n.digits;
-    const int first = MIN((int)_tzcnt_u32(significant), n.whole_digits - 1);
-    uint8_t *const text = room + VECTOR_BYTES;
+    const uint32_t zeros = bits_equal(load(figures), '0');
+    const uint32_t first = _tzcnt_u32((zeros & n->droppable) + 1);
+    const size_t count = n->figure_count;
+    const bool is_negative = figures[count] & n->is_signed & ((~zeros & n->digits) != 0);
 
-    if (UNLIKELY((over_nine & n.digits) | bad_zones | (~n.signs >> sign & 1)))
-        return NULL;
-    _mm256_storeu_si256((void *)text, _mm256_or_si256(digits, splat('0')));
-    if (UNLIKELY(n.is_quoted))
-        *to++ = '"';
     *to = '-';
-    to += (SIGNS_NEGATIVE >> sign & 1) & (significant != 0);
-    put_digits(to, text + first, n.whole_digits);
-    to += n.whole_digits - first;
-    if (n.decimals > 0) {
-        *to++ = '.';
-        put_digits(to, text + n.whole_digits, n.decimals);
-        to += n.decimals;
-    }
-    if (UNLIKELY(n.is_quoted))
-        *to++ = '"';
-    return to;
-}
-
-STEP uint8_t *put_packed(uint8_t *to, const struct number_step *n, const uint8_t *bytes,
-                         uint8_t *room)
-{
-    const __m256i wide = _mm256_cvtepu8_epi16(_mm_loadu_si128((const void *)bytes));
-    const __m256i both = _mm256_or_si256(_mm256_srli_epi16(wide, 4), _mm256_slli_epi16(wide, 8));
-
-    return put_number(to, n, bytes, _mm256_and_si256(both, splat(0xF)), 0, room);
-}
-
-STEP uint8_t *put_zoned(uint8_t *to, const struct number_step *n, const uint8_t *bytes,
-                        uint8_t *room)
-{
-    const __m256i zoned = load(bytes);
-    const uint32_t bad_zones = ~bits_equal(_mm256_or_si256(zoned, splat(0xF)), 0xFF) & n->zones;
-
-    return put_number(to, n, bytes, _mm256_and_si256(zoned, splat(0xF)), bad_zones, room);
+    move(to + is_negative, figures + first);
+    return to + is_negative + (count - first);
 }
 
 STEP uint8_t *put_binary(uint8_t *to, const struct binary_step *step, const uint8_t *bytes)
@@ -259,8 +196,6 @@ STEP uint8_t *put_binary(uint8_t *to, const struct binary_step *step, const uint
     const uint64_t negative = -(at_top >> 63 & b.is_signed);
     const uint64_t magnitude = ((at_top ^ negative) - negative) >> b.spare_bits;
 
-    *to = '"';
-    to += b.is_quoted;
     *to = '-';
     to -= negative;
     if (b.decimals == 0) {
@@ -270,168 +205,79 @@ STEP uint8_t *put_binary(uint8_t *to, const struct binary_step *step, const uint
         *to++ = '.';
         to = put_last_digits(to, (uint32_t)(magnitude % b.one), b.decimals);
     }
+    return to;
+}
+
+STEP uint8_t *put_steps(uint8_t *to, const struct run *r, const struct galley_step *s,
+                        const struct galley_step *end, const uint8_t *galley, __m256i blanks)
+{
+    do {
+        const uint8_t *const spelt = galley + s->at;
+        const __m256i value = load(spelt);
+        const uint32_t lanes = s->lanes;
+        const bool is_plain = (top_bits(value) & lanes) == 0;
+
+        if (LIKELY(is_plain && s->method == BY_TEXT)) {
+            _mm256_storeu_si256((void *)to, value);
+            to += VECTOR_BYTES - _lzcnt_u32(~top_bits(_mm256_cmpeq_epi8(value, blanks)) & lanes);
+        } else if (LIKELY(is_plain && s->method == BY_NUMBER)) {
+            to = put_number(to, &s->number, spelt);
+        } else if (s->method == BY_BINARY) {
+            to = put_binary(to, &s->binary, r->walk->record.data + (s->binary.offset - r->shift));
+        } else {
+            to = put_unusual(to, r, s, galley);
+            continue;
+        }
+        to = literal_put(to, span_of(s->after, s->after_bytes));
+    } while (++s != end);
+    return to;
+}
+
+STEP uint8_t *put_run(uint8_t *to, const struct run *r, uint32_t first, uint32_t end)
+{
+    const struct galley_plan *const g = r->json->kernel_plan;
+    const struct galley_section *section = &g->sections[g->seats[first].section];
+    __m256i galley[2 * SECTION_VECTORS + 2]; /* A move may start at the last lane. */
+
     *to = '"';
-    return to + b.is_quoted;
-}
+    to += g->steps[first].is_quoted;
+    for (uint32_t stop; first < end; first = stop, section++) {
+        stop = MIN(section->end_slot, end);
 
-STEP uint8_t *put_gap(uint8_t *to, struct span gap)
-{
-    if (UNLIKELY(gap.size > VECTOR_BYTES))
-        return literal_put(to, gap);
-    move(to, gap.data);
-    return to + gap.size;
-}
-
-/* A run may start after the step that opens its first window. */
-KERNEL static struct window open_first_window(const struct slot_step *s,
-                                              const struct slot_step *end, const uint8_t *record,
-                                              uint32_t shift, uint8_t *text)
-{
-    for (; s != end && s->method != BY_OPENING_TEXT; s++)
-        if (s->method == BY_TEXT)
-            return open_window(&s->text, record + (s->offset - shift), text);
-    return (struct window){0};
+        const struct vector_range from = g->seats[first].vectors;
+        const struct vector_range until = g->seats[stop - 1].vectors;
+        spell(galley, section,
+              (struct vector_range){from.text_start, until.text_end, from.number_start,
+                                    until.number_end},
+              r->walk->record.data, r->shift);
+        to = put_steps(to, r, g->steps + first, g->steps + stop, (const uint8_t *)galley,
+                       splat(g->blank));
+    }
+    return to - (g->steps[end - 1].after_bytes - g->steps[end - 1].is_quoted);
 }
 
 KERNEL static uint8_t *put_slots(uint8_t *to, const struct json_plan *p, struct walk *w,
                                  uint32_t first, uint32_t end, uint32_t shift)
 {
-    const struct slot_step *const steps = p->kernel_plan;
-    const uint8_t *const record = w->record.data;
-    _Alignas(WINDOW_BYTES) uint8_t text[2 * WINDOW_BYTES];
-    _Alignas(WINDOW_BYTES) uint8_t room[3 * VECTOR_BYTES];
-    struct window window = {0};
+    return put_run(to, &(struct run){p, w, shift}, first, end);
+}
 
-    if (first > 0)
-        window = open_first_window(steps + first, steps + end, record, shift, text);
-    room[VECTOR_BYTES - 1] = '0';
-    for (const struct slot_step *s = steps + first;; to = put_gap(to, s->gap)) {
-        const uint8_t *const bytes = record + (s->offset - shift);
-        uint8_t *written = NULL;
-
-        if (s->method == BY_TEXT) {
-            written = put_text(to, &s->text, bytes, window, text);
-        } else if (s->method == BY_OPENING_TEXT) {
-            window = open_window(&s->text, bytes, text);
-            written = put_text(to, &s->text, bytes, window, text);
-        } else if (s->method == BY_PACKED) {
-            written = put_packed(to, &s->number, bytes, room);
-        } else if (s->method == BY_ZONED) {
-            written = put_zoned(to, &s->number, bytes, room);
-        } else if (s->method == BY_BINARY) {
-            written = put_binary(to, &s->binary, bytes);
-        } else if (s->method == BY_LONG_TEXT) {
-            written = put_long_text(to, p, p->plan->slots[s - steps].node, &s->text, bytes);
-        }
-        to = LIKELY(written != NULL)
-                 ? written
-                 : json_put_slot(to, p, w, slot_shifted(p->plan->slots[s - steps], shift));
-        if (++s == steps + end)
-            return to;
-    }
+KERNEL static inline uint8_t *put_whole(uint8_t *to, const struct json_plan *p, struct walk *w)
+{
+    if (UNLIKELY(p->kernel_plan == NULL))
+        return json_put_whole(to, p, w);
+    return put_run(to, &(struct run){p, w, 0}, 0, p->plan->slot_count);
 }
 
 KERNEL static void write_record(struct formatter *f, const struct record *r, struct buffer *b,
                                 struct error *err)
 {
-    json_write_record(f, r, b, err, json_put_whole);
-}
-
-static const struct rows *rows_of(struct arena *arena, struct map *known, const struct alphabet *a)
-{
-    void **const entry = map_slot(known, span_of(&a, sizeof a));
-
-    if (*entry != NULL)
-        return *entry;
-
-    struct rows *const rows = *entry = ARENA_NEW(arena, struct rows);
-    for (size_t code = FIRST_ROW * HALF_BYTES; code < COUNT_OF(a->single); code++) {
-        const size_t row = code / HALF_BYTES - FIRST_ROW;
-        const uint8_t plain = a->single[code].size == 1 ? a->single[code].utf8[0] : 0;
-
-        rows->of[row][code % HALF_BYTES] ^= plain;
-        if ((code + HALF_BYTES) % 0x80 >= HALF_BYTES)
-            rows->of[row + 1][code % HALF_BYTES] = plain;
-    }
-    return rows;
-}
-
-/* `*opener` is the step that opened the latest window, and knows how much of it is used. */
-static void plan_text(struct slot_step *s, size_t size, bool trims, struct slot_step **opener)
-{
-    const struct slot_step *const o = *opener;
-
-    if (o == NULL || o->text.rows != s->text.rows || s->offset < o->offset ||
-        s->offset + size > o->offset + WINDOW_BYTES)
-        *opener = s;
-    s->method = *opener == s ? BY_OPENING_TEXT : BY_TEXT;
-    s->text.at = (uint8_t)(s->offset - (*opener)->offset);
-    s->text.size_bytes = (uint8_t)size;
-    s->text.bytes = UINT64_MAX >> (WINDOW_BYTES - size) << s->text.at;
-    s->text.kept = ((UINT64_C(1) << s->text.at) - 1) | (trims ? 0 : s->text.bytes);
-    s->text.window_bytes = *opener == s ? 0 : WINDOW_BYTES;
-    (*opener)->text.window_bytes = (uint8_t)MAX((*opener)->text.window_bytes, s->text.at + size);
-}
-
-static void plan_binary(struct slot_step *s, const struct field *f, bool is_quoted)
-{
-    if (f->scale < 0 || f->scale > WORD_DIGITS)
-        return;
-    s->method = BY_BINARY;
-    s->binary = (struct binary_step){1, (uint8_t)f->scale, (uint8_t)(64 - 8 * f->size_bytes),
-                                     f->sign != SIGN_NONE, is_quoted};
-    for (int i = 0; i < f->scale; i++)
-        s->binary.one *= 10;
-}
-
-static void plan_number(struct slot_step *s, const struct field *f, bool is_quoted)
-{
-    const unsigned count = field_digits_held(f);
-    const uint8_t sign_at = (uint8_t)(f->sign == SIGN_LEADING ? 0 : f->size_bytes - 1);
-    const uint32_t digits = UINT32_MAX >> (VECTOR_BYTES - count);
-
-    if (f->is_national || f->sign >= SIGN_TRAILING_SEPARATE || f->scale < 0 ||
-        f->scale > (int)count)
-        return;
-    s->method = f->type == FIELD_PACKED ? BY_PACKED : BY_ZONED;
-    s->number = (struct number_step){
-        .digits = digits,
-        .zones = f->sign == SIGN_NONE ? digits : digits & ~(1U << sign_at),
-        .signs = f->sign == SIGN_NONE ? SIGNS_NONE : SIGNS_ANY,
-        .sign_at = sign_at,
-        .sign_shift = f->type == FIELD_ZONED ? 4 : 0,
-        .whole_digits = (uint8_t)((int)count - f->scale),
-        .decimals = (uint8_t)f->scale,
-        .is_quoted = is_quoted,
-    };
+    json_write_record(f, r, b, err, put_whole);
 }
 
 static const void *compile(struct arena *arena, const struct json_plan *p)
 {
-    struct slot_step *const steps = ARENA_ARRAY(arena, struct slot_step, p->plan->slot_count);
-    struct slot_step *opener = NULL;
-    struct map known_rows = {0};
-
-    for (uint32_t i = 0; i < p->plan->slot_count; i++) {
-        const struct node *const n = p->plan->slots[i].node;
-        const struct json_node *const j = &p->nodes[n->index];
-        struct slot_step *const s = &steps[i];
-
-        *s = (struct slot_step){json_gap_before(p, i), BY_PORTABLE, p->plan->slots[i].offset};
-        if (j->shortcut == SHORTCUT_DECIMAL && n->field->type == FIELD_BINARY) {
-            plan_binary(s, n->field, j->quotes_number);
-        } else if (j->shortcut == SHORTCUT_DECIMAL) {
-            plan_number(s, n->field, j->quotes_number);
-        } else if (j->shortcut == SHORTCUT_TEXT && n->field->type == FIELD_TEXT) {
-            s->method = BY_LONG_TEXT;
-            s->text.alphabet = j->escaped;
-            s->text.rows = rows_of(arena, &known_rows, j->escaped);
-            if (n->size_bytes <= WINDOW_BYTES)
-                plan_text(s, n->size_bytes, p->plan->options->strip_trailing_blanks, &opener);
-        }
-    }
-    map_free(&known_rows);
-    return steps;
+    return galley_compile(arena, p);
 }
 
 static bool is_supported(void)
