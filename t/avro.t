@@ -26,7 +26,7 @@ AVRO = scripting.SOURCE + scripting.TARGET.replace("JSON", "AVRO")
 def in_avro(*arguments):
     """Every kernel must give the same bytes."""
     outputs = {weir("convert", *arguments, "--format=avro", env={"WEIR_KERNEL": name}).out
-               for name in kernels() if name != "avx2"}  # Which for Avro is the portable one.
+               for name in kernels()}
     equal(len(outputs), 1, "counts of different outputs")
     return read(outputs.pop())
 

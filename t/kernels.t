@@ -6,11 +6,32 @@ import random
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
+import imslog
+from dbdsource import dbd
 from extracts import convert, copybook, extract, on_every_kernel, script, spelt
-from random_layouts import Layout, MixedText, Number, Text
-from weirtest import SEED, equal, main, test, weir
+from random_layouts import Layout, MixedText, Number, PlainText, Text
+from weirtest import SEED, equal, main, test, weir, write
 
 ROUNDS = int(os.environ.get("WEIR_ROUNDS", "40"))
+
+
+class Segment:
+    """Its first field is its key. Nearly all its values are plain, as most real ones are."""
+
+    def __init__(self, name, rng):
+        self.name, self.rng = name, rng
+        self.fields = [rng.choice([PlainText, Number])(rng) for _ in range(rng.randint(1, 50))]
+
+    def statements(self, parent):
+        return [f"SEGM NAME={self.name},PARENT={parent},BYTES={sum(f.size for f in self.fields)}",
+                f"FIELD NAME=(K,SEQ,U),START=1,BYTES={self.fields[0].size}"]
+
+    def flag(self):
+        entries = [f"       05 F{i} {field.clause}.\n" for i, field in enumerate(self.fields)]
+        return f"--copybook={self.name}={write(f'{self.name}.cpy', ''.join(entries))}"
+
+    def draw(self):
+        return [field.draw(self.rng) for field in self.fields]
 
 
 @test
@@ -26,6 +47,33 @@ def valid_values():
             for field, (data, wanted), got in zip(fields, row, change["after_image"].values(),
                                                   strict=True):
                 equal(got, wanted, f"{field.clause} holding {data.hex()}")
+
+
+@test
+def whole_lines():
+    """Keys, after images and before images each show their own values, in any mix of operations"""
+    rng = random.Random(SEED)
+    for _ in range(ROUNDS // 2):
+        top, low = (Segment(name, rng) for name in ("TOP", "LOW"))
+        log, wanted = imslog.Log(), []
+        for _ in range(60):
+            own = rng.choice([top, low])
+            parent, after, before = top.draw(), own.draw(), own.draw()
+            images = rng.choice([{"after_image": after}, {"before_image": before},
+                                 {"after_image": after, "before_image": before}])
+            data = [b"".join(raw for raw, _ in image) for image in images.values()]
+            key = (parent[0][0] if own is low else b"") + data[0][:own.fields[0].size]
+            call = (imslog.replace if len(data) == 2 else
+                    imslog.insert if "after_image" in images else imslog.delete)
+            log.commit(call("TESTDB", own.name, *data, key=key))
+            wanted.append({name: {f"f{i}": value for i, (_, value) in enumerate(image)}
+                           for name, image in images.items()})
+            if own is low:
+                wanted[-1]["parent_key"] = {"top": {"f0": parent[0][1]}}
+        result = on_every_kernel(f"--dbd={dbd(*top.statements('0'), *low.statements('TOP'))}",
+                                 top.flag(), low.flag(), "--ccsid=37", write("log", log.bytes()))
+        equal([{name: change[name] for name in change if name.endswith(("_image", "_key"))}
+               for change in spelt(result)], wanted)
 
 
 @test

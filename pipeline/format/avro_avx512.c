@@ -39,6 +39,11 @@ STEP bool translate(uint8_t *to, struct span codes, const struct table *narrow)
     return wide == 0;
 }
 
+STEP uint8_t *put_text(uint8_t *to, const struct narrow_alphabet *a, struct span codes, bool strips)
+{
+    return put_translated(to, a, codes, strips, translate);
+}
+
 /* Sets a bit of `*faults` for each word that is invalid or unusual. */
 STEP __m512i read_numbers(const struct panel_numbers *n, __m512i window, __mmask8 *faults)
 {
@@ -190,7 +195,7 @@ STEP uint8_t *put_panel(uint8_t *to, const struct avro_panel *p, const uint8_t *
 KERNEL uint8_t *avro_put_run_avx512(uint8_t *to, const struct avro_plan *p, struct walk *w,
                                     uint32_t first, uint32_t end, uint32_t shift)
 {
-    return avro_run(to, p, w, first, end, shift, translate, put_panel);
+    return avro_run(to, p, w, first, end, shift, put_text, put_panel);
 }
 
 #endif

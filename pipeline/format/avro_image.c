@@ -8,30 +8,10 @@ uint8_t *avro_put_slot(uint8_t *to, const struct avro_plan *p, struct walk *w, s
     return avro_put_value(to, &value, p->nodes[at.node->index].type);
 }
 
-ALWAYS_INLINE bool translate(uint8_t *restrict to, struct span codes, const struct table *narrow)
-{
-    unsigned seen = 0;
-
-    /* In whole steps, since most fields then take the same number whatever their length. */
-    for (size_t done = 0; done < codes.size; done += WORD_BYTES) {
-        uint64_t word = 0;
-
-#pragma GCC unroll 8
-        for (size_t i = 0; i < WORD_BYTES; i++)
-            word |= (uint64_t)narrow->bytes[codes.data[done + i]] << 8 * i;
-
-        const size_t spare_bits = 8 * (WORD_BYTES - MIN(codes.size - done, (size_t)WORD_BYTES));
-        seen |= (word << spare_bits & EACH_BYTE(NOT_NARROW)) != 0;
-        word = htole64(word);
-        memcpy(to + done, &word, sizeof word);
-    }
-    return seen == 0;
-}
-
 uint8_t *avro_put_run_portable(uint8_t *to, const struct avro_plan *p, struct walk *w,
                                uint32_t first, uint32_t end, uint32_t shift)
 {
-    return avro_run(to, p, w, first, end, shift, translate, NULL);
+    return avro_run(to, p, w, first, end, shift, put_text_by_table, NULL);
 }
 
 static uint8_t *put_move(uint8_t *to, const struct avro_plan *p, struct walk *w,

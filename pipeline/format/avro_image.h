@@ -11,6 +11,7 @@
 
 #include "pipeline/format/avro.h"
 #include "pipeline/format/parts.h"
+#include "pipeline/format/rows.h"
 #include "pipeline/format/template.h"
 
 #define NOT_NARROW 0x80
@@ -31,6 +32,7 @@ struct narrow_alphabet {
     struct table bytes;        /* With NOT_NARROW set, unless the character is this one byte. */
     struct table second_bytes; /* 0 unless it has just two. */
     struct alphabet trimming;
+    struct rows rows;
 };
 
 /* A part of a panel, as a bit for each lane and word. */
@@ -71,6 +73,7 @@ struct avro_node {
 };
 
 struct avro_plan;
+struct kernel;
 
 /* Writes the slots from `first` up to `end`, which lie `shift` bytes before their offsets. */
 typedef uint8_t *avro_run_writer(uint8_t *to, const struct avro_plan *p, struct walk *w,
@@ -91,29 +94,15 @@ struct avro_plan {
 
 /* The plans of ROLE_IMAGE and ROLE_KEY_IMAGE write the same type of record. */
 const struct avro_plan *avro_plan_compile(struct arena *arena, const struct plans *plans,
-                                          enum plan_role role, bool has_avx512);
+                                          enum plan_role role, const struct kernel *kernel);
 /* Sets all but their gaps and panels. */
 void avro_steps_compile(struct arena *arena, const struct avro_plan *p, struct avro_step *steps);
 
 avro_run_writer avro_put_run_portable;
-avro_run_writer avro_put_run_avx512; /* On x86-64 only. */
+avro_run_writer avro_put_run_avx2;   /* On x86-64 only. */
+avro_run_writer avro_put_run_avx512; /* Likewise. */
 /* One value, by the walk. */
 uint8_t *avro_put_slot(uint8_t *to, const struct avro_plan *p, struct walk *w, struct slot at);
-/* For a record that is not one run of all the slots. */
+/* Begins the walk, for a record that is not one run of all the slots. Here as for a run, bytes up
+ * to BLOCK_SLACK_BYTES from either end of the record must be readable. */
 uint8_t *avro_put_moves(uint8_t *to, const struct avro_plan *p, struct walk *w, struct span record);
-
-/* Walks the record from beginning to end, so that the walk then holds its faults. Bytes up to
- * BLOCK_SLACK_BYTES from either end of the record must be readable. */
-static inline uint8_t *avro_put_image(uint8_t *to, const struct avro_plan *p, struct walk *w,
-                                      struct span record)
-{
-    if (LIKELY(record.size >= p->plan->whole_bytes)) {
-        walk_begin_whole(w, p->plan, record);
-        to = p->put_run(literal_put(to, p->lead), p, w, 0, p->plan->slot_count, 0);
-        to = literal_put(to, p->tail);
-    } else {
-        to = avro_put_moves(to, p, w, record);
-    }
-    walk_end(w);
-    return to;
-}

@@ -140,21 +140,17 @@ static const struct avro_node *describe_nodes(struct arena *arena, const struct 
 }
 
 static void choose_kernel(struct arena *arena, struct avro_plan *p, struct avro_step *steps,
-                          bool has_avx512)
+                          const struct kernel *kernel)
 {
     avro_steps_compile(arena, p, steps);
     p->steps = steps;
-    p->put_run = avro_put_run_portable;
-#ifdef __x86_64__
-    if (has_avx512)
-        p->put_run = avro_put_run_avx512;
-#endif
-    if (has_avx512 && p->plan->slot_count <= KERNEL_SLOTS_MAX)
+    p->put_run = kernel->put_avro_run;
+    if (kernel->has_avro_panels && p->plan->slot_count <= KERNEL_SLOTS_MAX)
         avro_panels_compile(arena, p->plan, steps);
 }
 
 const struct avro_plan *avro_plan_compile(struct arena *arena, const struct plans *plans,
-                                          enum plan_role role, bool has_avx512)
+                                          enum plan_role role, const struct kernel *kernel)
 {
     const struct plan *const plan = plans->by_role[role];
     struct avro_plan *const p = ARENA_NEW(arena, struct avro_plan);
@@ -177,7 +173,7 @@ const struct avro_plan *avro_plan_compile(struct arena *arena, const struct plan
     };
     for (size_t i = 1; i < plan->slot_count; i++)
         steps[i].gap = span_slice(skeleton, d.slot_at[i - 1], d.slot_at[i] - d.slot_at[i - 1]);
-    choose_kernel(arena, p, steps, has_avx512);
+    choose_kernel(arena, p, steps, kernel);
     buffer_free(&d.skeleton);
     free(d.extents);
     free(d.slot_at);

@@ -4,21 +4,16 @@
 #include "pipeline/format/json_envelope.h"
 #include "pipeline/format/kernel.h"
 
-#define FRAME_BYTES (4 + SECTION_COUNT + 2 * DBD_LEVELS_MAX + 1) /* Branches outside any part. */
-
-struct avro_description {
-    struct envelope envelopes[2][3]; /* By whether it is a row, and by operation. */
-    const struct avro_plan *plans[ROLE_COUNT];
-};
-
-/* One datum, while it is written. */
-struct datum {
-    struct formatter *formatter;
+/* A line, while it is laid out. */
+struct layer {
+    struct arena *arena;
+    const struct format *format;
     const struct record *record;
-    const struct avro_description *descriptions;
     const struct part *next;
     const struct part *end;
-    struct error *err;
+    struct line *line;
+    struct line_part *laid; /* The next to fill. */
+    struct buffer bytes;    /* Since the last piece or part. */
 };
 
 static struct span take_literal(struct arena *arena, struct buffer *bytes, struct envelope *e)
@@ -36,7 +31,7 @@ static struct envelope compile_envelope(struct arena *arena, const struct output
 {
     struct envelope_piece *const pieces =
         ARENA_ARRAY(arena, struct envelope_piece, options->tag_count);
-    struct envelope e = {.pieces = pieces, .room_bytes = FRAME_BYTES + AVRO_SLACK_BYTES};
+    struct envelope e = {.pieces = pieces, .room_bytes = AVRO_SLACK_BYTES};
     struct buffer bytes = {0};
 
     for (size_t i = 0; i < options->tag_count; i++) {
@@ -60,22 +55,87 @@ static struct envelope compile_envelope(struct arena *arena, const struct output
     return e;
 }
 
-static const struct avro_description *describe(struct format *f, struct error *err)
+/* A member that holds the next part if that is the one named, and else null. */
+static void lay_out_part(struct layer *l, enum section section, const struct description *of)
 {
-    const struct kernel *const kernel = kernel_choose(err);
-    struct avro_description *const all =
-        ARENA_ARRAY(&f->arena, struct avro_description, f->conf->description_count);
+    const struct avro_plan *const *const plans = l->format->compiled;
+    const struct part *const part = l->next;
+    const bool is_there = part != l->end && part->section == section && part->description == of;
 
-    for (size_t i = 0; kernel != NULL && i < f->conf->description_count; i++) {
-        for (size_t is_row = 0; is_row < 2; is_row++)
-            for (enum operation op = OPERATION_INSERT; op <= OPERATION_DELETE; op++)
-                all[i].envelopes[is_row][op] = compile_envelope(
-                    &f->arena, &f->conf->options, &f->conf->descriptions[i], op, is_row);
-        for (enum plan_role role = 0; role < ROLE_COUNT; role++)
-            all[i].plans[role] = avro_plan_compile(&f->arena, &f->court.plans[i], role,
-                                                   strcmp(kernel->name, "avx512") == 0);
+    buffer_add_byte(&l->bytes, is_there ? BRANCH_VALUE : BRANCH_NULL);
+    if (!is_there)
+        return;
+
+    const struct avro_plan *const plan = plans[of->index * ROLE_COUNT + part->role];
+    buffer_add(&l->bytes, plan->lead);
+    *l->laid = line_part_of(l->record, l->next++);
+    l->laid->literal = literal_copy(l->arena, buffer_span(&l->bytes));
+    l->laid->tail = plan->tail;
+    l->laid->whole_bytes = plan->plan->whole_bytes;
+    l->laid++->plan.avro = plan;
+    l->line->room_bytes += l->bytes.size + plan->room_bytes;
+    l->bytes.size = 0;
+}
+
+static void lay_out_ancestors(struct layer *l, enum section section,
+                              const struct description *nearest)
+{
+    if (nearest->parent != NULL)
+        lay_out_ancestors(l, section, nearest->parent);
+    lay_out_part(l, section, nearest);
+}
+
+static void lay_out_section(struct layer *l, enum section section)
+{
+    const struct description *const own = l->record->description;
+    const bool is_there = l->next != l->end && l->next->section == section;
+
+    if (!avro_has_section(own, &l->format->conf->options, section))
+        return;
+    if (!section_is_of_ancestors(section)) {
+        lay_out_part(l, section, own);
+        return;
     }
-    return kernel != NULL ? all : NULL;
+    buffer_add_byte(&l->bytes, is_there ? BRANCH_VALUE : BRANCH_NULL);
+    if (is_there)
+        lay_out_ancestors(l, section, own->parent);
+}
+
+/* A boolean that is true or null. */
+static void add_mark(struct buffer *bytes, bool is_set)
+{
+    buffer_add_byte(bytes, is_set ? BRANCH_VALUE : BRANCH_NULL);
+    if (is_set)
+        buffer_add_byte(bytes, true);
+}
+
+static void lay_out(struct arena *arena, const struct format *f, const struct record *r,
+                    struct line *line)
+{
+    struct parts parts;
+
+    parts_of(r, &f->conf->options, &parts);
+
+    struct layer l = {arena,
+                      f,
+                      r,
+                      parts.items,
+                      parts.items + parts.count,
+                      line,
+                      ARENA_ARRAY(arena, struct line_part, parts.count)};
+    line->parts = l.laid;
+    line->envelope = compile_envelope(arena, &f->conf->options, r->description,
+                                      r->change->operation, r->unit->flags & UNIT_ROWS);
+    buffer_add(&l.bytes, line->envelope.ending);
+    add_mark(&l.bytes, r->unit->flags & UNIT_LATE);
+    add_mark(&l.bytes, r->change->flags & CHANGE_CASCADE);
+    for (enum section section = 0; section < SECTION_COUNT; section++)
+        lay_out_section(&l, section);
+    buffer_add_byte(&l.bytes, BRANCH_NULL); /* Of "invalid". */
+    line->parts_end = l.laid;
+    line->ending = literal_copy(arena, buffer_span(&l.bytes));
+    line->room_bytes += line->envelope.room_bytes + l.bytes.size;
+    buffer_free(&l.bytes);
 }
 
 /* One with a fraction may need two bytes for its length. */
@@ -86,7 +146,7 @@ static COLD uint8_t *put_long_position(uint8_t *to, const struct record *r)
     return avro_put_string(to, span_of(text, (size_t)(tag_put_position(text, r) - text)));
 }
 
-static inline uint8_t *put_tag(uint8_t *to, enum tag tag, const struct record *r,
+ALWAYS_INLINE uint8_t *put_tag(uint8_t *to, enum tag tag, const struct record *r,
                                struct formatter *f)
 {
     uint8_t *end;
@@ -110,51 +170,6 @@ static inline uint8_t *put_tag(uint8_t *to, enum tag tag, const struct record *r
     return end;
 }
 
-static inline const struct avro_plan *plan_of(const struct datum *d, const struct part *part)
-{
-    return d->descriptions[part->description->index].plans[part->role];
-}
-
-/* A member that holds the next part if that is the one named, and else null. */
-static inline uint8_t *put_part(uint8_t *to, struct datum *d, enum section section,
-                                const struct description *of)
-{
-    struct formatter *const f = d->formatter;
-    const struct part *const part = d->next;
-
-    *to = BRANCH_NULL;
-    if (part == d->end || part->section != section || part->description != of)
-        return to + 1;
-    *to = BRANCH_VALUE;
-    to = avro_put_image(to + 1, plan_of(d, part), &f->walk, part->bytes);
-    if (UNLIKELY(f->walk.faults.count > 0))
-        verdict_add(&f->verdict, &f->format->court, d->record, part, &f->walk, d->err);
-    d->next++;
-    return to;
-}
-
-static uint8_t *put_ancestors(uint8_t *to, struct datum *d, enum section section,
-                              const struct description *nearest)
-{
-    if (nearest->parent != NULL)
-        to = put_ancestors(to, d, section, nearest->parent);
-    return put_part(to, d, section, nearest);
-}
-
-static inline uint8_t *put_section(uint8_t *to, struct datum *d, enum section section)
-{
-    const struct description *const own = d->record->description;
-
-    if (!avro_has_section(own, &d->formatter->format->conf->options, section))
-        return to;
-    if (!section_is_of_ancestors(section))
-        return put_part(to, d, section, own);
-
-    const bool is_there = d->next != d->end && d->next->section == section;
-    *to = is_there ? BRANCH_VALUE : BRANCH_NULL;
-    return is_there ? put_ancestors(to + 1, d, section, own->parent) : to + 1;
-}
-
 static COLD void add_invalid(const struct verdict *v, struct buffer *b)
 {
     b->data[b->size - 1] = BRANCH_VALUE;
@@ -166,48 +181,47 @@ static COLD void add_invalid(const struct verdict *v, struct buffer *b)
     buffer_add_byte(b, AVRO_END_OF_BLOCKS);
 }
 
-/* A boolean that is true or null. */
-static inline uint8_t *put_mark(uint8_t *to, bool is_set)
+ALWAYS_INLINE uint8_t *put_part(uint8_t *to, const struct line_part *p, struct walk *w,
+                                struct span bytes)
 {
-    to[0] = is_set ? BRANCH_VALUE : BRANCH_NULL;
-    to[1] = true;
-    return to + 1 + is_set;
+    const struct avro_plan *const plan = p->plan.avro;
+
+    to = literal_put(to, p->literal);
+    if (UNLIKELY(bytes.size < p->whole_bytes))
+        return avro_put_moves(to - plan->lead.size, plan, w, bytes);
+    walk_begin_whole(w, plan->plan, bytes);
+    return literal_put(plan->put_run(to, plan, w, 0, plan->plan->slot_count, 0), p->tail);
 }
 
 static void write_record(struct formatter *f, const struct record *r, struct buffer *b,
                          struct error *err)
 {
-    struct parts parts;
+    const struct line *const line = lines_find(&f->lines, lay_out, f->format, r);
+    const struct envelope *const e = &line->envelope;
+    uint8_t *to = buffer_reserve(b, line->room_bytes + r->user_data.size * e->piece_count);
 
-    parts_of(r, &f->format->conf->options, &parts);
-
-    struct datum d = {f, r, f->format->compiled, parts.items, parts.items + parts.count, err};
-    const bool is_row = r->unit->flags & UNIT_ROWS;
-    const struct envelope *const e =
-        &d.descriptions[r->description->index].envelopes[is_row][r->change->operation];
-    size_t room_bytes = e->room_bytes + r->user_data.size;
-
-    for (const struct part *part = d.next; part != d.end; part++)
-        room_bytes += plan_of(&d, part)->room_bytes;
-
-    uint8_t *to = buffer_reserve(b, room_bytes);
     for (const struct envelope_piece *p = e->pieces; p != e->pieces + e->piece_count; p++)
         to = put_tag(literal_put(to, p->literal), p->tag, r, f);
-    to = put_mark(literal_put(to, e->ending), r->unit->flags & UNIT_LATE);
-    to = put_mark(to, r->change->flags & CHANGE_CASCADE);
-    to = put_section(to, &d, SECTION_PARENT_KEY);
-    to = put_section(to, &d, SECTION_PATH);
-    to = put_section(to, &d, SECTION_AFTER);
-    to = put_section(to, &d, SECTION_BEFORE);
-    *to = BRANCH_NULL;
-    buffer_end_at(b, to + 1);
+    for (const struct line_part *p = line->parts; p != line->parts_end; p++) {
+        to = put_part(to, p, &f->walk, line_part_bytes(p, r));
+        if (UNLIKELY(f->walk.faults.count > 0))
+            formatter_judge_part(f, r, p, err);
+    }
+    buffer_end_at(b, literal_put(to, line->ending));
     if (UNLIKELY(f->verdict.listed.count > 0))
         add_invalid(&f->verdict, b);
 }
 
 bool avro_compile(struct format *f, struct error *err)
 {
+    const struct kernel *const kernel = kernel_choose(err);
+    const size_t count = f->conf->description_count * ROLE_COUNT;
+    const struct avro_plan **const plans = ARENA_ARRAY(&f->arena, const struct avro_plan *, count);
+
+    for (size_t i = 0; kernel != NULL && i < count; i++)
+        plans[i] =
+            avro_plan_compile(&f->arena, &f->court.plans[i / ROLE_COUNT], i % ROLE_COUNT, kernel);
     f->write = write_record;
-    f->compiled = describe(f, err);
-    return f->compiled != NULL;
+    f->compiled = plans;
+    return kernel != NULL;
 }

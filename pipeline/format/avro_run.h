@@ -13,6 +13,9 @@
 
 /* False if some character is not narrow. */
 typedef bool translator(uint8_t *to, struct span codes, const struct table *narrow);
+/* NULL leaves the field to the decoders. */
+typedef uint8_t *text_writer(uint8_t *to, const struct narrow_alphabet *a, struct span codes,
+                             bool strips);
 /* NULL if some field in the share is invalid or unusual. */
 typedef uint8_t *panel_writer(uint8_t *to, const struct avro_panel *p, const uint8_t *window,
                               struct share share);
@@ -98,29 +101,55 @@ ALWAYS_INLINE uint8_t *put_number(uint8_t *to, const struct avro_step *s, enum s
     return s->is_decimal ? avro_put_decimal(to + 1, number) : avro_put_long(to + 1, number);
 }
 
-ALWAYS_INLINE uint8_t *put_text(uint8_t *to, const struct avro_step *s, struct place_in_record r,
-                                bool strips, translator *translate)
+ALWAYS_INLINE bool translate_by_table(uint8_t *restrict to, struct span codes,
+                                      const struct table *narrow)
 {
-    struct span codes = span_of(at_offset(r, s->offset), s->end - s->offset);
+    unsigned seen = 0;
 
+    /* In whole steps, since most fields then take the same number whatever their length. */
+    for (size_t done = 0; done < codes.size; done += WORD_BYTES) {
+        uint64_t word = 0;
+
+#pragma GCC unroll 8
+        for (size_t i = 0; i < WORD_BYTES; i++)
+            word |= (uint64_t)narrow->bytes[codes.data[done + i]] << 8 * i;
+
+        const size_t spare_bits = 8 * (WORD_BYTES - MIN(codes.size - done, (size_t)WORD_BYTES));
+        seen |= (word << spare_bits & EACH_BYTE(NOT_NARROW)) != 0;
+        word = htole64(word);
+        memcpy(to + done, &word, sizeof word);
+    }
+    return seen == 0;
+}
+
+ALWAYS_INLINE uint8_t *put_translated(uint8_t *to, const struct narrow_alphabet *a,
+                                      struct span codes, bool strips, translator *translate)
+{
     if (strips)
-        codes = text_without_trailing_blanks(FIELD_TEXT, &s->alphabet->trimming, codes);
+        codes = text_without_trailing_blanks(FIELD_TEXT, &a->trimming, codes);
     to[0] = BRANCH_VALUE;
     to[1] = (uint8_t)(2 * codes.size);
     to = codes.size < 64 ? to + 2 : avro_put_long(to + 1, (int64_t)codes.size);
-    return translate(to, codes, &s->alphabet->bytes) ? to + codes.size : NULL;
+    return translate(to, codes, &a->bytes) ? to + codes.size : NULL;
+}
+
+ALWAYS_INLINE uint8_t *put_text_by_table(uint8_t *to, const struct narrow_alphabet *a,
+                                         struct span codes, bool strips)
+{
+    return put_translated(to, a, codes, strips, translate_by_table);
 }
 
 /* NULL leaves the field to the decoders. */
 ALWAYS_INLINE uint8_t *put_step(uint8_t *to, const struct avro_step *s, struct place_in_record r,
-                                const struct avro_plan *p, translator *translate)
+                                const struct avro_plan *p, text_writer *put_text)
 {
     if (s->shape == SHAPE_PACKED)
         return put_number(to, s, SHAPE_PACKED, r);
     if (s->shape == SHAPE_ZONED)
         return put_number(to, s, SHAPE_ZONED, r);
     if (s->shape == SHAPE_TEXT)
-        return put_text(to, s, r, p->plan->options->strip_trailing_blanks, translate);
+        return put_text(to, s->alphabet, span_of(at_offset(r, s->offset), s->end - s->offset),
+                        p->plan->options->strip_trailing_blanks);
     if (s->shape == SHAPE_BINARY)
         return put_number(to, s, SHAPE_BINARY, r);
     if (s->shape == SHAPE_LONG_PACKED)
@@ -129,7 +158,7 @@ ALWAYS_INLINE uint8_t *put_step(uint8_t *to, const struct avro_step *s, struct p
 }
 
 ALWAYS_INLINE uint8_t *avro_run(uint8_t *to, const struct avro_plan *p, struct walk *w,
-                                uint32_t first, uint32_t end, uint32_t shift, translator *translate,
+                                uint32_t first, uint32_t end, uint32_t shift, text_writer *put_text,
                                 panel_writer *put_panel)
 {
     const struct place_in_record r = {w->record.data, shift};
@@ -152,7 +181,7 @@ ALWAYS_INLINE uint8_t *avro_run(uint8_t *to, const struct avro_plan *p, struct w
                 declined = s->panel;
         }
         if (written == NULL)
-            written = put_step(to, s, r, p, translate);
+            written = put_step(to, s, r, p, put_text);
         if (UNLIKELY(written == NULL))
             written = avro_put_slot(to, p, w, slot_shifted(p->plan->slots[s - p->steps], shift));
         if (next == stop)

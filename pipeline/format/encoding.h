@@ -1,8 +1,8 @@
 /* encoding.h - what format.c and each output format share. */
 #pragma once
 
-#include "pipeline/format/json_line.h"
 #include "pipeline/format/key.h"
+#include "pipeline/format/line.h"
 #include "pipeline/format/tag.h"
 #include "pipeline/format/verdict.h"
 
@@ -46,6 +46,9 @@ MUST_USE bool json_compile(struct format *f, struct error *err);
 MUST_USE bool avro_compile(struct format *f, struct error *err);
 MUST_USE bool debezium_compile(struct format *f, struct error *err);
 
+/* Ends the walk of a part that has faults, and gives them to the verdict. */
+void formatter_judge_part(struct formatter *f, const struct record *r, const struct line_part *p,
+                          struct error *err);
 /* The member "invalid", and a comma. */
 void json_add_invalid(const struct verdict *v, struct buffer *b);
 

@@ -94,3 +94,11 @@ enum format_result formatter_write_plain(struct formatter *f, const struct recor
     *invalid_count += f->verdict.invalid_count;
     return FORMAT_WRITTEN;
 }
+
+void formatter_judge_part(struct formatter *f, const struct record *r, const struct line_part *p,
+                          struct error *err)
+{
+    walk_end(&f->walk);
+    if (f->walk.faults.count > 0)
+        verdict_add(&f->verdict, &f->format->court, r, &p->part, &f->walk, err);
+}

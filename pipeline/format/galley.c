@@ -41,45 +41,13 @@ struct builder {
     uint32_t reached; /* The end of the last slot's bytes. */
 };
 
-static uint8_t plain_glyph(const struct alphabet *a, size_t code)
+static struct rows rows_of_alphabet(const struct alphabet *a)
 {
-    return a->single[code].size == 1 ? a->single[code].utf8[0] : 0;
-}
+    uint8_t glyphs[COUNT_OF(a->single)] = {0};
 
-static void find_longest_run(const struct alphabet *a, size_t row, struct rows *rows)
-{
-    const size_t row_end = (row + 1) * HALF_BYTES;
-    size_t longest = 0;
-
-    for (size_t start = row * HALF_BYTES; start < row_end; start++) {
-        const uint8_t first = plain_glyph(a, start);
-        size_t size = 0;
-
-        while (first != 0 && start + size < row_end && plain_glyph(a, start + size) == first + size)
-            size++;
-        if (size > longest) {
-            longest = size;
-            rows->shifts[row] = (uint8_t)(0x80 - start);
-            rows->limits[row] = (uint8_t)(0x80 + size);
-            rows->distances[row] = (uint8_t)(first - start);
-        }
-    }
-}
-
-static struct rows rows_of(const struct alphabet *a)
-{
-    struct rows rows = {0};
-
-    memset(rows.limits, 0x80, sizeof rows.limits);
-    for (size_t i = 0; a != NULL && i < sizeof rows.marks; i++) {
-        const size_t code = MARK_ROW_FIRST * HALF_BYTES + i;
-
-        rows.marks[i / HALF_BYTES][i % HALF_BYTES] =
-            plain_glyph(a, code) ^ (i >= HALF_BYTES ? plain_glyph(a, code - HALF_BYTES) : 0);
-    }
-    for (size_t row = MARK_ROW_FIRST + MARK_ROW_COUNT; a != NULL && row < HALF_BYTES; row++)
-        find_longest_run(a, row, &rows);
-    return rows;
+    for (size_t code = 0; a != NULL && code < sizeof glyphs; code++)
+        glyphs[code] = a->single[code].size == 1 ? a->single[code].utf8[0] : 0;
+    return rows_of(glyphs);
 }
 
 static size_t number_count(const struct builder *b)
@@ -93,7 +61,7 @@ static void end_section(struct builder *b, uint32_t end_slot)
     struct vector_range later = {UINT8_MAX, 0, UINT8_MAX, 0};
 
     *LIST_ADD(&b->sections) = (struct galley_section){
-        rows_of(b->alphabet),
+        rows_of_alphabet(b->alphabet),
         arena_copy(b->arena, span_of(b->text_offsets, b->text_count * sizeof *b->text_offsets)),
         memcpy(lanes_array(b->arena, 1, number_bytes), b->numbers, number_bytes), end_slot};
     for (uint32_t slot = end_slot; slot-- > b->first_slot;) {

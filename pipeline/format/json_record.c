@@ -21,10 +21,10 @@ bool json_compile(struct format *f, struct error *err)
     for (size_t i = 0; i < plan_count; i++)
         plans[i] = json_plan_compile(
             &f->arena, f->court.plans[i / ROLE_COUNT].by_role[i % ROLE_COUNT], kernel);
-    j->maker = (struct line_maker){f->conf, f->court.plans, plans};
+    j->plans = plans;
     j->ends_lines = f->target->kind != TARGET_KAFKA;
     if (j->ends_lines && j->recoding == NULL && kernel->compile_sheet != NULL) {
-        j->maker.compile_sheet = kernel->compile_sheet;
+        j->compile_sheet = kernel->compile_sheet;
         f->write_messages = kernel->write_by_sheet;
     }
     f->write = kernel->write_record;
@@ -54,14 +54,6 @@ uint8_t *json_put_invalid(uint8_t *to, const struct verdict *v, struct buffer *b
 uint8_t *json_put_uneven_part(uint8_t *to, const struct line_part *p, struct walk *w,
                               struct span bytes)
 {
-    to = literal_put(to, p->literal) - p->plan->lead.size;
-    return json_put_moves(to, p->plan, w, bytes);
-}
-
-void json_judge_part(struct formatter *f, const struct record *r, const struct line_part *p,
-                     struct error *err)
-{
-    walk_end(&f->walk);
-    if (f->walk.faults.count > 0)
-        verdict_add(&f->verdict, &f->format->court, r, &p->part, &f->walk, err);
+    to = literal_put(to, p->literal) - p->plan.json->lead.size;
+    return json_put_moves(to, p->plan.json, w, bytes);
 }

@@ -6,13 +6,18 @@
 #pragma once
 
 #include "pipeline/format/encoding.h"
+#include "pipeline/format/json_image.h"
 #include "pipeline/format/recode.h"
 
 struct json_format {
-    struct line_maker maker;
-    const struct recoding *recoding; /* NULL for UTF-8. */
+    const struct json_plan *const *plans; /* By description, then role. */
+    const struct sheet *(*compile_sheet)(struct arena *arena,
+                                         const struct line *line); /* Or NULL. */
+    const struct recoding *recoding;                               /* NULL for UTF-8. */
     bool ends_lines;
 };
+
+line_maker json_lay_out;
 
 /* All the slots of the record that the walk has begun. */
 typedef uint8_t *whole_writer(uint8_t *to, const struct json_plan *p, struct walk *w);
@@ -25,8 +30,6 @@ static inline uint8_t *json_put_whole(uint8_t *to, const struct json_plan *p, st
 /* The part's literal, and an image that is not whole. */
 uint8_t *json_put_uneven_part(uint8_t *to, const struct line_part *p, struct walk *w,
                               struct span bytes);
-void json_judge_part(struct formatter *f, const struct record *r, const struct line_part *p,
-                     struct error *err);
 /* Returns the new end, which has room for the line's last brace and newline. */
 uint8_t *json_put_invalid(uint8_t *to, const struct verdict *v, struct buffer *b);
 
@@ -44,7 +47,7 @@ ALWAYS_INLINE void json_write_record(struct formatter *f, const struct record *r
                                      struct error *err, whole_writer *put_whole)
 {
     const struct json_format *const j = f->format->compiled;
-    const struct line *const line = lines_find(&f->lines, &j->maker, r);
+    const struct line *const line = lines_find(&f->lines, json_lay_out, f->format, r);
     const size_t start = b->size;
     uint8_t *to = json_open_record(f, r, line, b);
 
@@ -52,13 +55,14 @@ ALWAYS_INLINE void json_write_record(struct formatter *f, const struct record *r
         const struct span bytes = line_part_bytes(p, r);
 
         if (LIKELY(bytes.size >= p->whole_bytes)) {
-            walk_begin_whole(&f->walk, p->plan->plan, bytes);
-            to = literal_put(put_whole(literal_put(to, p->literal), p->plan, &f->walk), p->tail);
+            walk_begin_whole(&f->walk, p->plan.json->plan, bytes);
+            to = literal_put(put_whole(literal_put(to, p->literal), p->plan.json, &f->walk),
+                             p->tail);
         } else {
             to = json_put_uneven_part(to, p, &f->walk, bytes);
         }
         if (UNLIKELY(f->walk.faults.count > 0))
-            json_judge_part(f, r, p, err);
+            formatter_judge_part(f, r, p, err);
     }
     to = literal_put(to, line->ending);
     if (UNLIKELY(f->verdict.listed.count > 0))

@@ -8,7 +8,12 @@ static void write_record(struct formatter *f, const struct record *r, struct buf
     json_write_record(f, r, b, err, json_put_whole);
 }
 
-const struct kernel kernel_portable = {"portable", NULL, NULL, json_put_slots, write_record};
+const struct kernel kernel_portable = {
+    .name = "portable",
+    .put_slots = json_put_slots,
+    .write_record = write_record,
+    .put_avro_run = avro_put_run_portable,
+};
 
 /* Fastest first. */
 static const struct kernel *const kernels[] = {

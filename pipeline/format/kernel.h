@@ -4,7 +4,9 @@
  */
 #pragma once
 
+#include "pipeline/format/avro_image.h"
 #include "pipeline/format/encoding.h"
+#include "pipeline/format/json_image.h"
 
 /* A plan with more is left to the portable kernel, whose tables are the smallest. */
 #define KERNEL_SLOTS_MAX 65535
@@ -18,6 +20,8 @@ struct kernel {
     /* Both or neither: a quicker way to a whole line of a file, in UTF-8. */
     const struct sheet *(*compile_sheet)(struct arena *arena, const struct line *line);
     message_writer *write_by_sheet;
+    avro_run_writer *put_avro_run;
+    bool has_avro_panels;
 };
 
 extern const struct kernel kernel_portable;

@@ -5,13 +5,9 @@
 
 #ifdef __x86_64__
 
+#include "pipeline/format/avx2.h"
 #include "pipeline/format/galley.h"
 #include "pipeline/format/json_record.h"
-
-#include <immintrin.h>
-
-#define KERNEL __attribute__((target("avx2,bmi,bmi2,lzcnt")))
-#define STEP KERNEL ALWAYS_INLINE
 
 /* What only the unusual steps need. */
 struct run {
@@ -19,55 +15,6 @@ struct run {
     struct walk *walk;
     uint32_t shift;
 };
-
-STEP __m256i load(const void *from)
-{
-    return _mm256_loadu_si256(from);
-}
-
-STEP void move(uint8_t *to, const uint8_t *from)
-{
-    _mm256_storeu_si256((void *)to, load(from));
-}
-
-STEP __m256i splat(uint8_t byte)
-{
-    return _mm256_set1_epi8((char)byte);
-}
-
-STEP uint32_t bits_equal(__m256i v, uint8_t byte)
-{
-    return (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(v, splat(byte)));
-}
-
-STEP uint32_t top_bits(__m256i v)
-{
-    return (uint32_t)_mm256_movemask_epi8(v);
-}
-
-STEP __m256i look_up(const uint8_t table[HALF_BYTES], __m256i index)
-{
-    return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)table)),
-                               index);
-}
-
-/* A negative index finds zero, and saturation keeps it negative. */
-STEP __m256i translate(const struct rows *rows, __m256i codes)
-{
-    const __m256i row = _mm256_and_si256(_mm256_srli_epi16(codes, 4), splat(0xF));
-    const __m256i is_in_run = _mm256_cmpgt_epi8(look_up(rows->limits, row),
-                                                _mm256_add_epi8(codes, look_up(rows->shifts, row)));
-    __m256i text =
-        _mm256_and_si256(is_in_run, _mm256_add_epi8(codes, look_up(rows->distances, row)));
-    __m256i index = _mm256_subs_epi8(codes, splat(MARK_ROW_FIRST * HALF_BYTES));
-
-#pragma GCC unroll 4
-    for (size_t i = 0; i < MARK_ROW_COUNT; i++) {
-        text = _mm256_xor_si256(text, look_up(rows->marks[i], index));
-        index = _mm256_subs_epi8(index, splat(HALF_BYTES));
-    }
-    return _mm256_or_si256(text, _mm256_cmpeq_epi8(text, _mm256_setzero_si256()));
-}
 
 STEP __m256i spell_numbers(const struct number_vector *v, const uint8_t *record, ptrdiff_t shift)
 {
@@ -285,6 +232,13 @@ static bool is_supported(void)
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
 }
 
-const struct kernel kernel_avx2 = {"avx2", is_supported, compile, put_slots, write_record};
+const struct kernel kernel_avx2 = {
+    .name = "avx2",
+    .is_supported = is_supported,
+    .compile = compile,
+    .put_slots = put_slots,
+    .write_record = write_record,
+    .put_avro_run = avro_put_run_avx2,
+};
 
 #endif

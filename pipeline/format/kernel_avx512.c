@@ -258,6 +258,15 @@ static bool is_supported(void)
 }
 
 const struct kernel kernel_avx512 = {
-    "avx512", is_supported, compile, put_slots, write_record, sheet_compile, avx512_write_by_sheet};
+    .name = "avx512",
+    .is_supported = is_supported,
+    .compile = compile,
+    .put_slots = put_slots,
+    .write_record = write_record,
+    .compile_sheet = sheet_compile,
+    .write_by_sheet = avx512_write_by_sheet,
+    .put_avro_run = avro_put_run_avx512,
+    .has_avro_panels = true,
+};
 
 #endif

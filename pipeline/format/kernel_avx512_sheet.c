@@ -47,8 +47,7 @@ KERNEL enum format_result avx512_write_by_sheet(struct formatter *f, const struc
                                                 struct output *out, uint64_t *invalid_count,
                                                 struct error *err)
 {
-    const struct json_format *const j = f->format->compiled;
-    const struct line *const line = lines_find(&f->lines, &j->maker, r);
+    const struct line *const line = lines_find(&f->lines, json_lay_out, f->format, r);
     const struct sheet *const sheet = line->sheet;
     struct lanes vectors[SHEET_VECTORS_MAX];
 

@@ -17,7 +17,7 @@ struct census {
 
 static bool admit_part(struct sheet *s, struct census *census, const struct line_part *part)
 {
-    const struct template *const t = part->plan->kernel_plan;
+    const struct template *const t = part->plan.json->kernel_plan;
 
     if (t == NULL || part->source == SOURCE_PATH || part->whole_bytes == SIZE_MAX ||
         (part->source == SOURCE_KEY && part->part.bytes.size < part->whole_bytes))
@@ -99,7 +99,7 @@ static void paste_panel(struct paster *p, const struct panel *panel, size_t text
 static void paste_part(struct paster *p, const struct line *line, const struct line_part *part,
                        struct sheet_window *windows, struct census *next)
 {
-    const struct template *const t = part->plan->kernel_plan;
+    const struct template *const t = part->plan.json->kernel_plan;
     const uint32_t offset = part->source == SOURCE_KEY ? part->key_offset : line->key_bytes;
     const uint32_t after_mask = part->source == SOURCE_BEFORE ? UINT32_MAX : 0;
 

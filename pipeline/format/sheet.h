@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "pipeline/format/json_line.h"
+#include "pipeline/format/line.h"
 #include "pipeline/format/template.h"
 
 /* A line with more is long enough that its panels' overhead does not matter. */

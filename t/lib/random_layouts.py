@@ -19,6 +19,20 @@ class Text:
         return ebcdic(text.ljust(self.size)), text.rstrip(" ")
 
 
+class PlainText:
+    """Any printable ASCII that needs no escape, and very rarely something that does."""
+    LETTERS = [chr(code) for code in range(32, 127) if chr(code) not in '"\\']
+
+    def __init__(self, rng):
+        self.size = rng.choice([rng.randint(1, 12)] * 4 + [rng.randint(13, 64)])
+        self.clause = f"PIC X({self.size})"
+
+    def draw(self, rng):
+        letters = self.LETTERS if rng.random() < 0.995 else 'Aé"'
+        text = "".join(rng.choices(letters, k=rng.randint(0, self.size)))
+        return ebcdic(text.ljust(self.size)), text.rstrip(" ")
+
+
 class MixedText:
     """In code page 939. A few values end inside a character, and so are invalid."""
     SINGLES = {"A": "C1", " ": "40", '"': "7F"}

@@ -1,4 +1,4 @@
-/* json_line.h - all the text of a change's JSON object that its shape alone decides.
+/* line.h - all the bytes of a change's JSON object, or Avro datum, that its shape alone decides.
  *
  * Changes of one shape have the same description, operation and flags, a key of the same size and
  * the same ancestors in their path. A source has few shapes, so each formatter lays out a line
@@ -10,7 +10,6 @@
 
 #include "base/map.h"
 #include "pipeline/format/json_envelope.h"
-#include "pipeline/format/json_image.h"
 #include "pipeline/format/parts.h"
 
 #define OPERATION_COUNT 3
@@ -21,7 +20,10 @@ struct line_part {
     struct span literal; /* From the end of what comes before, through its plan's lead. */
     struct span tail;    /* Its plan's, like whole_bytes. */
     size_t whole_bytes;
-    const struct json_plan *plan;
+    union {
+        const struct json_plan *json;
+        const struct avro_plan *avro;
+    } plan;
     enum part_source source;
     uint32_t key_offset;
     struct part part; /* Of its bytes only the size holds, and only for a key. */
@@ -36,18 +38,13 @@ struct line {
     struct envelope envelope;  /* Its ending is in the literal that follows it. */
     const struct line_part *parts;
     const struct line_part *parts_end;
-    struct span ending; /* Up to the last brace. */
+    struct span ending; /* Up to where its invalid fields are listed. */
     size_t room_bytes;  /* With slack, but without user data or invalid fields. */
 };
 
-/* What lines are made from. */
-struct line_maker {
-    const struct engine_conf *conf;
-    const struct plans *plans;                 /* By description. */
-    const struct json_plan *const *json_plans; /* By description, then role. */
-    const struct sheet *(*compile_sheet)(struct arena *arena,
-                                         const struct line *line); /* Or NULL. */
-};
+/* Sets all of a new line but its shape, from a change that has that shape. */
+typedef void line_maker(struct arena *arena, const struct format *f, const struct record *r,
+                        struct line *line);
 
 struct lines {
     struct arena arena;
@@ -56,12 +53,14 @@ struct lines {
 };
 
 uint64_t line_path_shape(const struct record *r);
-const struct line *lines_look_up(struct lines *lines, const struct line_maker *maker,
+/* All but its plan, and what comes from that. */
+struct line_part line_part_of(const struct record *r, const struct part *part);
+const struct line *lines_look_up(struct lines *lines, line_maker *lay_out, const struct format *f,
                                  const struct record *r, uint64_t shape);
 void lines_free(struct lines *lines);
 
-static inline const struct line *lines_find(struct lines *lines, const struct line_maker *maker,
-                                            const struct record *r)
+static inline const struct line *lines_find(struct lines *lines, line_maker *lay_out,
+                                            const struct format *f, const struct record *r)
 {
     const struct change *const c = r->change;
     const size_t kind = (size_t)r->description->index * OPERATION_COUNT + c->operation;
@@ -70,8 +69,9 @@ static inline const struct line *lines_find(struct lines *lines, const struct li
                            (uint64_t)c->flags << 8 | (r->unit->flags & (UNIT_ROWS | UNIT_LATE));
     const struct line *const latest = kind < lines->latest.count ? lines->latest.items[kind] : NULL;
 
-    return LIKELY(latest != NULL && latest->shape == shape) ? latest
-                                                            : lines_look_up(lines, maker, r, shape);
+    return LIKELY(latest != NULL && latest->shape == shape)
+               ? latest
+               : lines_look_up(lines, lay_out, f, r, shape);
 }
 
 static inline struct span line_part_bytes(const struct line_part *p, const struct record *r)
