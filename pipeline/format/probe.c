@@ -1,7 +1,5 @@
 #include "pipeline/format/probe.h"
 
-#include "pipeline/format/view.h"
-
 #include <stdlib.h>
 
 static const struct output_options plain = {.strip_trailing_blanks = true};
@@ -37,38 +35,4 @@ enum probe_result probe_read(struct walk *w, const struct plan *probe, struct sp
     }
     value->kind = VALUE_NULL;
     return PROBE_ABSENT;
-}
-
-const struct plan *survey_compile(struct arena *arena, const struct layout *layout,
-                                  const struct codepage *codepage, struct error *err)
-{
-    return plan_compile(arena, &(struct plan_request){layout, NULL, codepage, &plain}, err);
-}
-
-void survey_record(struct walk *w, const struct plan *survey, struct span record, observer *observe,
-                   void *context)
-{
-    size_t next_fault = 0;
-    struct value value;
-
-    /* A value's move has no use for `count`, which here carries its validity to the second pass. */
-    walk_begin(w, survey, record, false);
-    for (struct move *m = w->moves.items; m != w->moves.items + w->moves.count; m++) {
-        if (m->kind == MOVE_VALUE) {
-            walk_value(w, m->at, m->is_lost, &value);
-            m->count = value.kind != VALUE_NULL;
-        }
-    }
-    view_excuse_faults(w);
-    for (const struct move *m = w->moves.items; m != w->moves.items + w->moves.count; m++) {
-        if (m->kind != MOVE_VALUE)
-            continue;
-
-        struct observation seen = {m->at.node->field, m->at.offset, walk_bytes(w, m->at),
-                                   .is_valid = m->count > 0, .is_lost = m->is_lost};
-        if (!seen.is_valid)
-            seen.is_excused =
-                m->at.node->is_always_excused || w->faults.items[next_fault++].is_excused;
-        observe(context, &seen);
-    }
 }

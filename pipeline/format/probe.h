@@ -1,4 +1,4 @@
-/* probe.h - looks at a record's fields without formatting it: one field, or every one.
+/* probe.h - looks at one of a record's fields without formatting it.
  *
  * Ownership: a probe lives in the arena that it was compiled in, and is shared between threads.
  *            Each thread brings a `struct walk` of its own: zero at first, then walk_free().
@@ -17,22 +17,3 @@ const struct plan *probe_compile(struct arena *arena, const struct layout *layou
 /* The value is a decimal, a float or text; decimal_put() spells the first two. */
 enum probe_result probe_read(struct walk *w, const struct plan *probe, struct span record,
                              struct value *value);
-
-/* One occurrence of a named elementary field, or a table whose count is bad. */
-struct observation {
-    const struct field *field;
-    uint32_t offset; /* In this record. */
-    struct span bytes;
-    bool is_valid;
-    bool is_excused; /* Invalid, but another view of its bytes fits. */
-    bool is_lost;    /* Invalid because of a DEPENDING ON count. */
-};
-
-typedef void observer(void *context, const struct observation *seen);
-
-/* For all the fields of a layout, with its own view choices. NULL on error. */
-const struct plan *survey_compile(struct arena *arena, const struct layout *layout,
-                                  const struct codepage *codepage, struct error *err);
-/* Calls `observe` for each field that the record carries, in source order. */
-void survey_record(struct walk *w, const struct plan *survey, struct span record, observer *observe,
-                   void *context);

@@ -1,7 +1,7 @@
 #include "server/tools/check_fields.h"
 
 #include "base/file.h"
-#include "pipeline/format/probe.h"
+#include "pipeline/format/kernel.h"
 #include "server/tools/check_shift.h"
 
 #include <ctype.h>
@@ -23,13 +23,30 @@ struct fault_count {
 struct assay {
     const struct description *description;
     struct arena arena;
-    const struct plan *survey;
+    const struct json_plan *json;
+    struct buffer image;
     struct walk walk;
     bool conceals;          /* Then no bytes are shown: a shifted field could hold any other's. */
-    uint64_t *value_counts; /* By field index. */
+    uint64_t *value_counts; /* By field index. Those of runs are added for the report. */
     struct fault_count **faults; /* Likewise; NULL for a field with none. */
+    int64_t *run_edges; /* By slot: the runs that started there, less those that ended before it. */
     struct sample sample;
 };
+
+static bool compile(struct assay *a, struct error *err)
+{
+    static const struct output_options plain = {.strip_trailing_blanks = true};
+    const struct plan_request request = {a->description->layout, NULL, a->description->codepage,
+                                         &plain};
+    const struct kernel *const kernel = kernel_choose(err);
+    const struct plan *const plan = kernel != NULL ? plan_compile(&a->arena, &request, err) : NULL;
+
+    if (plan == NULL)
+        return false;
+    a->json = json_plan_compile(&a->arena, plan, kernel);
+    a->run_edges = ARENA_ARRAY(&a->arena, int64_t, plan->slot_count + 1);
+    return true;
+}
 
 struct assay *assay_create(const struct description *d, struct error *err)
 {
@@ -40,8 +57,7 @@ struct assay *assay_create(const struct description *d, struct error *err)
     a->faults = ARENA_ARRAY(&a->arena, struct fault_count *, d->layout->field_count);
     for (size_t i = 0; i < d->layout->field_count; i++)
         a->conceals |= d->rules[i].conceal != CONCEAL_NONE;
-    a->survey = survey_compile(&a->arena, d->layout, d->codepage, err);
-    if (a->survey != NULL)
+    if (compile(a, err))
         return a;
     assay_free(a);
     return NULL;
@@ -53,6 +69,7 @@ void assay_free(struct assay *a)
         return;
     sample_free(&a->sample);
     walk_free(&a->walk);
+    buffer_free(&a->image);
     arena_free(&a->arena);
     free(a);
 }
@@ -68,28 +85,65 @@ static void keep_example(struct assay *a, struct fault_count *faults, struct spa
     faults->examples[faults->example_count++] = span_of(arena_copy(&a->arena, bytes), bytes.size);
 }
 
-static void observe(void *context, const struct observation *seen)
+static void count_fault(struct assay *a, const struct fault *fault)
 {
-    struct assay *const a = context;
-    struct fault_count **const faults = &a->faults[seen->field->index];
+    const struct field *const field = fault->at.node->field;
+    const struct span bytes = walk_bytes(&a->walk, fault->at);
+    struct fault_count **const faults = &a->faults[field->index];
 
-    a->value_counts[seen->field->index]++;
-    if (seen->is_valid || seen->is_excused)
-        return;
     if (*faults == NULL)
         *faults = ARENA_NEW(&a->arena, struct fault_count);
     (*faults)->invalid++;
-    if (seen->is_lost) {
+    if (fault->is_lost) {
         (*faults)->lost++;
     } else {
-        (*faults)->by_flaw[number_flaw(seen->field, seen->bytes)]++;
-        keep_example(a, *faults, seen->bytes);
+        (*faults)->by_flaw[number_flaw(field, bytes)]++;
+        keep_example(a, *faults, bytes);
     }
 }
 
+static void count_run(struct assay *a, uint32_t first_slot, uint32_t count)
+{
+    a->run_edges[first_slot]++;
+    a->run_edges[first_slot + count]--;
+}
+
+static void count_moves(struct assay *a)
+{
+    for (size_t i = 0; i < a->walk.moves.count; i++) {
+        const struct move *const m = &a->walk.moves.items[i];
+
+        if (m->kind == MOVE_RUN)
+            count_run(a, m->first_slot, m->count);
+        else if (m->kind == MOVE_VALUE)
+            a->value_counts[m->at.node->field->index]++;
+    }
+}
+
+static void settle_runs(struct assay *a)
+{
+    const struct plan *const plan = a->json->plan;
+    int64_t runs = 0;
+
+    for (size_t i = 0; i < plan->slot_count; i++) {
+        runs += a->run_edges[i];
+        a->run_edges[i] = 0;
+        a->value_counts[plan->slots[i].node->field->index] += (uint64_t)runs;
+    }
+}
+
+/* The JSON is thrown away. Its kernel is the quickest judge of the fields, and it is convert's. */
 void assay_add(struct assay *a, struct span record)
 {
-    survey_record(&a->walk, a->survey, record, observe, a);
+    const struct plan *const plan = a->json->plan;
+
+    json_put_image(buffer_reserve(&a->image, a->json->room_bytes), a->json, &a->walk, record);
+    if (record.size >= plan->whole_bytes)
+        count_run(a, 0, plan->slot_count);
+    else
+        count_moves(a);
+    for (size_t i = 0; i < a->walk.faults.count; i++)
+        count_fault(a, &a->walk.faults.items[i]);
     sample_offer(&a->sample, record);
 }
 
@@ -225,7 +279,7 @@ static void report_field(const struct assay *a, const struct field *field,
     f->hint = explain(faults);
 }
 
-void assay_report(const struct assay *a, struct findings *findings)
+void assay_report(struct assay *a, struct findings *findings)
 {
     const struct description *const d = a->description;
     /* A DBD's fields each say where they start, so one cannot push the others. */
@@ -233,6 +287,7 @@ void assay_report(const struct assay *a, struct findings *findings)
 
     if (a->sample.count == 0)
         return;
+    settle_runs(a);
     if (!check_for_ascii(a, findings) &&
         !(can_shift && shift_check(d, &a->sample, spare_bytes(a), true, findings)))
         check_for_misfit(a, findings);
