@@ -77,6 +77,11 @@ static inline bool inspect_has_failed(const struct inspection *in)
     return in->failure.kind != ERROR_NONE;
 }
 
+static inline bool inspect_shows_records(const struct inspection *in)
+{
+    return in->selection.is_active || in->is_report;
+}
+
 /* ---- inspect_{log,unload,receiver}.c: each reads all the files of a kind into the summary ---- */
 
 void inspect_logs(struct inspection *in, struct input_file *files, size_t count);

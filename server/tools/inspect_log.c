@@ -180,7 +180,7 @@ static void count_record(struct log_scan *s, struct span record)
 static void read_file(struct log_scan *s, struct input_file *f)
 {
     struct inspection *const in = s->in;
-    const bool shows = in->selection.is_active || in->is_report;
+    const bool shows = inspect_shows_records(in);
     struct records *const r = &f->records;
     struct span record;
 

@@ -145,8 +145,10 @@ COLD static struct segment_count *find_segment(struct census *c, const struct im
     return s;
 }
 
-static void count_change(struct census *c, const struct logged_change *change)
+/* Takes it from the scratch buffer. */
+static void count_change(struct census *c, struct open_unit *u)
 {
+    const struct change *const change = (const void *)c->scratch.data;
     const struct ims_name names[2] = {change->database, change->segment};
     struct segment_count **const s =
         &c->recent_segments[token_hash((const uint8_t *)names) >> (64 - CENSUS_RECENT_BITS)];
@@ -156,6 +158,8 @@ static void count_change(struct census *c, const struct logged_change *change)
     (*s)->inserts += change->operation == OPERATION_INSERT;
     (*s)->updates += change->operation == OPERATION_UPDATE;
     (*s)->deletes += change->operation == OPERATION_DELETE;
+    u->state.change_count++;
+    c->scratch.size = 0;
 }
 
 /* Each change is also laid out, since that is what checks its images. */
@@ -165,13 +169,26 @@ static const char *count_changes(struct census *c, struct open_unit *u)
         const struct logged_change *const change = &c->calls.changes.items[i];
         const char *const fault = call_store_change(&c->calls, change, 0, &c->scratch);
 
-        c->scratch.size = 0;
-        if (UNLIKELY(fault != NULL))
+        if (UNLIKELY(fault != NULL)) {
+            c->scratch.size = 0;
             return fault;
-        count_change(c, change);
-        u->state.change_count++;
+        }
+        count_change(c, u);
     }
     return NULL;
+}
+
+static const char *read_whole_call(struct census *c, struct span record, struct open_unit *u)
+{
+    if (LIKELY(call_shapes_store(&c->shapes, &c->calls, record, &c->scratch))) {
+        count_change(c, u);
+        return NULL;
+    }
+
+    const char *const fault = call_decode_record(&c->calls, record);
+    if (fault == NULL && !inspect_shows_records(c->in)) /* That needs each one decoded. */
+        call_shapes_learn(&c->shapes, &c->calls, record);
+    return fault ?: count_changes(c, u);
 }
 
 static const char *read_piece(struct census *c, struct span record, struct open_unit *u)
@@ -237,7 +254,7 @@ static void read_call(struct census *c, struct span record)
     if (flags & CALL_ERROR_LOG)
         u->state.flaw = FLAW_ERROR_LOG;
     else if (is_first && !u->inside_call)
-        fault = call_decode_record(&c->calls, record) ?: count_changes(c, u);
+        fault = read_whole_call(c, record, u);
     else if (is_first || u->pieces.elements.data != NULL)
         fault = read_piece(c, record, u);
     if (UNLIKELY(fault != NULL))

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "pipeline/capture/open_units.h"
+#include "pipeline/ims/call_shapes.h"
 #include "pipeline/ims/sync.h"
 #include "server/tools/inspect.h"
 
@@ -33,6 +34,7 @@ struct census {
     struct open_units open;
     struct token_finder finder;
     struct call_reader calls;
+    struct call_shapes shapes;
     struct reading last;
     struct buffer scratch;
     size_t piece_bytes; /* Held by all open units. */
