@@ -14,6 +14,8 @@
 
 #include <librdkafka/rdkafka.h>
 #include <librdkafka/rdkafka_mock.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -67,6 +69,17 @@ static void serve(rd_kafka_mock_cluster_t *cluster)
     }
 }
 
+/* A real broker turns Nagle's algorithm off. With it, a second reply waits 40 ms for the client's
+ * delayed acknowledgement of the first. Connections take the setting from their listener, which
+ * the mock does not show. */
+static void reply_without_delay(void)
+{
+    const int on = 1;
+
+    for (int fd = 0; fd < FD_SETSIZE; fd++)
+        (void)setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+}
+
 int main(int argc, char **argv)
 {
     rd_kafka_conf_t *const conf = rd_kafka_conf_new();
@@ -79,6 +92,7 @@ int main(int argc, char **argv)
     rd_kafka_mock_cluster_t *const cluster =
         rd_kafka_mock_cluster_new(host, argc > 1 ? number(argv[1]) : 1);
     ASSERT(cluster != NULL);
+    reply_without_delay();
     serve(cluster);
     rd_kafka_mock_cluster_destroy(cluster);
     rd_kafka_destroy(host);
