@@ -9,6 +9,7 @@
 #include "base/text.h"
 
 #include <librdkafka/rdkafka.h>
+#include <malloc.h>
 #include <stdlib.h>
 
 #define TRANSACTION_BYTES (16 * MIB)
@@ -95,6 +96,7 @@ int main(int argc, char **argv)
     uint64_t count;
     uint64_t delivered_count = 0;
 
+    mallopt(M_MXFAST, 0); /* As Weir does. */
     ASSERT(argc == 5 && text_to_number(span_of_text(argv[4]), 10, &count));
     ASSERT(file_load(argv[3], 256 * MIB, &file, &err));
 

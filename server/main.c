@@ -4,6 +4,7 @@
 #include "server/print.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -126,6 +127,9 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     allow_more_descriptors();
+    /* librdkafka frees small pieces by the thousand. Kept in fast bins, they come back scattered.
+     */
+    mallopt(M_MXFAST, 0);
 
     if (run((const char *const *)argv + 1, (size_t)MAX(argc, 1) - 1, &err))
         return EXIT_SUCCESS;
