@@ -1,6 +1,8 @@
 """What a case is: a quantity of one job, or its ratio between two, and the target for that."""
 
 import dataclasses
+import functools
+import math
 import statistics
 
 
@@ -24,6 +26,24 @@ def units_per_second(unit_size):
     return Quantity("units per second", lambda s: s.changes / unit_size / s.elapsed, True)
 
 
+def in_formatters(thread):
+    """How many formatters such a thread could keep busy: its rate, over one formatter's."""
+    return Quantity("formatters fed", lambda s: s.thread_cpu["format"] / s.thread_cpu[thread], True)
+
+
+@functools.cache
+def take_samples(jobs, rounds):
+    """The jobs take turns, and take turns to go first, so that drift favours neither. Cases that
+    ask different things of the same jobs share their runs."""
+    samples = [[] for _ in jobs]
+    turns = list(zip(jobs, samples))
+    for _ in range(rounds):
+        for job, taken in turns:
+            taken.append(job.run())
+        turns.reverse()
+    return samples
+
+
 @dataclasses.dataclass
 class Case:
     name: str
@@ -34,17 +54,10 @@ class Case:
 
     @property
     def jobs(self):
-        return [job for job in (self.job, self.against) if job]
+        return tuple(job for job in (self.job, self.against) if job)
 
     def run(self, rounds):
-        """The jobs take turns, and take turns to go first, so that drift favours neither."""
-        samples = [[] for _ in self.jobs]
-        turns = list(zip(self.jobs, samples))
-        for _ in range(rounds):
-            for job, taken in turns:
-                taken.append(job.run())
-            turns.reverse()
-        return Result(self, samples)
+        return Result(self, take_samples(self.jobs, rounds))
 
 
 class Result:
@@ -59,8 +72,6 @@ class Result:
 
     @property
     def margin(self):
-        """Below 1 when the target is missed; None without one."""
-        if self.target is None:
-            return None
-        ratio = self.figure / self.target
-        return ratio if self.case.quantity.more_is_better else 1 / ratio
+        """Below 1 when the target is missed or, without one, when the job is behind the other."""
+        ratio = self.figure / (self.target or 1)
+        return ratio if self.case.quantity.more_is_better else 1 / ratio if ratio else math.inf

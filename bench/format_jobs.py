@@ -1,27 +1,20 @@
-"""Conversion by a script, or to other formats. Their output is judged by JSON's, which the model has."""
+"""Conversion by a script, or to other formats. Their references are judged by JSON's."""
 
-import dataclasses
 import functools
-import itertools
-import re
-import subprocess
-import types
 
 import avro.datafile
 import avro.io
 
 from containers import same_values
-from jobs import checked_output_bytes, output_folder
-from measure import environment, kernel_name, timed
-from weirtest import WEIR, equal, parse_lines, weir
+from jobs import Convert, convert_plainly, first_lines, job, output_folder, reference
+from measure import HELPERS, digest_of_files, environment
+from weirtest import equal, weir, write
 
 CHECKED_CHANGES = 100
 
 
 def json_head(source):
-    with subprocess.Popen([WEIR, "convert", *source.arguments], stdout=subprocess.PIPE,
-                          stderr=subprocess.DEVNULL) as process:
-        return parse_lines(b"".join(itertools.islice(process.stdout, CHECKED_CHANGES)))
+    return first_lines(reference(source))[:CHECKED_CHANGES]
 
 
 def check_avro(path, head):
@@ -29,7 +22,7 @@ def check_avro(path, head):
     with open(path, "rb") as file:
         reader = avro.datafile.DataFileReader(file, avro.io.DatumReader())
         first_block = file.tell()
-        same_values(list(itertools.islice(reader, len(head))), head)
+        same_values([next(reader) for _ in head], head)
         file.seek(first_block)
         count = 0
         while file.peek(1):
@@ -39,66 +32,57 @@ def check_avro(path, head):
     return count
 
 
-def check_debezium(path, head):
-    with open(path, "rb") as file:
-        for event, change in zip(parse_lines(b"".join(itertools.islice(file, len(head)))), head, strict=True):
+@functools.cache
+def avro_reference(source, arguments):
+    path = output_folder() / "out"
+    weir("convert", *arguments, "--threads=1", f"--to={path}", env=environment("portable"))
+    equal(check_avro(path, json_head(source)), source.changes, "counts of changes")
+    return digest_of_files([path])
+
+
+@job
+class ToAvro(Convert):
+    codec: str = "null"
+    label = "avro"
+
+    def arguments(self):
+        return *self.input.arguments, "--format=avro", f"--avro-codec={self.codec}"
+
+    def reference(self):
+        return avro_reference(self.input, self.arguments())
+
+
+class ToDebezium(Convert):
+    label = "debezium"
+
+    def arguments(self):
+        return *self.input.arguments, "--format=debezium"
+
+    def reference(self):
+        output, head = convert_plainly(*self.arguments()), json_head(self.input)
+        equal(output.lines, self.input.changes, "counts of changes")
+        for event, change in zip(first_lines(output)[:len(head)], head, strict=True):
             for side in ("before", "after"):
                 image = change.get(f"{side}_image", {})
                 equal({name: event[side][name] for name in image}, image)
-        return len(head) + sum(1 for _ in file)
+        return output
 
 
-@functools.cache
-def checked_bytes(source, flags, kernel):
-    """Converts once, untimed."""
-    checked_output_bytes(source, kernel)
-    path = output_folder() / "out"
-    weir("convert", *source.arguments, *flags, f"--to={path}", env=environment(kernel))
-    check = check_avro if "--format=avro" in flags else check_debezium
-    equal(check(path, json_head(source)), source.changes, "counts of changes")
-    return path.stat().st_size
-
-
-@dataclasses.dataclass
-class ToFormat:
-    input: object
-    format: str
-    to: str = "null"  # Or chain.
-    kernel: str = None
-    codec: str = None
-
-    @property
-    def label(self):
-        return f"{self.format}, {kernel_name(self.kernel)}"
-
-    def run(self):
-        kernel_name(self.kernel)
-        source = self.input.prepare()
-        flags = (f"--format={self.format}", *([f"--avro-codec={self.codec}"] if self.codec else []))
-        size = checked_bytes(source, flags, self.kernel)
-        target = [f"--to={output_folder()}/"] if self.to == "chain" else []
-        sample = timed([WEIR, "convert", *source.arguments, *flags, *target], kernel=self.kernel)
-        assert re.search(rf"\b{source.changes:,} changes", sample.messages), sample.messages
-        return dataclasses.replace(sample, changes=source.changes, output_bytes=size)
-
-
-@dataclasses.dataclass
-class FilterAndMask:
+class FilterAndMask(Convert):
     """For PAUTDTL1. The filter lets everything through, so that the rates compare."""
-    input: object
     label = "script"
 
-    def run(self):
-        source = self.input.prepare()
-        plain = weir("convert", "--print-script", *source.described).out.decode()
-        script = output_folder() / "script"
-        script.write_text(plain.replace("PROCESS INTO", "MASK PA-CARD-NUM KEEP 4;\nPROCESS INTO").replace(
-            "REPLICATE(TARGET)", "IF CDCOP(SOURCE) = 'I' AND PA-MERCHANT-STATE <> '??' { REPLICATE(TARGET) }"))
-        arguments = [f"--script={script}", *source.paths]
-        expected = json_head(source)
+    def arguments(self):
+        script = weir("convert", "--print-script", *self.input.described).out.decode()
+        script = script.replace("PROCESS INTO", "MASK PA-CARD-NUM KEEP 4;\nPROCESS INTO").replace(
+            "REPLICATE(TARGET)",
+            "IF CDCOP(SOURCE) = 'I' AND PA-MERCHANT-STATE <> '??' { REPLICATE(TARGET) }")
+        return f"--script={write(HELPERS / 'script', script)}", *self.input.paths
+
+    def reference(self):
+        output, expected = convert_plainly(*self.arguments()), json_head(self.input)
         for image in (change["after_image"] for change in expected):
             image["pa_card_num"] = image["pa_card_num"][-4:].rjust(len(image["pa_card_num"]), "*")
-        equal(json_head(types.SimpleNamespace(arguments=arguments)), expected)
-        sample = timed([WEIR, "convert", *arguments])
-        assert re.search(rf"\b{source.changes:,} changes \(", sample.messages), sample.messages
-        return dataclasses.replace(sample, changes=source.changes)
+        equal(first_lines(output)[:len(expected)], expected)
+        equal(output.lines, self.input.changes, "counts of changes")
+        return output

@@ -4,14 +4,17 @@ An input has `changes`, `paths`, the `arguments` with which convert reads it, an
 which judges the first parsed lines of the output against the model's reading of the same bytes.
 """
 
+import contextlib
 import itertools
 import pathlib
 import shutil
 import tempfile
+import types
 
 import model
-from measure import HELPERS
-from simulation import simulate, source_flags
+import server
+from measure import HELPERS, SETTINGS
+from simulation import BANK, simulate, source_flags
 from weirtest import corpus, equal
 
 # Nothing but inserts and their commits, unless a case says otherwise.
@@ -22,12 +25,12 @@ USUAL_SEGMENT_BYTES = 200
 
 class Log:
     """Flags of `weir simulate` are given as keywords. `scale` multiplies the amount of data."""
-    usual_changes = None  # Set by the harness.
+    usual_flags = PLAIN
 
     def __init__(self, shape, scale=1, **flags):
         self.shape = shape
         self.scale = scale
-        self.flags = {**PLAIN, **flags}
+        self.flags = {**self.usual_flags, **flags}
         self.folder = None
 
     def prepare(self):
@@ -35,7 +38,7 @@ class Log:
             self.described = self.shape.flags()
             self.folder = pathlib.Path(tempfile.mkdtemp(prefix="input-", dir=HELPERS))
             self.changes = self.flags.get("changes") or int(
-                self.usual_changes * self.scale * min(1, USUAL_SEGMENT_BYTES / self.shape.size))
+                SETTINGS.changes * self.scale * min(1, USUAL_SEGMENT_BYTES / self.shape.size))
             self.generate()
         return self
 
@@ -46,8 +49,9 @@ class Log:
 
     def simulate(self, **more):
         flags = {"changes": self.changes, "segment": self.shape.segment, **self.flags, **more}
-        simulate(*(f"--{name.replace('_', '-')}={value}" for name, value in flags.items()),
-                 described=self.described)
+        self.summary = simulate(*(f"--{name.replace('_', '-')}={value}"
+                                  for name, value in flags.items() if value is not None),
+                                described=self.described)
 
     def generate(self):
         self.simulate(to=f"{self.folder}/")
@@ -73,6 +77,34 @@ class Log:
                           if name in line],
                          [data for c in changes for data in (c.data, c.before) if data is not None])
         equal(any("invalid" in line for line in head), "invalid" in self.flags, "invalid fields")
+
+
+class BankLog(Log):
+    """The example bank, with simulate's defaults: four segment types, every operation, aborts,
+    savepoints, and other records."""
+    usual_flags = {}
+
+    def __init__(self, scale):
+        super().__init__(types.SimpleNamespace(flags=lambda: BANK, segment=None, size=1), scale)
+
+    def check(self, head):
+        changes = model.output(model.merged_units(self.sources))
+        equal(head, list(itertools.islice(changes, len(head))))
+
+
+class Receivers(Log):
+    """What a server has retained of a Log with these settings."""
+
+    def generate(self):
+        self.sources = self.folder / "logs"
+        self.simulate(to=f"{self.sources}/")
+        with contextlib.chdir(self.folder):
+            server.create("--retpd=7", sources={"IMS": self.sources})
+            server.add("files", described=self.described)
+            server.run_until_idle()
+            shutil.rmtree("files")
+        self.paths = server.receivers(self.folder / f"{server.CAB}.state/receivers")
+        self.arguments = [*self.described, *self.paths]
 
 
 class Extract(Log):

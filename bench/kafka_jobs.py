@@ -5,13 +5,15 @@ import contextlib
 import dataclasses
 import functools
 import os
+import subprocess
 
-from jobs import output_folder
+from jobs import job, output_folder, reference
 from kafka import Cluster
 from measure import HELPERS, timed
 from weirtest import WEIR, equal
 
 PARTITIONS = 4
+CHECKED_MESSAGES = 100  # The last of each partition.
 
 
 @contextlib.contextmanager
@@ -44,19 +46,34 @@ def sample_of(source):
     return sample
 
 
-@dataclasses.dataclass
+@functools.cache
+def last_lines(source):
+    """Enough to hold the last messages of every partition."""
+    reference(source)
+    with subprocess.Popen([WEIR, "convert", *source.arguments], stdout=subprocess.PIPE,
+                          stderr=subprocess.DEVNULL) as process:
+        tail = ["tail", f"-n{10 * PARTITIONS * CHECKED_MESSAGES}"]
+        return set(subprocess.check_output(tail, stdin=process.stdout).splitlines())
+
+
+@job
 class ToKafka:
     input: object
+    kernel = None
     label = "convert"
 
     def run(self):
         source = self.input.prepare()
         with new_topic(source.changes) as (cluster, topic):
             sample = timed(convert_command(source, cluster, topic))
+            values = cluster.kcat("-C", "-e", "-t", topic, f"-o-{CHECKED_MESSAGES}",
+                                  "-Xfetch.wait.max.ms=1").splitlines()
+        equal(len(last_lines(source).intersection(values)), len(values), "counts of right values")
+        assert values, "the topic gave no message"
         return dataclasses.replace(sample, changes=source.changes)
 
 
-@dataclasses.dataclass
+@job
 class BareProducer:
     input: object
     label = "bare producer"

@@ -1,7 +1,7 @@
 /* Copies a log to a server's source at a steady rate, and times each piece until the server says
  * that its commits are durable. Prints the delays in microseconds, on one line of standard error.
  *
- *     latency LOG COPY CONTROL_SOCKET CHANGES_PER_UNIT CHANGES_PER_SECOND SECONDS
+ *     latency LOG COPY CONTROL_SOCKET CHANGES_PER_UNIT CHANGES_PER_SECOND MILLISECONDS
  */
 #include "base/clock.h"
 #include "base/file.h"
@@ -95,17 +95,17 @@ int main(int argc, char **argv)
     static char messages[MIB];
     struct error err;
     uint64_t rate;
-    uint64_t seconds;
+    uint64_t duration_ms;
 
     if (argc != 7 || !text_to_number(span_of_text(argv[4]), 10, &f.unit_changes) ||
         !text_to_number(span_of_text(argv[5]), 10, &rate) ||
-        !text_to_number(span_of_text(argv[6]), 10, &seconds))
+        !text_to_number(span_of_text(argv[6]), 10, &duration_ms))
         return EXIT_FAILURE;
     setvbuf(stderr, messages, _IOFBF, sizeof messages);
     snprintf(f.control.sun_path, sizeof f.control.sun_path, "%s", argv[3]);
     if (file_load(argv[1], LOG_BYTES_MAX, &f.log, &err) &&
         file_open(&f.copy, argv[2], FILE_CREATE, &err) &&
-        feed(&f, rate, (int64_t)seconds * MICROS_PER_SECOND, &err))
+        feed(&f, rate, (int64_t)duration_ms * MICROS_PER_MS, &err))
         return EXIT_SUCCESS;
     report_error(&err);
     return EXIT_FAILURE;

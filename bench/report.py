@@ -7,8 +7,8 @@ import statistics
 
 from measure import kernel_name
 
-HEADINGS = ("case", "quantity", "median", "range", "target", "", "job: CPU-s, elapsed s, MiB",
-            "against")
+HEADINGS = ("case", "quantity", "median", "range", "target", "", "kernel",
+            "job: CPU-s, elapsed s, MiB", "against")
 RIGHT_ALIGNED = {2, 3, 4}
 
 
@@ -26,7 +26,12 @@ def number(value):
 def usage(job, samples):
     cpu, elapsed, peak = (statistics.median(getattr(sample, name) for sample in samples)
                           for name in ("cpu", "elapsed", "peak_bytes"))
-    return f"{job.label}: {cpu:.3f}, {elapsed:.3f}, {peak / 2**20:.0f}"
+    return f"{job.label}: {cpu:.3f}, {elapsed:.4f}, {peak / 2**20:.0f}"
+
+
+def kernels(case):
+    names = (kernel_name(job.kernel) for job in case.jobs if hasattr(job, "kernel"))
+    return "/".join(dict.fromkeys(names)) or "-"
 
 
 def row(result):
@@ -39,12 +44,12 @@ def row(result):
     usages = [usage(job, samples) for job, samples in zip(case.jobs, result.samples)]
     return (case.name, case.quantity.name, number(result.figure) + times,
             f"{number(min(result.figures))}-{number(max(result.figures))}", target, verdict,
-            *(usages + [""])[:2])
+            kernels(case), *(usages + [""])[:2])
 
 
 def table(results):
-    """Cases without a target come last."""
-    results = sorted(results, key=lambda r: (r.margin is None, r.margin or r.figure))
+    """Cases without a target come last, in the order of their ratios."""
+    results = sorted(results, key=lambda r: (r.target is None, r.margin))
     rows = [HEADINGS, *map(row, results)]
     widths = [max(map(len, column)) for column in zip(*rows)]
     return "\n".join("  ".join(cell.rjust(width) if i in RIGHT_ALIGNED else cell.ljust(width)

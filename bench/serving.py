@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import os
 import pathlib
 import statistics
@@ -9,12 +10,12 @@ import time
 
 import model
 import server
-from jobs import checked_output_bytes, output_folder
-from measure import HELPERS, Sample, timed
+from jobs import job, output_folder, reference
+from measure import HELPERS, SETTINGS, Sample, digest_of_files, read_threads, timed
 from weirtest import WEIR, equal
 
-IDLE_SECONDS = 3
-LATENCY_SECONDS = 2
+ALLOWED_SECONDS = 0.005
+TIMED_SYNCS = 100
 
 
 @contextlib.contextmanager
@@ -26,18 +27,18 @@ def cab_for(source, *create_flags, logs=None):
 
 def check_output(source, engine):
     equal(server.engine(engine)["changes"], source.changes, "counts of changes")
-    size = sum(path.stat().st_size for path in server.receivers(engine))
-    equal(size, checked_output_bytes(source, None), "sizes of output")
-    return size
+    equal(digest_of_files(server.receivers(engine)), reference(source), "outputs")
+    return reference(source).size
 
 
-@dataclasses.dataclass
+@job
 class Serve:
     """`run --until-idle`, with syncs, from start to exit."""
     input: object
     engines: int = 1
     create_flags: tuple = ()
     run_flags: tuple = ()
+    kernel = None
     label = "server"
 
     def run(self):
@@ -51,9 +52,7 @@ class Serve:
 
 
 def cpu_seconds(process):
-    """To the nanosecond, unlike the ticks of /proc/PID/stat."""
-    threads = pathlib.Path(f"/proc/{process.pid}/task").glob("*/schedstat")
-    return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
+    return sum(seconds for _, seconds in read_threads(process.pid).values())
 
 
 def checkpointed_changes(engine):
@@ -67,11 +66,12 @@ def checkpointed_changes(engine):
     return max(counts, default=0)
 
 
-@dataclasses.dataclass
+@job
 class Beside:
     """One engine's time for the whole input, alone or beside a `neighbour` that is held back."""
     input: object
     neighbour: str = None  # "paused", or a flag for it.
+    kernel = None
     label = "server"
 
     def run(self):
@@ -95,9 +95,10 @@ class Beside:
         return sample
 
 
-@dataclasses.dataclass
+@job
 class Idle:
     input: object
+    kernel = None
     label = "idle server"
 
     def run(self):
@@ -108,28 +109,56 @@ class Idle:
                 running.wait_for_changes("files", source.changes)
                 time.sleep(1.2)  # The last restart point is checkpointed at leisure.
                 before = cpu_seconds(running.process)
-                time.sleep(IDLE_SECONDS)
-                return Sample(IDLE_SECONDS, cpu_seconds(running.process) - before,
-                              running.peak_bytes(), "")
+                time.sleep(SETTINGS.seconds)
+                return Sample(SETTINGS.seconds, cpu_seconds(running.process) - before,
+                              running.peak_bytes())
 
 
-@dataclasses.dataclass
+@functools.cache
+def top_rate(source):
+    sample = Serve(source).run()
+    return sample.changes / sample.elapsed
+
+
+@job
 class Latency:
     """Feeds the log at a tenth of the server's top rate. `elapsed` is the time within which 99%
     of the commits went from reaching the source file to being in a synced checkpoint."""
     input: object
+    kernel = None
     label = "server"
 
     def run(self):
         source = self.input.prepare()
-        top = Serve(self.input).run()
+        rate = int(top_rate(source) / 10)
         with cab_for(source, logs="logs"):
             server.add("files", described=source.described)
             with server.Server() as running:
                 running.wait_for(lambda: server.engine("files")["state"] == "running", "its start")
                 fed = timed([HELPERS / "latency", source.paths[0], "logs/log",
-                             f"{server.CAB}.state/control", source.flags["unit_size"],
-                             int(top.changes / top.elapsed / 10), LATENCY_SECONDS])
+                             f"{server.CAB}.state/control", source.flags["unit_size"], rate,
+                             int(SETTINGS.seconds * 1000)])
                 delays = [int(word) / 1e6 for word in fed.messages.splitlines()[0].split()]
-                return Sample(statistics.quantiles(delays, n=100)[-1], cpu_seconds(running.process),
-                              running.peak_bytes(), "")
+                sample = Sample(statistics.quantiles(delays, n=100, method="inclusive")[-1],
+                                cpu_seconds(running.process), running.peak_bytes())
+            converted = timed([WEIR, "convert", *source.described, "logs"], stdout="pipe").output
+            equal(digest_of_files(server.receivers("files")), converted, "outputs")
+            equal(converted.head, reference(source).head[:converted.size], "first lines")
+        return sample
+
+
+@job
+class Allowance:
+    """`elapsed` is what a commit may take: 5 ms, and twice the median sync of an appended page."""
+    input: object
+    label = "5 ms and two syncs"
+
+    def run(self):
+        times = []
+        with open(output_folder() / "synced", "wb", buffering=0) as file:
+            for _ in range(TIMED_SYNCS):
+                file.write(os.urandom(4096))
+                start = time.monotonic()
+                os.fdatasync(file.fileno())
+                times.append(time.monotonic() - start)
+        return Sample(ALLOWED_SECONDS + 2 * statistics.median(times), 0)

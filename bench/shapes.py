@@ -4,10 +4,47 @@ A shape has `flags()` that describe it to weir, `size` in bytes, and `check(imag
 which fails unless the parsed images are right for those raw segments.
 """
 
+import dataclasses
+import fractions
+
 import peer
-from layouts import Binary, Group, Occurs, Packed, Reading, Redefines, Text, Zoned
+from layouts import Binary, Elementary, Group, Occurs, Packed, Reading, Redefines, Text, Zoned
 from measure import HELPERS
 from weirtest import corpus, equal, write
+
+
+class National(Elementary):
+    def __init__(self, characters):
+        self.size = 2 * characters
+
+    def decode(self, raw, _):
+        return raw.decode("utf-16-be").rstrip(" ")
+
+    def picture(self):
+        return f"PIC N({self.size // 2}) NATIONAL"
+
+
+@dataclasses.dataclass
+class Rounded:
+    """Equal to any number within half a step of the exact one."""
+    exact: fractions.Fraction
+    step: fractions.Fraction
+
+    def __eq__(self, number):
+        return abs(fractions.Fraction(number) - self.exact) <= self.step / 2
+
+
+@dataclasses.dataclass
+class HexFloat(Elementary):
+    size: int
+
+    def decode(self, raw, _):
+        step = fractions.Fraction(16) ** ((raw[0] & 0x7F) - 64 - 14)
+        magnitude = step * int.from_bytes(raw[1:].ljust(7, b"\0"), "big")
+        return Rounded(-magnitude if raw[0] & 0x80 else magnitude, step)
+
+    def picture(self):
+        return f"COMP-{self.size // 4}"
 
 
 def root_only(name, size, key_bytes, copybook, ccsid):
@@ -91,6 +128,8 @@ WIDE = Invented("wide", MIXED, 15)  # 1,000 bytes, and 150 fields after the key.
 HUGE = Invented("huge", MIXED, 62)
 TEXT = Invented("text", PERSON, 3)
 DOUBLE_BYTE = Invented("double_byte", PERSON, 3, ccsid=939)
+NATIONAL = Invented("national", {name: National(text.size) for name, text in PERSON.items()}, 2)
+FLOATS = Invented("floats", {"rate": HexFloat(4), "amount": HexFloat(8)}, 12)
 PACKED = Invented("packed", {"amount": MONEY, "rate": Packed(7, 4), "total": Packed(15, 2, True),
                              "due_date": Packed(7)}, 12)
 OCCURS = Invented("occurs", {"month": Occurs(12, Group(
