@@ -29,7 +29,11 @@ void history_start_stretch(struct history *h, const struct stretch *s)
         h->stretches.count = half;
         history_rest(h);
     }
-    *LIST_ADD(&h->stretches) = *s;
+
+    struct stretch *const added = LIST_ADD(&h->stretches);
+    *added = *s;
+    if (h->stretches.count > 1 && added[-1].last.lsn < s->first.lsn)
+        added->lower_count = added[-1].lower_count + 1;
 }
 
 void history_extend(struct history *h, struct log_id last, uint64_t clock)
@@ -110,7 +114,9 @@ bool history_has(struct history *h, struct catalog *catalog, struct log_id id, b
 
         if (clock > s->newest_clock)
             break;
-        if (id.lsn <= s->first.lsn || id.lsn >= s->last.lsn)
+        if (id.lsn > s->last.lsn) /* As is every waiting file, after a clock was set back. */
+            i -= MIN(i, s->lower_count);
+        else if (id.lsn <= s->first.lsn || id.lsn == s->last.lsn)
             *seen = log_id_equal(id, s->first) || log_id_equal(id, s->last);
         else if (!ask_witness(h, catalog, i, id, seen, err))
             return false;

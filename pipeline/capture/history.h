@@ -16,6 +16,7 @@ struct stretch {
     struct log_id first;
     struct log_id last;
     uint64_t newest_clock; /* The member's running maximum at the last. */
+    size_t lower_count;    /* The stretches just before it, in a row, that have only lower LSNs. */
 };
 
 /* Zero is empty. */
