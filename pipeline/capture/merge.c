@@ -1,6 +1,7 @@
 #include "pipeline/capture/merge.h"
 
 #include "base/clock.h"
+#include "pipeline/capture/bypass.h"
 #include "pipeline/capture/late.h"
 #include "ring/ring.h"
 #include "ring/thread.h"
@@ -71,6 +72,7 @@ static bool send_units(struct merge *m)
     struct block *const block = m->block;
 
     m->block = NULL;
+    bypass_finish();
     return block == NULL || append(m, block);
 }
 
@@ -191,7 +193,7 @@ static bool copy_head(struct merge *m, size_t feed)
         return false;
     if (m->block == NULL)
         m->block = stream_new_block(m->stream, bytes);
-    memcpy(m->block->entries + m->block->size_bytes, u, u->size_bytes);
+    bypass_entries(m->block->entries + m->block->size_bytes, span_of(u, u->size_bytes));
     m->block->size_bytes += u->size_bytes;
     m->block->change_count += u->change_count;
     m->released_units++;

@@ -28,6 +28,7 @@ void packer_destroy(struct packer *p)
 
 bool packer_flush(struct packer *p)
 {
+    bypass_finish();
     counter_post(p->counter);
     if (p->parcel.last_unit == NULL) {
         stream_free_block(p->stream, p->parcel.block);
@@ -76,9 +77,9 @@ static bool add_whole(struct packer *p, const struct unit *header, uint64_t stck
 
         if (!holding_read(store, changes, i, &chunk, err))
             return false;
-        to = mempcpy(to, chunk.data, chunk.size);
+        to = bypass_entries(to, chunk);
     }
-    packer_place_as(p, bytes, header, stck);
+    packer_place(p, header, bytes, stck);
     return true;
 }
 
@@ -99,14 +100,15 @@ static bool start_part(struct packer *p, struct split *s, size_t first_change_by
     p->parcel.is_indivisible = true;
     p->parcel.block->ends_inside_unit = true;
     if (preview_bytes > 0) {
-        struct unit *const preview = packer_place_as(p, s->preview.size, &s->next, 0);
+        struct unit preview = s->next;
 
-        preview->flags |= UNIT_PREVIEW;
-        preview->change_count = s->preview_count;
-        memcpy(preview + 1, s->preview.data, s->preview.size);
+        preview.flags |= UNIT_PREVIEW;
+        preview.change_count = s->preview_count;
+        bypass_entries(packer_place(p, &preview, s->preview.size, 0), buffer_span(&s->preview));
+        p->parcel.block->change_count = 0; /* Those of a preview do not count. */
         s->preview.size = 0;
     }
-    s->part = packer_place_as(p, 0, &s->next, 0);
+    s->part = (struct unit *)(void *)packer_place(p, &s->next, 0, 0) - 1;
     p->parcel.unit_count = 0;
     return true;
 }
@@ -129,7 +131,7 @@ static bool add_chunk(struct packer *p, struct split *s, struct span chunk)
         }
 
         struct block *const b = p->parcel.block;
-        memcpy(b->entries + b->size_bytes, chunk.data, bytes);
+        bypass_entries(b->entries + b->size_bytes, span_of(chunk.data, bytes));
         b->size_bytes += bytes;
         b->change_count += count;
         s->part->size_bytes += bytes;

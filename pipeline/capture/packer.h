@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "pipeline/capture/bypass.h"
 #include "pipeline/capture/counter.h"
 #include "pipeline/capture/merge.h"
 #include "pipeline/capture/store.h"
@@ -40,36 +41,28 @@ static inline bool packer_has_room(const struct packer *p, uint64_t bytes)
 /* Sends what there is, and starts a block with that room. */
 MUST_USE bool packer_make_room(struct packer *p, size_t bytes);
 
-/* Adds a unit for which there is room. The caller writes its position, token, flags and changes. */
-ALWAYS_INLINE struct unit *packer_place(struct packer *p, size_t bytes, uint32_t change_count,
-                                        uint64_t stck)
+static_assert(offsetof(struct unit, flags) - offsetof(struct unit, size_bytes) == BYPASS_WORD_BYTES,
+              "a unit's size and count are one word");
+
+/* Adds a unit for which there is room, with this header but for its size. The caller writes
+ * `bytes` of changes at the place given. */
+ALWAYS_INLINE uint8_t *packer_place(struct packer *p, const struct unit *header, size_t bytes,
+                                    uint64_t stck)
 {
     struct block *const b = p->parcel.block;
-    struct unit *const u = (void *)(b->entries + b->size_bytes);
-    const uint32_t size_bytes = (uint32_t)(sizeof *u + bytes);
+    const uint32_t size_bytes = (uint32_t)(sizeof *header + bytes);
+    uint8_t *to = b->entries + b->size_bytes;
 
-    u->size_bytes = size_bytes;
-    u->change_count = change_count;
     b->size_bytes += size_bytes;
-    b->change_count += change_count;
+    b->change_count += header->change_count;
     p->room_bytes -= size_bytes;
-    p->parcel.last_unit = u;
+    p->parcel.last_unit = (const void *)to;
     p->parcel.unit_count++;
     if (p->keeps_stcks)
         *LIST_ADD(&p->parcel.stcks) = stck;
-    return u;
-}
-
-/* The same, with all but the changes taken from a header. */
-ALWAYS_INLINE struct unit *packer_place_as(struct packer *p, size_t bytes,
-                                           const struct unit *header, uint64_t stck)
-{
-    struct unit *const u = packer_place(p, bytes, header->change_count, stck);
-
-    u->first = header->first;
-    memcpy(u->token, header->token, sizeof u->token);
-    u->flags = header->flags;
-    return u;
+    to = bypass_header(to, header, offsetof(struct unit, size_bytes));
+    to = bypass_halves(to, size_bytes, header->change_count);
+    return bypass_word(to, &header->flags);
 }
 
 /* Adds a unit of any size. The last of it stays unsent, until the restart point is past it. */

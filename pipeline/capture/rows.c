@@ -80,27 +80,26 @@ static bool read_extract(struct row_reader *r, struct error *err)
     const size_t word_bytes = r->records.framing == FRAMING_FIXED ? 0 : RDW_BYTES;
     struct source_status *const status = r->rows->status;
     struct packer *const packer = r->rows->packer;
+    struct change row = row_header(0, 0);
     enum record_result result;
     struct span record;
 
     r->header.change_count = 1;
     while ((result = row_next(r, &record, err)) == RECORD_READY && !r->finished) {
         const struct span data = span_from(record, word_bytes);
-        const size_t bytes = row_bytes(0, data.size);
-        const uint64_t lsn = row_lsn(r->file_number, ++r->row_count);
 
+        if (UNLIKELY(data.size != row.after_bytes))
+            row = row_header(0, data.size);
+        r->header.first.lsn = row_lsn(r->file_number, ++r->row_count);
         status->records++;
-        if (!wants_all) {
-            r->header.first.lsn = lsn;
-            if (!row_unit_is_wanted(r))
-                continue;
-        }
-        if (UNLIKELY(!packer_has_room(packer, bytes)) && !packer_make_room(packer, bytes))
+        if (!wants_all && !row_unit_is_wanted(r))
+            continue;
+        if (UNLIKELY(!packer_has_room(packer, row.size_bytes)) &&
+            !packer_make_room(packer, row.size_bytes))
             return false;
 
-        struct unit *const u = packer_place_as(packer, bytes, &r->header, 0);
-        u->first.lsn = lsn;
-        row_store(u + 1, (struct span){0}, data);
+        uint8_t *const entry = packer_place(packer, &r->header, row.size_bytes, 0);
+        bypass_padded(bypass_header(entry, &row, sizeof row), data);
         status->committed_units++;
         status->committed_changes++;
     }

@@ -65,25 +65,15 @@ static inline enum record_result row_next(struct row_reader *r, struct span *rec
     return RECORD_READY;
 }
 
-static inline size_t row_bytes(size_t key_bytes, size_t data_bytes)
+/* Of an insert with no names. */
+static inline struct change row_header(size_t key_bytes, size_t data_bytes)
 {
-    return ROUND_UP(sizeof(struct change) + key_bytes + data_bytes, ENTRY_ALIGNMENT);
-}
-
-/* Lays out an insert with no names, in row_bytes(). */
-ALWAYS_INLINE struct change *row_store(void *to, struct span key, struct span data)
-{
-    const size_t size_bytes = row_bytes(key.size, data.size);
-    struct change *const c = to;
-
-    memset((uint8_t *)to + size_bytes - ENTRY_ALIGNMENT, 0, ENTRY_ALIGNMENT);
-    *c = (struct change){.size_bytes = (uint32_t)size_bytes,
-                         .operation = OPERATION_INSERT,
-                         .flags = CHANGE_HAS_AFTER,
-                         .key_bytes = (uint32_t)key.size,
-                         .after_bytes = (uint32_t)data.size};
-    if (key.size > 0)
-        memcpy(c + 1, key.data, key.size);
-    memmove((uint8_t *)(c + 1) + key.size, data.data, data.size);
-    return c;
+    return (struct change){
+        .size_bytes =
+            (uint32_t)ROUND_UP(sizeof(struct change) + key_bytes + data_bytes, ENTRY_ALIGNMENT),
+        .operation = OPERATION_INSERT,
+        .flags = CHANGE_HAS_AFTER,
+        .key_bytes = (uint32_t)key_bytes,
+        .after_bytes = (uint32_t)data_bytes,
+    };
 }

@@ -155,6 +155,22 @@ static bool enter(struct unload *u, struct span record, const struct segment *s,
     return true;
 }
 
+static void store_row(struct unload *u, const struct segment *s, struct span data)
+{
+    const struct change header = row_header(u->key.size, data.size);
+    uint8_t *const entry = buffer_extend(&u->changes.tail, header.size_bytes);
+    struct change *const c = (void *)entry;
+
+    memset(entry + header.size_bytes - ENTRY_ALIGNMENT, 0, ENTRY_ALIGNMENT);
+    *c = header;
+    c->flags |= CHANGE_HAS_KEY;
+    c->database = u->dbd->ims_name;
+    c->segment = s->ims_name;
+    if (u->key.size > 0)
+        memcpy(c + 1, u->key.data, u->key.size);
+    memmove(entry + sizeof *c + u->key.size, data.data, data.size);
+}
+
 static bool read_row(struct unload *u, struct span record, struct error *err)
 {
     struct row_reader *const r = u->reader;
@@ -182,12 +198,7 @@ static bool read_row(struct unload *u, struct span record, struct error *err)
     if (!enter(u, record, s, row.data, err))
         return false;
 
-    struct change *const c =
-        row_store(buffer_extend(&u->changes.tail, row_bytes(u->key.size, row.data.size)),
-                  buffer_span(&u->key), row.data);
-    c->flags |= CHANGE_HAS_KEY;
-    c->database = u->dbd->ims_name;
-    c->segment = s->ims_name;
+    store_row(u, s, row.data);
     r->header.change_count++;
     return holding_grew(r->rows->store, &u->changes, err);
 }

@@ -113,6 +113,7 @@ void tracker_end_job(struct tracker *t, const char *path)
     undo(t, u);
 }
 
+/* All of a header but its size. */
 ALWAYS_INLINE void describe(const struct tracker *t, const struct open_unit *u, struct unit *header)
 {
     header->first.clock = t->trail->mark.clock;
@@ -121,12 +122,13 @@ ALWAYS_INLINE void describe(const struct tracker *t, const struct open_unit *u, 
     header->first.index = 1;
     header->first.fraction = 0;
     memcpy(header->token, u->token, TOKEN_BYTES);
+    header->change_count = (uint32_t)u->state.change_count;
     header->flags = t->unit_flags;
 }
 
 COLD static bool pack_slowly(struct tracker *t, const struct open_unit *u, struct error *err)
 {
-    struct unit header = {.change_count = (uint32_t)u->state.change_count};
+    struct unit header = {0};
 
     describe(t, u, &header);
     tracker_draw_restart(t);
@@ -144,10 +146,10 @@ ALWAYS_INLINE bool pack(struct tracker *t, const struct open_unit *u, struct err
     if (UNLIKELY(u->changes.chunks.count > 0 || !packer_has_room(t->packer, tail->size)))
         return pack_slowly(t, u, err);
 
-    struct unit *const placed =
-        packer_place(t->packer, tail->size, (uint32_t)u->state.change_count, t->trail->mark.stck);
-    describe(t, u, placed);
-    memcpy(placed + 1, tail->data, tail->size);
+    struct unit header;
+    describe(t, u, &header);
+    bypass_entries(packer_place(t->packer, &header, tail->size, t->trail->mark.stck),
+                   buffer_span(tail));
     return true;
 }
 

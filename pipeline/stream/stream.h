@@ -34,8 +34,8 @@ struct stream_conf {
 /* For a stream with one reader and a fixed input. */
 #define STREAM_PRIVATE ((struct stream_conf){DEPTH(16 * MIB, 64 * KIB), 80, 50})
 
-/* Lowers the marks to what this many ordinary blocks take, so that they are used again while they
- * are still in a cache. */
+/* Lowers the marks to what this many ordinary blocks take. Each block more costs its page faults.
+ */
 void stream_conf_hold_to(struct stream_conf *conf, unsigned block_count);
 
 struct stream_status {
