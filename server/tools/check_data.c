@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+#define BLOCKS_IN_FLIGHT 6
+
 struct audit {
     const struct engine_conf *engine;
     struct arena arena;
@@ -116,7 +118,11 @@ static bool await_capture(struct audit *a, struct capture *capture, struct bell 
 
 static bool read_inputs(struct audit *a, const struct capture_conf *inputs, struct error *err)
 {
-    struct stream *const stream = stream_create(&STREAM_PRIVATE, err);
+    struct stream_conf stream_conf = STREAM_PRIVATE;
+
+    stream_conf_hold_to(&stream_conf, BLOCKS_IN_FLIGHT);
+
+    struct stream *const stream = stream_create(&stream_conf, err);
     struct capture_conf conf = *inputs;
     struct bell bell = {0};
 
