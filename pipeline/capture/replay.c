@@ -202,6 +202,9 @@ static enum retained_result send_block(struct replay *r, const struct retained_l
 
     if (rest != RETAINED_FOUND)
         return rest;
+    if (r->file.codec.spare ==
+        NULL) /* Fresh memory would cost a page fault for every few changes. */
+        r->file.codec.spare = stream_new_block(r->stream, 0);
 
     struct block *const b = retained_block(&r->file, label, r->conf->pool, err);
     if (b == NULL)
@@ -209,7 +212,7 @@ static enum retained_result send_block(struct replay *r, const struct retained_l
     if (is_early(r, &block_first_unit(b)->first) || is_late(r, &label->last))
         trim(r, b);
     if (b->size_bytes == 0)
-        free(b);
+        stream_free_block(r->stream, b);
     else if (!stream_append(r->stream, b))
         r->finished = true;
     return RETAINED_FOUND;

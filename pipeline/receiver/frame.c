@@ -25,6 +25,7 @@ void frame_codec_free(struct frame_codec *c)
 {
     ZSTD_freeCCtx(c->compressor);
     ZSTD_freeDCtx(c->expander);
+    free(c->spare);
     buffer_free(&c->frame);
     buffer_free(&c->swapped);
     *c = (struct frame_codec){0};
@@ -64,6 +65,16 @@ void frame_compress(struct frame_codec *c, const struct block *b)
     c->frame.size = sizeof length + size;
 }
 
+static struct block *take_block(struct frame_codec *c, size_t least_bytes)
+{
+    struct block *const spare = c->spare;
+
+    if (spare == NULL || spare->capacity_bytes < least_bytes)
+        return block_create(least_bytes);
+    c->spare = NULL;
+    return spare;
+}
+
 static void expand(void *context, size_t unused UNUSED)
 {
     struct expansion *const e = context;
@@ -75,7 +86,8 @@ static void expand(void *context, size_t unused UNUSED)
     if (c->expander == NULL && (c->expander = ZSTD_createDCtx()) == NULL)
         memory_exhausted();
 
-    struct block *const b = block_create(size - sizeof *b);
+    struct block *const b = take_block(c, size - sizeof *b);
+    const uint32_t capacity_bytes = b->capacity_bytes;
     const bool is_whole =
         ZSTD_decompressDCtx(c->expander, b, size, c->frame.data, c->frame.size) == size;
     if (is_whole && c->reads_big_endian != MACHINE_IS_BIG_ENDIAN)
@@ -84,7 +96,7 @@ static void expand(void *context, size_t unused UNUSED)
         free(b);
         return;
     }
-    b->capacity_bytes = b->size_bytes;
+    b->capacity_bytes = capacity_bytes;
     e->block = b;
 }
 

@@ -15,6 +15,7 @@
 struct frame_codec {
     ZSTD_CCtx *compressor;
     ZSTD_DCtx *expander;
+    struct block *spare; /* Or NULL. The codec owns it, and reads into it a block that fits. */
     struct buffer frame;
     struct buffer swapped;
     bool hurried;          /* Spend disk space to save time. */
