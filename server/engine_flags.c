@@ -70,6 +70,8 @@ bool engine_flags_apply(const struct engine_flags *flags, struct engine_setup *s
     setup->targets = flags->targets;
     setup->thread_count = flags->thread_count > 0 ? (unsigned)flags->thread_count
                                                   : MIN(cpu_count, DEFAULT_THREADS_MAX);
+    setup->targets.compressor_count =
+        setup->thread_count / (unsigned)MAX(setup->conf->target_count, (size_t)1);
     return !flags->targets.compress || writes_text_receivers(setup->conf) ||
            error_set(err, ERROR_USAGE, NOWHERE, "Give --to=DIR/, or for Avro, --avro-codec.",
                      "--compress is for a folder of JSON receivers");

@@ -196,6 +196,16 @@ def compressed():
 
 
 @test
+def compressed_alike_by_any_number_of_threads():
+    """--compress gives the same bytes whatever --threads says"""
+    simulate("--changes=8000", "--other=0", "--to=logs/")
+    for threads in (1, 3):
+        converted("--compress", f"--threads={threads}", f"--to={threads}/")
+    assert delivered("1") == delivered("3")
+    assert subprocess.check_output(["zstd", "-dc", *receivers("3")]) == converted()
+
+
+@test
 def nothing_is_deleted_unless_asked():
     """delete management is off by default, and keeps the newest receivers when asked"""
     site("--change-sequence=20", *exits(points=EVERY_EXIT[2:]))

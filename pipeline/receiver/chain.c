@@ -235,6 +235,7 @@ struct chain *chain_open(const struct chain_conf *conf, struct span state, struc
     c->rules = conf->rules;
     c->shelf.listing = conf->listing;
     c->compressed = conf->compressed;
+    c->squeezer.worker_count = conf->compressor_count;
     c->needed = conf->holds_back ? 0 : UINT64_MAX;
     c->sealed = conf->sealed;
     if (rules_check(c->rules, err) && (conf->survey != NULL || folder_create(conf->folder, err)) &&

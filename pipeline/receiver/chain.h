@@ -34,8 +34,9 @@ struct chain_conf {
     const char *name;
     const char *extension;
     const struct chain_rules *rules; /* Must outlive the chain. */
-    bool compressed; /* Its files are zstd streams. Sizes count what goes into them. */
-    bool holds_back; /* Nothing is deleted until chain_keep_from() says what may be. */
+    bool compressed;           /* Its files are zstd streams. Sizes count what goes into them. */
+    unsigned compressor_count; /* Threads for that; there are at least two. */
+    bool holds_back;           /* Nothing is deleted until chain_keep_from() says what may be. */
     /* Its state is stored before its first bytes, so an attached file that the state does not lead
      * to is someone's data, not a leftover. */
     bool saved_first;

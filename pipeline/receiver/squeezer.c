@@ -1,6 +1,9 @@
 #include "pipeline/receiver/squeezer.h"
 
 #define COMPRESSION_LEVEL 1
+/* With none the bytes differ, and with one libzstd spins while that one is between jobs. */
+#define WORKERS_MIN 2U
+#define JOB_BYTES MIB /* Each worker holds about two. */
 
 void squeezer_free(struct squeezer *s)
 {
@@ -19,6 +22,9 @@ static bool squeeze(struct squeezer *s, struct writer *to, struct span bytes,
             memory_exhausted();
         ZSTD_CCtx_setParameter(s->context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
         ZSTD_CCtx_setParameter(s->context, ZSTD_c_checksumFlag, 1);
+        ZSTD_CCtx_setParameter(s->context, ZSTD_c_nbWorkers,
+                               (int)MAX(s->worker_count, WORKERS_MIN));
+        ZSTD_CCtx_setParameter(s->context, ZSTD_c_jobSize, (int)JOB_BYTES);
     }
     s->inside_frame = directive != ZSTD_e_end;
     do {
@@ -26,8 +32,10 @@ static bool squeeze(struct squeezer *s, struct writer *to, struct span bytes,
                               ZSTD_CStreamOutSize()};
 
         unflushed = ZSTD_compressStream2(s->context, &out, &in, directive);
-        if (ZSTD_isError(unflushed)) /* Only an allocation can fail. */
-            memory_exhausted();
+        if (ZSTD_isError(unflushed))
+            return error_set(err, ERROR_SYSTEM, NOWHERE,
+                             "Raise the limits on memory and tasks, or lower --threads.",
+                             "could not get the memory or the threads to compress a receiver");
         if (!writer_append(to, span_of(out.dst, out.pos), err))
             return false;
     } while (s->inside_frame ? in.pos < in.size : unflushed > 0);

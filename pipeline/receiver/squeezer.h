@@ -1,4 +1,8 @@
-/* squeezer.h - compresses what is appended to a file, as a run of zstd frames with checksums. */
+/* squeezer.h - compresses what is appended to a file, as a run of zstd frames with checksums.
+ *
+ * Threads: a squeezer belongs to one. libzstd starts the workers, which touch only its own memory.
+ *          The bytes are the same for any number of them.
+ */
 #pragma once
 
 #include "base/writer.h"
@@ -7,6 +11,7 @@
 
 /* Zero is a new one. */
 struct squeezer {
+    unsigned worker_count; /* Set it before the first append, for more than two. */
     ZSTD_CCtx *context;
     struct buffer room;
     bool inside_frame;

@@ -21,7 +21,8 @@ enum avro_codec { AVRO_CODEC_DEFAULT, AVRO_CODEC_NULL, AVRO_CODEC_DEFLATE, AVRO_
 /* What the command line or the cab says of an engine's targets. */
 struct target_settings {
     struct chain_rules chain;
-    bool compress; /* Text receivers. */
+    bool compress;             /* Text receivers. */
+    unsigned compressor_count; /* Threads for that, of each target. */
     enum avro_codec avro_codec;
     const char *kafka_config; /* The path of the Kafka client's settings, or NULL. */
 };

@@ -87,6 +87,7 @@ struct target *text_chain_open(const struct target_conf *conf, struct error *err
                                           .extension = compress ? "jsonl.zst" : "jsonl",
                                           .rules = &conf->settings->chain,
                                           .compressed = compress,
+                                          .compressor_count = conf->settings->compressor_count,
                                           .saved_first = conf->identity != NULL,
                                           .sealed = conf->identity != NULL,
                                           .survey = conf->survey};
