@@ -1,5 +1,5 @@
-"""The programs that are timed. A job has the `input` that it reads, a `label`, and the `kernel` that
-it is forced to use, unless it formats nothing. `run()` checks the output and gives a Sample.
+"""The programs that are timed. A job has the `input` that it reads, a `label`, and, if it formats,
+a `kernel`: None for the best. `run()` checks the output and gives a Sample.
 
 Output is checked against a reference: an untimed conversion by the portable kernel on one thread,
 whose changes are counted and whose first ones are judged by the model. What a timed run writes to

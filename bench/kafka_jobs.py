@@ -84,5 +84,6 @@ class BareProducer:
         with new_topic(source.changes) as (cluster, topic):
             with open("sample", "wb") as file:
                 file.write(messages)
-            sample = timed([HELPERS / "kafka_bare", cluster.brokers, topic, "sample", source.changes])
+            sample = timed([HELPERS / "kafka_bare", cluster.brokers, topic, "sample",
+                            source.changes])
         return dataclasses.replace(sample, changes=source.changes)

@@ -59,18 +59,19 @@ def kernel_name(forced=None):
     return name
 
 
-def digest(stream):
-    printed = subprocess.run([HELPERS / "digest"], stdin=stream, capture_output=True, check=True)
-    counts, head = printed.stdout.split(b"\n", 1)
+def digest(*paths, stream=None):
+    printed = subprocess.check_output([HELPERS / "digest", *(paths or "-")], stdin=stream)
+    counts, head = printed.split(b"\n", 1)
     return Digest(*map(int, counts.split()), head)
 
 
 def digest_of_files(paths):
     """Of their contents in this order, expanded if they are compressed."""
-    reader = "zstdcat" if paths[0].suffix == ".zst" else "cat"
-    with subprocess.Popen([reader, *paths], stdout=subprocess.PIPE, pipesize=1 << 20) as process:
-        found = digest(process.stdout)
-    assert process.returncode == 0, f"{reader} failed"
+    if paths[0].suffix != ".zst":
+        return digest(*paths)
+    with subprocess.Popen(["zstdcat", *paths], stdout=subprocess.PIPE) as process:
+        found = digest(stream=process.stdout)
+    assert process.returncode == 0, "zstdcat failed"
     return found
 
 
@@ -90,7 +91,7 @@ def read_threads(pid):
 
 
 def follow_threads(timer):
-    """CPU seconds of the command's threads, by name. Each lacks what it used after the last poll."""
+    """CPU seconds of the command's threads, by name, up to the last poll of each."""
     children = pathlib.Path(f"/proc/{timer.pid}/task/{timer.pid}/children")
     threads, seconds = {}, collections.Counter()
     while timer.poll() is None:
@@ -114,7 +115,7 @@ def timed(command, stdin=os.devnull, stdout=os.devnull, kernel=None, cores=None,
                              stdout=subprocess.PIPE if piped else sink, stderr=subprocess.PIPE,
                              env=environment(kernel),
                              preexec_fn=lambda: os.sched_setaffinity(0, allowed[:cores])) as timer:
-        output = digest(timer.stdout) if piped else None
+        output = digest(stream=timer.stdout) if piped else None
         thread_cpu = follow_threads(timer) if by_thread else None
         messages = timer.stderr.read()
     assert timer.returncode == 0, f"{' '.join(map(str, command))} failed:\n{messages.decode()}"
