@@ -35,7 +35,7 @@ struct builder {
     const struct alphabet *alphabet; /* NULL until it has text. */
     uint32_t text_offsets[SECTION_VECTORS];
     size_t text_count;
-    struct number_vector numbers[SECTION_VECTORS];
+    struct number_vector *numbers; /* SECTION_VECTORS of them. */
     size_t number_lanes;
     bool shares_text; /* The next field may use the last vector too. */
     uint32_t reached; /* The end of the last slot's bytes. */
@@ -238,8 +238,9 @@ const struct galley_plan *galley_compile(struct arena *arena, const struct json_
 {
     const uint32_t count = p->plan->slot_count;
     struct galley_plan *const g = ARENA_NEW(arena, struct galley_plan);
+    struct number_vector numbers[SECTION_VECTORS] = {0};
     struct builder b = {arena, p, ARENA_ARRAY(arena, struct galley_step, count),
-                        ARENA_ARRAY(arena, struct galley_seat, count)};
+                        ARENA_ARRAY(arena, struct galley_seat, count), .numbers = numbers};
 
     for (uint32_t slot = 0; slot < count; slot++)
         plan_slot(&b, slot);
