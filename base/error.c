@@ -47,14 +47,26 @@ static const char *hint_for_errno(int code)
 {
     switch (code) {
     case ENOENT:
+        return "Check the path, and that each folder in it exists.";
     case ENOTDIR:
+        return "Check the path: a part of it is a file, not a folder.";
+    case ELOOP:
+    case ENAMETOOLONG:
         return "Check the path.";
+    case EEXIST:
+        return "Move away what has that name, or choose another.";
     case EISDIR:
         return "Name a file, not a folder.";
     case EACCES:
     case EPERM:
-    case EROFS:
         return "Check the permissions of the file and of the folders above it.";
+    case EROFS:
+        return "Choose a folder that can be written. Under systemd, add it to ReadWritePaths=.";
+    case EIO:
+        return "Check the disk and the system's log, then start again.";
+    case ENOMEM:
+    case EAGAIN:
+        return "Check the limits on memory and threads (ulimit -a), then start again.";
     case ENOSPC:
     case EDQUOT:
         return "Free some space on that disk, then start again.";

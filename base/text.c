@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #define NEAREST_WORD_MAX 64
+#define ABBREVIATION_MIN 4
 
 struct unit_suffix {
     const char *suffix;
@@ -129,25 +130,48 @@ bool text_ends_with(const char *text, const char *suffix)
     return length >= strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;
 }
 
-/* Levenshtein's distance, a row at a time. */
+static bool same_letter(uint8_t a, uint8_t b)
+{
+    return tolower(a) == tolower(b);
+}
+
+/* Levenshtein's distance, in which two neighbours that changed places count as one slip. */
 static size_t edit_distance(struct span a, struct span b)
 {
-    size_t row[NEAREST_WORD_MAX + 1];
+    size_t rows[3][NEAREST_WORD_MAX + 1];
 
     for (size_t j = 0; j <= b.size; j++)
-        row[j] = j;
-    for (size_t i = 0; i < a.size; i++) {
-        size_t diagonal = row[0]++;
+        rows[0][j] = j;
+    for (size_t i = 1; i <= a.size; i++) {
+        size_t *const row = rows[i % 3];
+        const size_t *const above = rows[(i + 2) % 3];
+        const size_t *const two_above = rows[(i + 1) % 3];
 
-        for (size_t j = 0; j < b.size; j++) {
-            const size_t replaced = diagonal + (tolower(a.data[i]) != tolower(b.data[j]));
-            const size_t added_or_dropped = MIN(row[j], row[j + 1]) + 1;
+        row[0] = i;
+        for (size_t j = 1; j <= b.size; j++) {
+            const size_t replaced = above[j - 1] + !same_letter(a.data[i - 1], b.data[j - 1]);
+            const size_t added_or_dropped = MIN(row[j - 1], above[j]) + 1;
 
-            diagonal = row[j + 1];
-            row[j + 1] = MIN(replaced, added_or_dropped);
+            row[j] = MIN(replaced, added_or_dropped);
+            if (i > 1 && j > 1 && same_letter(a.data[i - 1], b.data[j - 2]) &&
+                same_letter(a.data[i - 2], b.data[j - 1]))
+                row[j] = MIN(row[j], two_above[j - 2] + 1);
         }
     }
-    return row[b.size];
+    return rows[a.size % 3][b.size];
+}
+
+/* As "disp" is for "display", and "zstd" for "zstandard". */
+static bool is_short_for(struct span word, struct span whole)
+{
+    size_t matched = 0;
+
+    if (word.size < ABBREVIATION_MIN || whole.size == 0 ||
+        !same_letter(word.data[0], whole.data[0]))
+        return false;
+    for (size_t i = 0; i < whole.size && matched < word.size; i++)
+        matched += same_letter(word.data[matched], whole.data[i]);
+    return matched == word.size;
 }
 
 void nearest_offer(struct nearest *n, const char *candidate)
@@ -159,7 +183,8 @@ void nearest_offer(struct nearest *n, const char *candidate)
         return;
 
     const size_t distance = edit_distance(word, other);
-    if (distance <= 1 + word.size / 3 && (n->best == NULL || distance < n->distance)) {
+    if ((distance <= (word.size + 1) / 3 || is_short_for(word, other)) &&
+        (n->best == NULL || distance < n->distance)) {
         n->best = candidate;
         n->distance = distance;
     }
