@@ -1,5 +1,7 @@
 #include "conf/binding.h"
 
+#include "base/suggest.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -62,8 +64,7 @@ static bool refuse_unknown(const struct dbd *const *dbds, size_t dbd_count, cons
     error_fill(err, ERROR_INPUT, at, "weir check lists the segments of a DBD.",
                "there is no segment %.60s in %s", name,
                dbd_count == 1 ? dbds[0]->name : "the DBDs");
-    if (nearest.best != NULL)
-        error_hint(err, "Did you mean %s?", nearest.best);
+    suggest_nearest(err, &nearest);
     return false;
 }
 

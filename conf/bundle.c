@@ -88,6 +88,15 @@ static bool decode_ebcdic(uint16_t ccsid, struct span text, struct buffer *to)
     return ok;
 }
 
+static bool refuse_binary(const char *path, struct span text, struct error *err)
+{
+    const uint8_t *const nul = memchr(text.data, '\0', text.size);
+
+    return nul == NULL || error_set(err, ERROR_INPUT, where_byte(path, (size_t)(nul - text.data)),
+                                    "Name the source text, not a load module, a log or other data.",
+                                    "the file is not text: it holds X'00'");
+}
+
 static bool decode(const struct bundle *b, const char *path, struct span bytes, struct buffer *to,
                    struct error *err)
 {
@@ -99,6 +108,8 @@ static bool decode(const struct bundle *b, const char *path, struct span bytes, 
         buffer_add(to, starts_with(bytes, "\xEF\xBB\xBF") ? span_from(bytes, 3) : bytes);
         return true;
     }
+    if (!refuse_binary(path, bytes, err))
+        return false;
     if (b->source_ccsid == 0)
         return error_set(err, ERROR_INPUT, where_file(path),
                          "Name its code page with --source-ccsid, such as --source-ccsid=1047, or "
@@ -151,15 +162,6 @@ static void restore_line_ends(struct buffer *text)
 static bool has_line_ends(struct span text)
 {
     return memchr(text.data, '\n', text.size) != NULL || memchr(text.data, '\r', text.size) != NULL;
-}
-
-static bool refuse_binary(const char *path, struct span text, struct error *err)
-{
-    const uint8_t *const nul = memchr(text.data, '\0', text.size);
-
-    return nul == NULL || error_set(err, ERROR_INPUT, where_byte(path, (size_t)(nul - text.data)),
-                                    "Name the source text, not a load module or a data file.",
-                                    "the file is not text: it holds X'00'");
 }
 
 bool bundle_source(struct bundle *b, const char *path, struct source *source, struct error *err)

@@ -1,5 +1,6 @@
 /* A cab as text, in libConfuse's syntax. docs/formats.md describes it. */
 #include "base/file.h"
+#include "base/suggest.h"
 #include "conf/cab.h"
 
 #include <confuse.h>
@@ -122,10 +123,19 @@ static struct {
 static PRINTF(2, 0) void note_error(cfg_t *cfg, const char *format, va_list args)
 {
     char cause[256];
+    char word[64];
+    struct nearest nearest = {.word = word};
 
     vsnprintf(cause, sizeof cause, format, args);
     error_fill(parsing.err, ERROR_INPUT, where_line(parsing.path, (uint32_t)cfg->line, 0),
                "Mend that line, or make the cab again with weir create and weir add.", "%s", cause);
+    if (sscanf(cause, "no such option '%63[^']", word) != 1)
+        return;
+    for (const cfg_opt_t *o = cfg->opts; o->name != NULL; o++)
+        nearest_offer(&nearest, o->name);
+    if (!suggest_nearest(parsing.err, &nearest))
+        error_hint(parsing.err,
+                   "Take it out, or set it with weir modify, which knows its section.");
 }
 
 /* An option for each name, then room for `more` and the end. */
@@ -234,6 +244,25 @@ static bool take_cab(struct cab *cab, cfg_t *cfg, const struct cab_vocabulary *v
     return true;
 }
 
+/* libConfuse counts the line of a comment three times, so it is shown none. */
+static void blank_comments(char *text)
+{
+    char quote = '\0';
+
+    for (char *c = text; *c != '\0'; c++) {
+        if (quote != '\0' && *c == '\\' && c[1] != '\0')
+            c++;
+        else if (quote != '\0')
+            quote = (char)(*c == quote ? '\0' : quote);
+        else if (*c == '\'' || *c == '"')
+            quote = *c;
+        else if (*c == '#')
+            memset(c, ' ', strcspn(c, "\n"));
+        else if (text_starts_with(c, "//") || text_starts_with(c, "/*"))
+            return; /* Perhaps another kind of comment, whose quotes would mislead. */
+    }
+}
+
 static bool parse(cfg_t *cfg, struct buffer *file, struct error *err)
 {
     const char *const text = buffer_text(file);
@@ -242,8 +271,9 @@ static bool parse(cfg_t *cfg, struct buffer *file, struct error *err)
     error_fill(err, ERROR_INPUT, where_file(parsing.path),
                "Make one with weir create. SQData's own cab files cannot be read.",
                "this is not a Weir cab");
-    if (strlen(text) != file->size)
+    if (strlen(text) != file->size || strstr(text, "version") == NULL)
         return false;
+    blank_comments((char *)file->data);
 
     /* The version comes first, so it is known even if a later setting is not. */
     const bool parsed = cfg_parse_buf(cfg, text + skipped) == CFG_SUCCESS;

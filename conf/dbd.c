@@ -1,4 +1,5 @@
 /* The DBD and SEGM statements: a database and its hierarchy. */
+#include "base/suggest.h"
 #include "conf/dbd_parser.h"
 
 #include <stdlib.h>
@@ -78,10 +79,17 @@ static bool find_parent(struct dbd_parser *p, const struct dbd *dbd, const struc
     const struct segment *above = dbd->segment_count > 0 ? segment - 1 : NULL;
 
     segment->parent = find_segment(dbd, name->text);
-    if (segment->parent == NULL)
-        return dbd_refuse(p, name->where, "Check the spelling. A parent comes before its children.",
-                          "the parent %.40s of %s is no earlier segment", name->text,
-                          segment->name);
+    if (segment->parent == NULL) {
+        struct nearest nearest = {.word = name->text};
+
+        for (size_t i = 0; i < dbd->segment_count; i++)
+            nearest_offer(&nearest, dbd->segments[i].name);
+        error_fill(p->err, ERROR_INPUT, name->where,
+                   "Check the spelling. A parent comes before its children.",
+                   "the parent %.40s of %s is no earlier segment", name->text, segment->name);
+        suggest_nearest(p->err, &nearest);
+        return false;
+    }
     while (above != NULL && above != segment->parent)
         above = above->parent;
     return above != NULL ||

@@ -1,4 +1,5 @@
 /* Which statements and keywords a DBD may hold, and the plain kinds of value in them. */
+#include "base/suggest.h"
 #include "conf/dbd_parser.h"
 
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789@#$"
@@ -118,8 +119,7 @@ static bool refuse_statement(struct dbd_parser *p, const struct assembler *a,
         nearest_offer(&nearest, macros[i].operation);
     error_fill(p->err, ERROR_INPUT, s->where, "A comment needs an asterisk in column 1.",
                "unknown statement %.40s", s->operation);
-    if (nearest.best != NULL)
-        error_hint(p->err, "Did you mean %s?", nearest.best);
+    suggest_nearest(p->err, &nearest);
     return false;
 }
 
@@ -259,6 +259,7 @@ bool dbd_check_choice(struct dbd_parser *p, const struct operand *o, const char 
         return true;
     o = operand_word(o);
     error_fill(p->err, ERROR_INPUT, o->where, "", "unknown %s '%.40s'", what, o->text);
-    error_hint(p->err, "Use one of: %s.", choices);
+    if (!suggest_among(p->err, o->text, choices))
+        error_hint(p->err, "Use one of: %s.", choices);
     return false;
 }

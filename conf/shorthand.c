@@ -2,7 +2,9 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/suggest.h"
 #include "conf/binding.h"
+#include "conf/mixup.h"
 #include "conf/script/script.h"
 
 #include <ctype.h>
@@ -86,6 +88,17 @@ static bool read_source(struct writer *w, const char *flag, const char *path, st
     return bundle_source(w->bundle, path, source, w->err);
 }
 
+/* The parser would take every line of a DBD for a title, and warn of each. */
+static bool read_copybook(struct writer *w, const char *path)
+{
+    struct source source;
+
+    return read_source(w, "--copybook", path, &source) &&
+           (mixup_kind(&source) != TEXT_DBD ||
+            error_set(w->err, ERROR_INPUT, where_file(path), "Give it with --dbd.",
+                      "this is a DBD, not a copybook"));
+}
+
 static bool add_dbd(struct writer *w, size_t index)
 {
     const char *const path = w->flags->dbds.items[index];
@@ -95,8 +108,10 @@ static bool add_dbd(struct writer *w, size_t index)
         return false;
 
     const struct dbd *const dbd = dbd_parse(w->bundle, &source, w->err);
-    if (dbd == NULL)
+    if (dbd == NULL) {
+        mixup_explain(&source, TEXT_DBD, w->err);
         return false;
+    }
 
     void **const earlier = map_slot(&w->paths, span_of(&dbd->ims_name, sizeof dbd->ims_name));
     if (*earlier != NULL)
@@ -132,8 +147,7 @@ static bool find_segment(const struct writer *w, const char *name, struct bindin
         nearest_offer(&nearest, dbds[i]->name);
     error_fill(w->err, ERROR_USAGE, at, "Give its DBD with --dbd.", "there is no database %s",
                nearest.word);
-    if (nearest.best != NULL)
-        error_hint(w->err, "Did you mean %s?", nearest.best);
+    suggest_nearest(w->err, &nearest);
     return false;
 }
 
@@ -143,6 +157,22 @@ static const char *segment_end(const char *value)
     const char *const end = value + strcspn(value, "=/");
 
     return *end == '=' ? end : NULL;
+}
+
+/* --copybook SEGMENT FILE, and --copybook FILE=SEGMENT. */
+static void explain_disorder(const struct writer *w, const char *value)
+{
+    const char *const end = segment_end(value);
+    struct binding found;
+    struct error ignored;
+
+    if (!binding_find(&w->binder, end != NULL ? end + 1 : value, NOWHERE, "", &found, &ignored))
+        return;
+    if (end == NULL)
+        error_hint(w->err, "Join the two with =, as in --copybook %s=FILE.", value);
+    else
+        error_hint(w->err, "Put the segment's name first, as in --copybook %s=%.*s.", end + 1,
+                   (int)(end - value), value);
 }
 
 static bool bind_copybook(struct writer *w, const char *value, struct binding *found)
@@ -156,12 +186,14 @@ static bool bind_copybook(struct writer *w, const char *value, struct binding *f
                    "nothing says which segment %s describes", value);
         error_hint(w->err, "Put the segment's name first, as in --copybook %s=%s.",
                    found->segment->name, value);
+        explain_disorder(w, value);
         return false;
     }
     if (end != NULL &&
         !find_segment(w, arena_copy(&w->bundle->arena, span_of(value, (size_t)(end - value))),
                       found)) {
         w->err->kind = ERROR_USAGE;
+        explain_disorder(w, value);
         return false;
     }
 
@@ -178,9 +210,8 @@ static bool add_copybook(struct writer *w, const char *value)
 {
     const char *const path = segment_end(value) != NULL ? segment_end(value) + 1 : value;
     struct binding found;
-    struct source source;
 
-    if (!bind_copybook(w, value, &found) || !read_source(w, "--copybook", path, &source))
+    if (!bind_copybook(w, value, &found) || !read_copybook(w, path))
         return false;
     buffer_add_text(w->script, "DESCRIPTION COBOL ");
     add_path(w->script, path);
@@ -193,7 +224,6 @@ static bool add_copybook(struct writer *w, const char *value)
 static bool add_extract(struct writer *w)
 {
     const word_list *const copybooks = &w->flags->copybooks;
-    struct source source;
 
     if (copybooks->count == 0)
         return refuse(w->err, NULL,
@@ -206,7 +236,7 @@ static bool add_extract(struct writer *w)
         return refuse(w->err, "--copybook",
                       "Add --dbd FILE. A flat extract takes one --copybook FILE, with no segment.",
                       "copybooks of segments need their database's DBD");
-    if (!read_source(w, "--copybook", path, &source))
+    if (!read_copybook(w, path))
         return false;
     buffer_add_text(w->script, "DESCRIPTION COBOL ");
     add_path(w->script, path);
@@ -256,8 +286,10 @@ static bool check_format(const char *format, struct error *err)
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         if (strcasecmp(format, formats[i]) == 0)
             return true;
-    return error_set(err, ERROR_USAGE, where_file("--format"), "Choose json, avro or debezium.",
-                     "unknown format %.60s", format);
+    error_fill(err, ERROR_USAGE, where_file("--format"), "Choose json, avro or debezium.",
+               "unknown format %.60s", format);
+    suggest_among(err, format, "json avro debezium");
+    return false;
 }
 
 static bool check_flags(const struct shorthand *flags, struct error *err)
@@ -278,7 +310,8 @@ static bool check_flags(const struct shorthand *flags, struct error *err)
         return refuse(err, "--ccsid", err->hint, err->cause);
     for (size_t i = 0; i < flags->parameters.count; i++)
         if (strpbrk(flags->parameters.items[i], "\r\n") != NULL)
-            return refuse(err, NULL, "", "a script's parameter holds a line end");
+            return refuse(err, NULL, "Keep each NAME=value on one line.",
+                          "a script's parameter holds a line end");
     return true;
 }
 
@@ -346,8 +379,9 @@ const struct engine_conf *shorthand_engine(const struct shorthand *flags, struct
         return NULL;
     if (flags->script == NULL)
         conf = compile_flags(flags, bundle, &script, err);
-    else if (bundle_source(bundle, flags->script, &source, err))
-        conf = script_parse(bundle, &source, flags, err);
+    else if (bundle_source(bundle, flags->script, &source, err) &&
+             (conf = script_parse(bundle, &source, flags, err)) == NULL)
+        mixup_explain(&source, TEXT_SCRIPT, err);
     buffer_free(&script);
     return conf;
 }

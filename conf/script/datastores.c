@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #define SOURCE_HINT "The source is cdc://host/publisher/engine OF IMSCDC; INPUT takes its place."
+#define PLACE_HINT "Name a file, a folder, or kafka://HOST:PORT/TOPIC."
 #define TARGET_HINT "A target is a file, a folder or a kafka:// URL, OF JSON, AVRO or DEBEZIUM."
 
 static const char *const format_names[] = {
@@ -48,10 +49,12 @@ static const char *path_of(struct parser *p, struct token url)
     while (isalnum((unsigned char)url.text[scheme]))
         scheme++;
     if (file == NULL && text_starts_with(url.text + scheme, "://"))
-        parser_fail(p, url.where, TARGET_HINT, "%.*s:// targets are not supported", (int)scheme,
+        parser_fail(p, url.where, PLACE_HINT, "%.*s:// targets are not supported", (int)scheme,
                     url.text);
+    else if (after_prefix(url.text, "kafka:") != NULL)
+        parser_fail(p, url.where, PLACE_HINT, "the target starts with kafka: but not kafka://");
     if (file != NULL && has_password(file))
-        parser_fail(p, url.where, TARGET_HINT, "a file:// URL cannot hold credentials");
+        parser_fail(p, url.where, PLACE_HINT, "a file:// URL cannot hold credentials");
     return file != NULL ? file : url.text;
 }
 
@@ -84,7 +87,7 @@ static void set_location(struct parser *p, struct datastore *target, struct toke
 
     const char *const path = path_of(p, url);
     if (path[0] == '\0')
-        parser_fail(p, url.where, TARGET_HINT, "the target's path is empty");
+        parser_fail(p, url.where, PLACE_HINT, "the target's path is empty");
     target->kind = is_folder(p, path) ? TARGET_CHAIN : TARGET_FILE;
     target->location = path;
 }
@@ -122,6 +125,8 @@ static void parse_listed(struct parser *p, uint64_t bit)
         if (!d->is_from_dbd && (!is_group || d->group != NULL))
             nearest_offer(&nearest, is_group ? d->group : d->alias);
     }
+    if (!found && !is_group)
+        nearest_offer(&nearest, "ACCEPT");
     if (!found)
         parser_unknown(p, name.where, is_group ? "group" : "description", &nearest,
                        "A DESCRIPTION comes before the DATASTORE that uses it.");
@@ -391,6 +396,9 @@ void datastores_check_topics(struct parser *p)
                             "%.60s makes no valid topic for %s", description_topic(d), d->alias);
         }
     }
+    /* Later errors must not name a line of a script that the user never saw. */
+    for (size_t i = 0; p->flags->script == NULL && i < p->conf->target_count; i++)
+        p->targets[i].where = where_file("--to");
 }
 
 uint8_t datastore_route(struct parser *p, uint8_t origin, struct token url)

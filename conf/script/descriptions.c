@@ -199,7 +199,7 @@ static void add_key_field(struct parser *p, const struct field *f, struct where 
     if (*count < KEY_FIELDS_MAX)
         fields[(*count)++] = f;
     else
-        parser_fail(p, at, "", "a key has more than %d fields", KEY_FIELDS_MAX);
+        parser_fail(p, at, "Name fewer.", "a key has more than %d fields", KEY_FIELDS_MAX);
 }
 
 static void parse_key(struct parser *p, struct description *d)

@@ -29,7 +29,8 @@ struct variable *names_declare(struct parser *p, struct token name, uint32_t len
     if (find_variable(p, name.text) != NULL)
         parser_fail(p, name.where, "Declare it once.", "there is already a variable %s", name.text);
     if (p->variables.count == VARIABLES_MAX)
-        parser_fail(p, name.where, "", "more than %d variables", VARIABLES_MAX);
+        parser_fail(p, name.where, "Use some of them again, or split the script.",
+                    "more than %d variables", VARIABLES_MAX);
     *v = (struct variable){name.text, (uint32_t)p->variables.count, length};
     *LIST_ADD(&p->variables) = v;
     return v;
@@ -122,7 +123,8 @@ static void resolve(struct parser *p, struct node *n)
         break;
     case ROLE_IMAGE:
         if (!parser_same_name(name.text, "AFTER") && !parser_same_name(name.text, "BEFORE"))
-            parser_fail(p, name.where, "", "expected AFTER or BEFORE, but found %s", name.text);
+            parser_fail(p, name.where, "Name the image: AFTER or BEFORE.",
+                        "expected AFTER or BEFORE, but found %s", name.text);
         break;
     }
 }

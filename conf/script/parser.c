@@ -1,11 +1,16 @@
 #include "conf/script/parser.h"
 
+#include "base/suggest.h"
+
+#include <ctype.h>
 #include <inttypes.h>
 #include <strings.h>
 
 #define RELATIONAL_HINT "Weir writes files and Kafka topics, not tables: take it out."
 #define MAPPING_HINT "Weir delivers whole records: use REPLICATE, with DROP for unwanted fields."
 #define TYPE_HINT "Give the field the picture that it should have in the copybook."
+/* Those that start an optional clause: mistyped, one is met where the command should end. */
+#define CLAUSE_WORDS "FOR IN KEY TOPIC SUBJECT FORMAT WITH WITHOUT DESCRIBED ACCEPT EXCEPTION"
 
 bool parser_same_name(const char *a, const char *b)
 {
@@ -39,11 +44,17 @@ void parser_unexpected(struct parser *p, const char *wanted)
     };
     const struct token t = p->lexer.token;
 
+    if (parser_failed(p))
+        return;
     parser_fail(p, t.where,
                 strcmp(wanted, ";") == 0 ? "Every command ends with a semicolon."
                                          : "The manual's page on scripts gives the syntax.",
                 "expected %s, but found %.60s", wanted,
                 kinds[t.kind] != NULL ? kinds[t.kind] : t.text);
+    if (t.kind == TOKEN_WORD && isupper((unsigned char)wanted[0]))
+        suggest_among(p->lexer.err, t.text, wanted);
+    else if (t.kind == TOKEN_WORD && strcmp(wanted, ";") == 0 && t.where.column > 1)
+        suggest_among(p->lexer.err, t.text, CLAUSE_WORDS);
 }
 
 void parser_expect(struct parser *p, const char *keywords)
@@ -82,8 +93,8 @@ uint64_t parser_number(struct parser *p, const char *wanted, uint64_t min, uint6
 
     if (text_to_number(span_of_text(t.text), 10, &number) && number >= min && number <= max)
         return number;
-    parser_fail(p, t.where, "", "%s must be from %" PRIu64 " to %" PRIu64 ", not %.60s", wanted,
-                min, max, t.text);
+    parser_fail(p, t.where, "Write a whole number in that range.",
+                "%s must be from %" PRIu64 " to %" PRIu64 ", not %.60s", wanted, min, max, t.text);
     return min;
 }
 
@@ -93,8 +104,7 @@ void parser_unknown(struct parser *p, struct where at, const char *kind, const s
     if (parser_failed(p))
         return;
     parser_fail(p, at, hint, "unknown %s %.60s", kind, n->word);
-    if (n->best != NULL)
-        error_hint(p->lexer.err, "Did you mean %s?", n->best);
+    suggest_nearest(p->lexer.err, n);
 }
 
 void parser_refuse_unsupported(struct parser *p, struct token word)

@@ -111,7 +111,8 @@ static struct step hex_comparison(struct builder *b, const struct node *n)
         encode_literal(b->p, s.term.place.description, s.term.place.field, n->right->token,
                        &encoded);
     else if (s.term.kind != TERM_CONSTANT)
-        parser_fail(b->p, n->token.where, "", "a hex literal can be compared only with a field");
+        parser_fail(b->p, n->token.where, "Write it as IF field = X'00'.",
+                    "a hex literal can be compared only with a field");
     if (encoded.count > 0) {
         char *const hex = ARENA_ARRAY(b->p->arena, char, 2 * encoded.items[0].size);
 

@@ -101,6 +101,7 @@ static struct node *as_condition(struct parser *p, struct node *n)
 
 static const struct function *find_function(struct parser *p, struct token name)
 {
+    static const char *const keywords[] = {"IF", "ELSE", "CASE", "WHEN", "OTHERWISE", "FROM"};
     struct nearest nearest = {.word = name.text};
 
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
@@ -108,6 +109,9 @@ static const struct function *find_function(struct parser *p, struct token name)
             return &functions[i];
         nearest_offer(&nearest, functions[i].name);
     }
+    for (size_t i = 0; i < COUNT_OF(keywords); i++)
+        if (!parser_same_name(name.text, keywords[i]))
+            nearest_offer(&nearest, keywords[i]);
     parser_refuse_unsupported(p, name);
     parser_unknown(p, name.where, "or unsupported function", &nearest,
                    "The manual's page on scripts lists the functions.");

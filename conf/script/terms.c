@@ -193,7 +193,8 @@ static bool has_stored_bytes(const struct node *n)
 struct term term_stored_hex(struct builder *b, const struct node *n)
 {
     if (!has_stored_bytes(n)) {
-        parser_fail(b->p, n->token.where, "", "a hex literal can be compared only with a field");
+        parser_fail(b->p, n->token.where, "Write it as IF field = X'00'.",
+                    "a hex literal can be compared only with a field");
         return constant(NULL);
     }
     if (n->kind == NODE_NAME)
