@@ -59,13 +59,11 @@ static void report(struct reader *r, enum feed_state state)
     status.can_tick = keeper_can_tick(&r->keeper) && obstacle->kind == ERROR_NONE;
     status.spilled_bytes = r->store.spilled_bytes;
     if (state == FEED_DRY && obstacle->kind != ERROR_NONE) {
-        struct buffer advice = {0};
+        struct error told = *obstacle;
 
-        trail_advise_skip(&r->trail, &r->trail.gap, &advice);
-        snprintf(status.awaited, sizeof status.awaited, "%.60s: %.190s%s%.500s",
-                 path_base(obstacle->place), obstacle->cause, advice.size > 0 ? ". " : "",
-                 buffer_text(&advice));
-        buffer_free(&advice);
+        trail_hint_skip(&r->trail, &r->trail.gap, &told);
+        snprintf(status.awaited, sizeof status.awaited, "%.60s: %.190s%s%.511s",
+                 path_base(told.place), told.cause, told.hint[0] != '\0' ? ". " : "", told.hint);
         status.awaits_gap = r->trail.awaits_gap;
     }
     board_report(r->board, r->feed, state, r->orders.serial, &status);

@@ -57,7 +57,9 @@ static bool list_input(const char *path, path_list *paths, struct error *err)
     else if (!retained_list(path, paths, err))
         return false;
     return paths->count > before ||
-           error_set(err, ERROR_INPUT, where_file(path), NULL, "the folder holds no receiver");
+           error_set(err, ERROR_INPUT, where_file(path),
+                     "Name the receivers folder in the state of a cab that has --retpd.",
+                     "the folder holds no receiver");
 }
 
 static bool list_receivers(struct replay *r, struct error *err)

@@ -1,5 +1,7 @@
 #include "pipeline/capture/rows.h"
 
+#include "pipeline/ims/recognize.h"
+
 #include <inttypes.h>
 
 #define EXTRACT_RECORD_BYTES_MAX (16 * MIB)
@@ -22,6 +24,10 @@ bool rows_check_extract(const struct capture_conf *conf, struct records *r, stru
         r->most_bytes = RDW_BYTES + EXTRACT_RECORD_BYTES_MAX;
     if (r->framing != FRAMING_DETECT && r->framing != FRAMING_FIXED)
         return true;
+    if (r->framing == FRAMING_DETECT && r->file.seekable && recognize_ims_file(r->file.path))
+        return error_set(err, ERROR_INPUT, where_file(r->file.path),
+                         "Give its DBD, as in --dbd FILE --copybook SEGMENT=FILE.",
+                         "the file is an IMS log or unload, not a flat extract");
     if (conf->extract_bytes > EXTRACT_RECORD_BYTES_MAX)
         return error_set(err, ERROR_INPUT, where_file(r->file.path), "Check the copybook.",
                          "records of %" PRIu32 " bytes are over the limit of 16 MiB",

@@ -145,7 +145,8 @@ static bool enter(struct unload *u, struct span record, const struct segment *s,
                          "segment %s is not under its parent %s", s->name, s->parent->name);
     if ((uint64_t)s->key_offset + s->key_bytes > data.size)
         return error_set(err, ERROR_INPUT, place_of(u, record), check_dbd,
-                         "segment %s has %zu bytes, too few to hold its key", s->name, data.size);
+                         "segment %s has %s, too few to hold its key", s->name,
+                         text_count(data.size, "byte").text);
     u->key.size = u->key_ends[above];
     buffer_add(&u->key, span_slice(data, s->key_offset, s->key_bytes));
     u->depth = s->level;

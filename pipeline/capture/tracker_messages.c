@@ -34,12 +34,15 @@ bool tracker_refuse(const struct tracker *t, struct span record, const char *hin
 bool tracker_check_not_batch(const struct tracker *t, struct span record, const struct open_unit *u,
                              struct error *err)
 {
-    return t->source->batch || !t->saw_checkpoint || t->saw_sync_commit ||
-           tracker_refuse(t, record, "If this is the log of a DL/I batch job, say --batch.",
-                          u->token,
-                          "is still open after a checkpoint (X'41'), and the log has no commit "
-                          "records",
-                          err);
+    if (t->source->batch || !t->saw_checkpoint || t->saw_sync_commit)
+        return true;
+    (void)tracker_refuse(t, record, "If this is the log of a DL/I batch job, say --batch.",
+                         u->token,
+                         "is still open after a checkpoint (X'41'), and the log has no commit "
+                         "records",
+                         err);
+    trail_hint_flag(t->trail, "--batch", err);
+    return false;
 }
 
 void tracker_offer_skip(struct tracker *t, const struct open_unit *u, struct error *err)
@@ -102,6 +105,8 @@ void tracker_explain_partial(const struct tracker *t, struct error *err)
                "Add the earlier log. Or start after the last such unit, with --from %s; or drop "
                "such units, with --skip-partial.",
                time_from(t, t->clean_clock).text);
+    trail_hint_flag(t->trail, "--from", err);
+    trail_hint_flag(t->trail, "--skip-partial", err);
     trail_hint_skip(t->trail, &t->stopper, err);
 }
 
@@ -121,6 +126,7 @@ bool tracker_check_reach(const struct tracker *t, struct span record, struct err
                capture_time_text(t->conf, stck_from_ordered(reach_clock)).text,
                capture_time_text(t->conf, stck_from_ordered(clock)).text);
     error_hint(err, "Add the earlier logs, or give a later --from.");
+    trail_hint_flag(t->trail, "--from", err);
     return false;
 }
 
@@ -152,8 +158,10 @@ void tracker_warn_of_layout(struct tracker *t)
     const struct where at = where_file(t->trail->records.file.path);
 
     if (t->calls.guessed_functions > 0 && !t->warned_of_guess) {
-        report_warning(at, "CAPD elements have no physical function where one is looked for, so "
-                           "the call's function decides the kind of change");
+        report_warning(
+            at, "CAPD elements have no physical function where one is looked for, so "
+                "the call's function decides the kind of change; please send Weir's maintainers "
+                "the output of `weir inspect --report`");
         t->warned_of_guess = true;
     }
     if (t->finder.moves > 0 && t->warning_count++ < WARNINGS_A_MINUTE)

@@ -137,9 +137,10 @@ bool trail_may_skip_to(const struct trail *c, struct log_id head);
 /* `known` is the record before the first that is lost, or that one itself. */
 void trail_note_gap(struct trail *c, uint64_t first_lsn, struct log_mark known,
                     struct log_id after);
-/* These add the `weir skip` command, unless the skip is zero or there is no cab. */
-void trail_advise_skip(const struct trail *c, const struct skip *s, struct buffer *to);
+/* Adds the `weir skip` command, unless the skip is zero or there is no cab. */
 void trail_hint_skip(const struct trail *c, const struct skip *s, struct error *err);
+/* For a hint that names a flag of convert: adds how a server is given it. */
+void trail_hint_flag(const struct trail *c, const char *flag, struct error *err);
 
 /* A store clock as a time, for messages. */
 static inline struct phrase capture_time_text(const struct capture_conf *conf, uint64_t stck)

@@ -99,14 +99,15 @@ static void describe_gap(struct trail *c, const struct log_file *f)
         c->obstacle = c->cut;
     else if (f->like_rlds && f == latest)
         recognize_refuse_rlds(f->path, &c->obstacle);
-    else if (f->head.lsn > c->mark.lsn)
+    else if (f->head.lsn > c->mark.lsn) {
         error_fill(&c->obstacle, ERROR_INPUT, at,
                    "Add the log that has them. If records were left out on purpose, as by an "
                    "archive's filter, say --filtered.",
                    "there is a gap in the log: LSNs %" PRIu64 " to %" PRIu64
                    " are missing, between %s and %s",
                    c->mark.lsn + 1, f->head.lsn - 1, from.text, to.text);
-    else
+        trail_hint_flag(c, "--filtered", &c->obstacle);
+    } else
         error_fill(&c->obstacle, ERROR_INPUT, at,
                    "Add the first log after the cold start. If this is another IMS's log, give it "
                    "a --source of its own.",

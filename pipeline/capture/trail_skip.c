@@ -35,7 +35,7 @@ void trail_note_gap(struct trail *c, uint64_t first_lsn, struct log_mark known, 
     };
 }
 
-void trail_advise_skip(const struct trail *c, const struct skip *s, struct buffer *to)
+static void advise_skip(const struct trail *c, const struct skip *s, struct buffer *to)
 {
     if (c->conf->cab == NULL || s->at.clock == 0)
         return;
@@ -52,11 +52,25 @@ void trail_hint_skip(const struct trail *c, const struct skip *s, struct error *
 {
     struct buffer advice = {0};
 
-    trail_advise_skip(c, s, &advice);
+    advise_skip(c, s, &advice);
     if (advice.size > 0) {
         const struct error before = *err;
+        /* The command is to be pasted, so it is the words before it that give way. */
+        const size_t room = sizeof err->hint - MIN(sizeof err->hint, advice.size + sizeof " ");
 
-        error_hint(err, "%s %s", before.hint, buffer_text(&advice));
+        error_hint(err, "%.*s%s%s", (int)room, before.hint, before.hint[0] != '\0' ? " " : "",
+                   buffer_text(&advice));
     }
     buffer_free(&advice);
+}
+
+void trail_hint_flag(const struct trail *c, const char *flag, struct error *err)
+{
+    const struct error before = *err;
+    const bool of_engine = strcmp(flag, "--from") == 0;
+
+    if (c->conf->cab != NULL)
+        error_hint(err, "%s Give %s to `weir modify %s --%s=%s`.", before.hint, flag, c->conf->cab,
+                   of_engine ? "engine" : "source",
+                   of_engine ? "NAME" : member_name_text(&c->source->name).text);
 }

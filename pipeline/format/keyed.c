@@ -7,8 +7,10 @@ static COLD enum format_result refuse_keyless(const struct record *r, const stru
     const struct position position = unit_position(r->unit, r->index);
 
     error_fill(err, ERROR_INPUT, r->description->segment->where,
-               p->is_named ? "Capture it with DATA, in CASCADE too, or leave KEY IS out."
-                           : "Capture it with KEY, or name fields of its data with KEY IS.",
+               p->is_named ? "Capture it with DATA in the DBD's EXIT=, in CASCADE too, or leave "
+                             "KEY IS out."
+                           : "Capture it with KEY in the DBD's EXIT=, or name fields of its data "
+                             "with KEY IS in a script.",
                "the change to %s at position %s does not carry the fields of its Kafka key",
                r->description->segment->name, position_text(&position).text);
     return FORMAT_STOPPED;

@@ -33,7 +33,8 @@ static void describe_stop(const struct record *r, const struct walk *w, const st
 
     error_fill(err, ERROR_INPUT, f->where,
                "Check the layout against the data with `weir check`. To go on past such values, "
-               "leave out --strict or give the script an INVALID rule.",
+               "leave out --strict (in a server, weir modify --unset=strict), or give the script "
+               "an INVALID rule.",
                "invalid field %s (%.*s) of %s at position %s: %s%s%s %s%s", f->name,
                SPAN_ARGS(path), d->segment != NULL ? d->segment->name : d->layout->name,
                position_text(&position).text, is_concealed ? "its concealed bytes" : "X'",

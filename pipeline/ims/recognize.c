@@ -20,6 +20,7 @@ struct trial {
     struct span first;
     bool broken;
     uint64_t end_offset;
+    bool has_two_lengths;
     bool has_updates;
     bool has_more_than_rlds;
 };
@@ -76,6 +77,7 @@ static struct trial try_framing(struct records r, enum framing framing)
             note_log_record(&t, record, &before);
         if (t.count++ == 0)
             t.first = record;
+        t.has_two_lengths |= record.size != t.first.size;
         records_pass(&r, record);
     }
     t.broken = result == RECORD_BAD;
@@ -189,6 +191,10 @@ static bool check_transfer(const struct records *r, struct error *err)
     if (memmem(sample.data, sample.size, " DBDGEN", strlen(" DBDGEN")) != NULL)
         return error_set(err, ERROR_INPUT, at, "Give each DBD its own --dbd.",
                          "the file is DBD source, not a log or unload");
+    if (is_translated(sample) && memmem(sample.data, sample.size, " PIC ", strlen(" PIC ")) != NULL)
+        return error_set(err, ERROR_INPUT, at,
+                         "Give each copybook its own --copybook SEGMENT=FILE.",
+                         "the file is a COBOL copybook, not a log or unload");
     if (is_translated(sample))
         return error_set(err, ERROR_INPUT, at, fetch_properly,
                          "the file is ASCII: it was transferred in text mode, which ruins it, or "
@@ -282,4 +288,27 @@ bool records_recognize(struct records *r, bool growing, struct recognition *foun
     r->framing = t.framing;
     r->limit = r->at; /* Sends the first record the slow way, which enters its block. */
     return true;
+}
+
+/* Records all of one length prove nothing: an extract's may start with it, and end with a count. */
+static bool proves_ims(const struct trial *t)
+{
+    return t->count > 1 &&
+           (unload_is_header(t->first) || (2 * t->rising_count > t->count && t->has_two_lengths));
+}
+
+bool recognize_ims_file(const char *path)
+{
+    struct records r = {0};
+    struct trial t = {0};
+    struct error ignored;
+    size_t got;
+
+    if (path_kind(path) == PATH_FILE && records_open(&r, path, FRAMING_DETECT, &ignored) &&
+        records_fill(&r, &got, &ignored))
+        t = best_trial(&r);
+
+    const bool proven = proves_ims(&t);
+    records_close(&r);
+    return proven;
 }

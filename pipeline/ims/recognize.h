@@ -24,4 +24,7 @@ struct recognition {
 MUST_USE bool records_recognize(struct records *r, bool growing, struct recognition *found,
                                 struct error *err);
 
+/* Whether a file that was not given as a log or an unload is one beyond doubt. */
+bool recognize_ims_file(const char *path);
+
 COLD void recognize_refuse_rlds(const char *path, struct error *err);

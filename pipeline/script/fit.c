@@ -119,9 +119,9 @@ bool fit_refuse_length(const struct catalog_entry *e, size_t size, struct error 
                          "a record has more bytes than the copybook: %zu, not %" PRIu32, size,
                          e->max_bytes);
     return error_set(err, ERROR_INPUT, d->segment->where, MISFIT_HINT,
-                     "segment %s of %s has a length of %zu bytes, but the DBD gives it %s%" PRIu32,
-                     d->segment->name, d->dbd->name, size, e->is_variable ? bound : "",
-                     is_short ? e->min_bytes : e->max_bytes);
+                     "segment %s of %s has a length of %s, but the DBD gives it %s%" PRIu32,
+                     d->segment->name, d->dbd->name, text_count(size, "byte").text,
+                     e->is_variable ? bound : "", is_short ? e->min_bytes : e->max_bytes);
 }
 
 /* The field's value is not shown: if the segment is not variable after all, it is user data. */
@@ -130,8 +130,8 @@ bool fit_refuse_size_field(const struct catalog_entry *e, struct span image, str
     const struct description *const d = e->description;
 
     return error_set(err, ERROR_INPUT, d->segment->where, MISFIT_HINT,
-                     "segment %s of %s has %zu bytes, which is not what its size field says",
-                     d->segment->name, d->dbd->name, image.size);
+                     "segment %s of %s has %s, which is not what its size field says",
+                     d->segment->name, d->dbd->name, text_count(image.size, "byte").text);
 }
 
 static bool is_above(const struct segment *ancestor, const struct segment *s)

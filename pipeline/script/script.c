@@ -198,7 +198,9 @@ static enum outcome perform(struct runner *r, struct passage *p, const struct st
     else if (s->kind == STEP_NOTE && p->job->notes != NULL)
         add_note(p->job->notes, value);
     else if (s->kind == STEP_STOP)
-        error_fill(err, ERROR_INPUT, s->where, "", "the script ends the engine: %.*s",
+        error_fill(err, ERROR_INPUT, s->where,
+                   "Mend what the script objects to, or its OUTMSG, then start again.",
+                   "the script ends the engine: %.*s",
                    SPAN_ARGS(value.data != NULL ? value : span_of_text("")));
     return s->kind == STEP_STOP ? OUTCOME_STOP : OUTCOME_GO_ON;
 }

@@ -198,7 +198,7 @@ struct block *backlog_read(struct backlog *b, struct backlog_cursor *c, uint64_t
         c->number += ok;
     }
     if (!ok)
-        error_hint(err, "Stop and start the whole capture: it then reads the logs again.");
+        error_hint(err, "Run weir stop and weir start, with no --engine: the logs are read again.");
     return block;
 }
 

@@ -280,7 +280,7 @@ static bool resume_strands(struct avro_chains *c, struct map *by_name,
         if (cursor_failed(&saved) || s->chain != NULL)
             return error_set(err, ERROR_INPUT, where_file(conf->store->location),
                              "Name a new folder for the target.",
-                             "the checkpoint does not describe chains of Avro files");
+                             "the engine's checkpoint is not that of a folder of Avro files");
         if (!open_strand(c, s, conf, state, err))
             return false;
         if (!span_equal(sync, span_of(s->container.sync, AVRO_SYNC_BYTES)))
