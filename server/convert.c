@@ -1,5 +1,6 @@
 /* weir convert: the pipeline with one engine, fixed inputs and no stored state. */
 #include "base/clock.h"
+#include "pipeline/ims/recognize.h"
 #include "server/agent/borrow.h"
 #include "server/agent/versions.h"
 #include "server/command.h"
@@ -9,6 +10,7 @@
 #include "server/print.h"
 #include "server/summary.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #define PROGRESS_MICROS (250 * MICROS_PER_MS)
@@ -62,11 +64,16 @@ static bool check_targets(const struct engine_conf *engine, const struct capture
     for (size_t i = 0; i < engine->target_count; i++) {
         const struct datastore *const target = &engine->targets[i];
 
-        if (target->kind != TARGET_KAFKA && strcmp(target->location, "-") != 0 &&
-            is_among_inputs(target, capture, bundle))
+        if (target->kind == TARGET_KAFKA || strcmp(target->location, "-") == 0)
+            continue;
+        if (is_among_inputs(target, capture, bundle))
             return error_set(err, ERROR_INPUT, where_file(target->location),
                              "Write the output somewhere else.",
                              "the target is one of the inputs, or in a folder of them");
+        if (recognize_ims_file(target->location))
+            return error_set(err, ERROR_INPUT, where_file(target->location),
+                             "--to names the output, and inputs take no flag. Name another file.",
+                             "the target is an IMS log or unload, which would be overwritten");
     }
     return true;
 }
@@ -203,6 +210,10 @@ static bool run_convert(void *context, const struct arguments *arguments, struct
     const bool ok = settings->print_script
                         ? print_script(&settings->description, &bundle, err)
                         : describe_and_convert(settings, arguments, &inputs, &bundle, err);
+    for (size_t i = 0; !ok && err->system_code == ENOENT && i < inputs.count; i++)
+        if (strcmp(err->place, inputs.items[i]) == 0)
+            error_hint(err,
+                       "Check the path. A word with no flag is an input; --to names the output.");
     free(settings->description.parameters.items);
     free(inputs.items);
     bundle_free(&bundle);

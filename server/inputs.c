@@ -59,7 +59,9 @@ bool inputs_parse_source(const char *text, struct member_name *name, const char 
                          "--source takes NAME=PATH, not '%s'", text);
     *path = text + name_text.size + 1;
     return member_name_parse(name_text, name) ||
-           error_set(err, ERROR_USAGE, NOWHERE, "Use 1 to 16 letters, digits, '_', '.' or '@'.",
+           error_set(err, ERROR_USAGE, NOWHERE,
+                     "The name comes first, as in --source=IMS1=logs/. Use 1 to 16 letters, "
+                     "digits, '_', '.' or '@'.",
                      "'%.*s' cannot be the name of a source", SPAN_ARGS(name_text));
 }
 

@@ -1,6 +1,6 @@
 /* The weir program: finds the verb, parses its flags, runs it and picks the exit status. */
-#include "base/text.h"
 #include "server/help.h"
+#include "server/mistake.h"
 #include "server/print.h"
 
 #include <errno.h>
@@ -51,19 +51,12 @@ static bool print_version(struct error *err)
     return ok;
 }
 
-static const struct command *find_command(const char *name, struct error *err)
+static const struct command *find_command(const char *const *words, size_t count, struct error *err)
 {
-    struct nearest near = {.word = name};
-
-    for (const struct command *const *c = commands; *c != NULL; c++) {
-        if (strcmp((*c)->name, name) == 0)
+    for (const struct command *const *c = commands; *c != NULL; c++)
+        if (strcmp((*c)->name, words[0]) == 0)
             return *c;
-        nearest_offer(&near, (*c)->name);
-    }
-    error_fill(err, ERROR_USAGE, NOWHERE, "'weir --help' lists the commands.",
-               "unknown command '%s'", name);
-    if (near.best != NULL)
-        error_hint(err, "Did you mean 'weir %s'?", near.best);
+    mistake_of_command(words, count, err);
     return NULL;
 }
 
@@ -78,7 +71,8 @@ static bool run_verb(const struct command *command, const char *const *words, si
     struct arguments arguments = {0};
 
     options_preset(command->options, settings);
-    const bool ok = options_parse(command->options, settings, words, count, &arguments, err) &&
+    const bool ok = mistake_check_flags(command, words, count, err) &&
+                    options_parse(command->options, settings, words, count, &arguments, err) &&
                     command->run(settings, &arguments, err);
     if (!ok && err->kind == ERROR_USAGE && err->hint[0] == '\0')
         error_hint(err, "See 'weir %s --help'.", command->name);
@@ -100,7 +94,7 @@ static bool run(const char *const *words, size_t count, struct error *err)
     if (wants_help && count == 1)
         return print_help(help, NULL, err);
 
-    const struct command *const command = find_command(words[wants_help], err);
+    const struct command *const command = find_command(words + wants_help, count - wants_help, err);
     if (command == NULL)
         return false;
     return wants_help ? print_help(help, command, err)

@@ -1,6 +1,7 @@
 #include "server/option.h"
 
 #include "base/clock.h"
+#include "base/suggest.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -83,9 +84,13 @@ static bool apply(const struct option *o, const char *text, void *setting, struc
         error_hint(err, "Write it as --%s=%s.", o->name, o->value);
         return false;
     }
-    if (!parse_value(o, text, setting))
-        return error_set(err, ERROR_USAGE, NOWHERE, NULL, "--%s takes %s, not '%s'", o->name,
-                         o->type == OPTION_CHOICE ? o->value : expected[o->type], text);
+    if (!parse_value(o, text, setting)) {
+        error_fill(err, ERROR_USAGE, NOWHERE, NULL, "--%s takes %s, not '%s'", o->name,
+                   o->type == OPTION_CHOICE ? o->value : expected[o->type], text);
+        if (o->type == OPTION_CHOICE)
+            suggest_among(err, text, o->value);
+        return false;
+    }
     if (o->min != NULL && *(uint64_t *)setting < bound(o, o->min, 0))
         return error_set(err, ERROR_USAGE, NOWHERE, NULL, "--%s must be at least %s, not %s",
                          o->name, o->min, text);
@@ -133,15 +138,25 @@ const struct option *options_find(const struct option_group *groups, const char 
     return find(groups, span_of_text(name), &group);
 }
 
-static bool refuse_unknown(const struct option_group *groups, struct span name, struct error *err)
+void options_offer(const struct option_group *groups, struct nearest *near)
+{
+    for (const struct option_group *g = groups; g->table != NULL; g++)
+        for (const struct option *o = g->table; o->name != NULL; o++)
+            nearest_offer(near, o->name);
+}
+
+static bool refuse_unknown(const struct option_group *groups, struct span dashes, struct span name,
+                           struct error *err)
 {
     char *const word = memory_printf("%.*s", SPAN_ARGS(name));
     struct nearest near = {.word = word};
 
-    for (const struct option_group *g = groups; g->table != NULL; g++)
-        for (const struct option *o = g->table; o->name != NULL; o++)
-            nearest_offer(&near, o->name);
-    error_fill(err, ERROR_USAGE, NOWHERE, NULL, "unknown flag --%s", word);
+    options_offer(groups, &near);
+    if ((strcmp(word, "o") == 0 || text_starts_with(word, "out")) && options_find(groups, "to"))
+        near.best = "to";
+    error_fill(err, ERROR_USAGE, NOWHERE,
+               span_equal(dashes, span_of_text("--")) ? NULL : "Flags start with two dashes.",
+               "unknown flag %.*s%s", SPAN_ARGS(dashes), word);
     if (near.best != NULL)
         error_hint(err, "Did you mean --%s?", near.best);
     free(word);
@@ -155,9 +170,30 @@ bool options_set(const struct option_group *groups, void *settings, struct span 
     const struct option *const o = find(groups, name, &group);
 
     if (o == NULL)
-        return refuse_unknown(groups, name, err);
+        return refuse_unknown(groups, span_of_text("--"), name, err);
     *LIST_ADD(&arguments->uses) = (struct option_use){o, text};
     return apply(o, text, setting_of(group, o, settings), err);
+}
+
+/* What a word starts with, if it is a flag. A word processor turns two dashes into a long one. */
+static struct span leading_dashes(const char *word)
+{
+    static const char *const dashes[] = {"--", "-", "\u2013", "\u2014"};
+
+    for (size_t i = 0; i < COUNT_OF(dashes) && strcmp(word, "-") != 0; i++)
+        if (text_starts_with(word, dashes[i]))
+            return span_of(word, strlen(dashes[i]));
+    return span_of(word, 0);
+}
+
+/* A shell leaves it alone after an equals sign, and Weir would make a folder named "~". */
+static bool check_tilde(const struct option *o, const char *text, struct error *err)
+{
+    const bool takes_path = o->is_path || strcmp(o->name, "source") == 0;
+
+    return !takes_path || text == NULL || (!text_starts_with(text, "~/") && !strstr(text, "=~/")) ||
+           error_set(err, ERROR_USAGE, NOWHERE, "Write $HOME in its place.",
+                     "the shell did not expand the ~ in --%s", o->name);
 }
 
 bool options_parse(const struct option_group *groups, void *settings, const char *const *words,
@@ -167,27 +203,29 @@ bool options_parse(const struct option_group *groups, void *settings, const char
 
     for (size_t i = 0; i < word_count; i++) {
         const char *const word = words[i];
+        const struct span dashes = leading_dashes(word);
+        const char *const rest = word + dashes.size;
+        const struct span name = span_of(rest, strcspn(rest, "="));
 
-        if (flags_ended || word[0] != '-' || word[1] == '\0') {
+        if (flags_ended || dashes.size == 0) {
             *LIST_ADD(&arguments->operands) = word;
             continue;
         }
-        if (word[1] != '-')
-            return error_set(err, ERROR_USAGE, NOWHERE, "Flags start with two dashes.",
-                             "unknown flag %s", word);
-        flags_ended = word[2] == '\0';
+        if (!text_starts_with(word, "--"))
+            return refuse_unknown(groups, dashes, name, err);
+        flags_ended = rest[0] == '\0';
         if (flags_ended)
             continue;
 
-        const struct span name = span_of(word + 2, strcspn(word + 2, "="));
-        const char *text = word[2 + name.size] == '=' ? word + 3 + name.size : NULL;
+        const char *text = rest[name.size] == '=' ? rest + name.size + 1 : NULL;
         const struct option_group *group;
         const struct option *const o = find(groups, name, &group);
 
         if (o != NULL && o->type != OPTION_FLAG && text == NULL && i + 1 < word_count &&
             !text_starts_with(words[i + 1], "--"))
             text = words[++i];
-        if (!options_set(groups, settings, name, text, arguments, err))
+        if (!options_set(groups, settings, name, text, arguments, err) ||
+            !check_tilde(o, text, err))
             return false;
     }
     return true;

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/text.h"
 #include "conf/shorthand.h"
 
 enum option_type {
@@ -56,6 +57,7 @@ struct arguments {
 };
 
 const struct option *options_find(const struct option_group *groups, const char *name);
+void options_offer(const struct option_group *groups, struct nearest *near); /* Each name. */
 void options_preset(const struct option_group *groups, void *settings);
 /* Sets the option of that name, and notes the use. `text` is NULL for a bare flag. */
 MUST_USE bool options_set(const struct option_group *groups, void *settings, struct span name,

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "pipeline/receiver/user_exit.h"
 #include "server/agent/skips.h"
+#include "server/agent/vet.h"
 #include "server/summary.h"
 
 #define PTK_NO_THROTTLE 14
@@ -95,6 +96,8 @@ bool agent_open(struct agent *a, struct site *site, const struct run_settings *r
                          "the cab has no %s", site->engine_count == 0 ? "engine" : "source");
     for (size_t i = 0; i < site->engine_count; i++) {
         if (!site_compile_engine(site, i, &a->engines[i], err))
+            return err->kind == ERROR_USAGE && site_blame_cab(site, site->engines[i].entry, err);
+        if (!vet_files_apart(a->engines, i, err))
             return false;
         a->engines[i].engine.events = &a->events;
         a->engines[i].engine.totals = a->totals;

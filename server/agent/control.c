@@ -197,9 +197,12 @@ bool control_send(struct site *site, const struct request *request, int *fd, str
     const int opened = open_socket(site, false);
 
     *fd = MAX(opened, -1);
-    if (opened < 0)
-        return opened == -ENOENT || opened == -ECONNREFUSED ||
-               error_errno(err, -opened, site->state_folder, "reach the server");
+    if (opened == -ENOENT || opened == -ECONNREFUSED)
+        return true;
+    if (opened < 0) {
+        error_fill_errno(err, -opened, site->state_folder, "reach the server");
+        return site_explain_denial(site->state_folder, err);
+    }
     if (!send_json(opened, encode_request(site, request), 0)) {
         close(opened);
         *fd = -1;

@@ -113,6 +113,21 @@ static void apply_flags(struct edit *e, struct cab_entry *entry, const struct op
     }
 }
 
+/* A name with no path may be one that the cab has, mistyped. Returns false. */
+static bool suggest_source(const struct cab *cab, const char *word, struct error *err)
+{
+    struct nearest near = {.word = word};
+
+    for (size_t i = 0; i < cab->sources.count; i++)
+        nearest_offer(&near, cab->sources.items[i].name);
+    if (near.best != NULL && strchr(word, '=') == NULL)
+        error_hint(err,
+                   "Did you mean --source=%s? A new source needs its folder, as in "
+                   "--source=%s=logs/.",
+                   near.best, word);
+    return false;
+}
+
 static bool apply_sources(struct edit *e, struct error *err)
 {
     struct cab *const cab = &e->site.cab;
@@ -125,7 +140,7 @@ static bool apply_sources(struct edit *e, struct error *err)
             const char *path = NULL;
 
             if (source == NULL && !inputs_parse_source(named->items[i], &name, &path, err))
-                return false;
+                return suggest_source(cab, named->items[i], err);
             if (source == NULL)
                 source = cab_find(&cab->sources, member_name_text(&name).text);
             if (source == NULL)
@@ -189,6 +204,19 @@ static bool apply_engine(struct edit *e, struct error *err)
     return true;
 }
 
+static bool refuse_unset(const char *name, struct error *err)
+{
+    struct nearest near = {.word = name + strspn(name, "-")};
+
+    options_offer(agent_entry_groups, &near);
+    options_offer(source_entry_groups, &near);
+    options_offer(engine_entry_groups, &near);
+    error_fill(err, ERROR_USAGE, NOWHERE, NULL, "there is no setting '%s'", name);
+    if (near.best != NULL && strcmp(near.best, name) != 0)
+        error_hint(err, "Did you mean --unset=%s?", near.best);
+    return false;
+}
+
 static bool check_flags_have_a_home(const struct edit *e, struct error *err)
 {
     static const struct option_group chain_group[] = {{chain_options, 0}, {0}};
@@ -205,7 +233,7 @@ static bool check_flags_have_a_home(const struct edit *e, struct error *err)
 
         if (unsets && !of_others &&
             (of_engine == NULL || strcmp(name, "id") == 0 || strcmp(name, "reload") == 0))
-            return error_set(err, ERROR_USAGE, NOWHERE, NULL, "there is no setting '%s'", name);
+            return refuse_unset(name, err);
         if (options_find(chain_group, name) != NULL && !unsets && e->engine == NULL && !retains)
             return error_set(err, ERROR_USAGE, NOWHERE,
                              "Say which, with --engine=NAME; or give the logstream receivers of "
@@ -257,6 +285,10 @@ static bool create(struct edit *e, struct error *err)
 
     if (!site_enter(site, &e->arguments->operands, err))
         return false;
+    if (path_kind(site->name) == PATH_FOLDER)
+        return error_set(err, ERROR_USAGE, where_file(site->given_path),
+                         "Name the cab to make, as in: weir create bank.cab --source=IMS1=logs/",
+                         "this is a folder, and a cab is a file");
     if (path_kind(site->name) != PATH_MISSING)
         return error_set(err, ERROR_INPUT, where_file(site->given_path),
                          "Change it with weir modify, or choose another name.",

@@ -4,6 +4,7 @@
 #include "server/agent/versions.h"
 
 #include <errno.h>
+#include <pwd.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -11,7 +12,10 @@
 bool site_enter(struct site *s, const word_list *operands, struct error *err)
 {
     if (operands->count == 0)
-        return error_set(err, ERROR_USAGE, NOWHERE, NULL, "no cab given");
+        return error_set(
+            err, ERROR_USAGE, NOWHERE,
+            "Name the file that describes the server, such as bank.cab; weir create makes one.",
+            "no cab given");
 
     char *const folder = path_folder(operands->items[0]);
     s->given_path = operands->items[0];
@@ -84,6 +88,39 @@ static void list_names(const struct option_group *groups, word_list *names)
             *LIST_ADD(names) = o->name;
 }
 
+bool site_explain_denial(const char *path, struct error *err)
+{
+    struct passwd entry;
+    struct passwd *owner = NULL;
+    struct stat status;
+    char room[1024];
+
+    if (err->system_code != EACCES || stat(path, &status) != 0 || status.st_uid == geteuid())
+        return false;
+    (void)getpwuid_r(status.st_uid, &entry, room, sizeof room, &owner);
+    error_hint(err,
+               "A cab and its state are private, and this belongs to %s. Run weir as the user "
+               "that the server runs as, who must own both.",
+               owner != NULL ? owner->pw_name : "another user");
+    return false;
+}
+
+/* It was opened by its bare name, from its own folder. */
+static void explain_unread_cab(struct site *s, struct error *err)
+{
+    const char *const fuller = arena_printf(&s->cab.arena, "%s.cab", s->name);
+
+    if (text_starts_with(err->place, s->name))
+        snprintf(err->place, sizeof err->place, "%s",
+                 arena_printf(&s->cab.arena, "%s%s", s->given_path, err->place + strlen(s->name)));
+    if (err->system_code == ENOENT && path_kind(fuller) == PATH_FILE)
+        error_hint(err, "Did you mean %s.cab?", s->given_path);
+    else if (err->system_code == ENOENT)
+        error_hint(err, "Check the path, or make the cab with: weir create %s --source=NAME=DIR",
+                   s->given_path);
+    site_explain_denial(s->name, err);
+}
+
 bool site_read(struct site *s, const char *state, struct error *err)
 {
     struct cab_vocabulary vocabulary = {0};
@@ -94,9 +131,8 @@ bool site_read(struct site *s, const char *state, struct error *err)
     cab_free(&s->cab);
 
     const bool ok = cab_load(&s->cab, s->name, &vocabulary, err);
-    if (!ok && err->system_code == ENOENT)
-        error_hint(err, "Check the path, or make the cab with: weir create %s --source=NAME=DIR",
-                   s->given_path);
+    if (!ok)
+        explain_unread_cab(s, err);
     site_place_state(s, state);
     free(vocabulary.agent.items);
     free(vocabulary.source.items);
@@ -104,13 +140,13 @@ bool site_read(struct site *s, const char *state, struct error *err)
     return ok;
 }
 
-/* A fault in the cab is one of input, whatever it would be on a command line. */
-static bool blame_cab(const struct site *s, const struct cab_entry *entry, struct error *err)
+bool site_blame_cab(const struct site *s, const struct cab_entry *entry, struct error *err)
 {
     return error_set(err, ERROR_INPUT, where_file(s->given_path),
                      err->hint[0] != '\0' ? err->hint : "Mend it with weir modify, or in the cab.",
-                     "%s%s%s", entry->name != NULL ? entry->name : "",
-                     entry->name != NULL ? ": " : "", err->cause);
+                     "%s%s%s%s%s", entry->name != NULL ? entry->name : "",
+                     entry->name != NULL ? ": " : "", err->place, err->place[0] != '\0' ? ": " : "",
+                     err->cause);
 }
 
 bool site_parse_entry(const struct site *s, const struct cab_entry *entry,
@@ -124,7 +160,7 @@ bool site_parse_entry(const struct site *s, const struct cab_entry *entry,
         ok = options_set(groups, settings, span_of_text(entry->settings.items[i].name),
                          entry->settings.items[i].text, &uses, err);
     free(uses.uses.items);
-    return ok || blame_cab(s, entry, err);
+    return ok || site_blame_cab(s, entry, err);
 }
 
 static bool interpret_source(struct site *s, const struct cab_entry *entry, struct error *err)
@@ -266,7 +302,7 @@ bool site_lock(struct site *s, struct error *err)
         return error_errno(err, errno, s->state_folder, "make the folder private");
     if (!file_is_open(&s->lock) &&
         !file_open(&s->lock, site_state_path(s, "lock"), FILE_PRIVATE, err))
-        return false;
+        return site_explain_denial(s->state_folder, err);
     if (flock(s->lock.fd, LOCK_EX | LOCK_NB) == 0)
         return true;
     if (errno != EWOULDBLOCK)
@@ -283,15 +319,21 @@ static ssize_t find_entry(const struct site *s, const cab_entries *entries, cons
 {
     const struct cab_entry *const entry = cab_find(entries, name);
     struct nearest near = {.word = name};
+    struct buffer names = {0};
 
     if (entry != NULL)
         return entry - entries->items;
-    for (size_t i = 0; i < entries->count; i++)
+    for (size_t i = 0; i < entries->count; i++) {
         nearest_offer(&near, entries->items[i].name);
-    error_fill(err, ERROR_INPUT, where_file(s->given_path), "weir display lists those it has.",
+        buffer_printf(&names, "%s%s", i > 0 ? ", " : "", entries->items[i].name);
+    }
+    error_fill(err, ERROR_INPUT, where_file(s->given_path), "Add it with weir add.",
                "the cab has no %s '%s'", kind, name);
     if (near.best != NULL)
         error_hint(err, "Did you mean --%s=%s?", kind, near.best);
+    else if (names.size > 0)
+        error_hint(err, "Choose among its %ss: %s.", kind, buffer_text(&names));
+    buffer_free(&names);
     return -1;
 }
 

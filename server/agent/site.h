@@ -86,3 +86,9 @@ MUST_USE bool site_stop_source(struct site *s, size_t source, bool stopped, stru
 /* Compiles an engine from the cab's copies. */
 MUST_USE bool site_compile_engine(struct site *s, size_t engine, struct subscriber_conf *conf,
                                   struct error *err);
+
+/* These two reword an error, and return false. A fault in the cab is one of input, whatever it
+ * would be on a command line. */
+bool site_blame_cab(const struct site *s, const struct cab_entry *entry, struct error *err);
+/* If `path`, the cab or its state folder, was denied because it is another user's, says whose. */
+bool site_explain_denial(const char *path, struct error *err);

@@ -64,7 +64,10 @@ static bool send_request(struct site *site, const struct verb_flags *flags, enum
                site_stop_source(site, (size_t)request.source, verb == VERB_STOP, err);
     error_fill(err, ERROR_INPUT, where_file(site->given_path), NULL,
                "the cab is not mounted: no server is running");
-    error_hint(err, "Start one with: weir run %s", site->given_path);
+    if (verb == VERB_STOP || verb == VERB_UNMOUNT)
+        error_hint(err, "There is nothing to stop. weir display shows how the last run ended.");
+    else
+        error_hint(err, "Start one with: weir run %s", site->given_path);
     return false;
 }
 

@@ -164,8 +164,9 @@ static bool open_site(struct site *s, const word_list *operands, const char *sta
         return false;
 
     const char *const lock = site_state_path(s, "lock");
-    return (path_kind(lock) == PATH_MISSING ||
-            (file_open(&s->lock, lock, FILE_READ, err) && site_read_locked(s, state, err))) &&
+    return (path_kind(lock) == PATH_MISSING || ((file_open(&s->lock, lock, FILE_READ, err) ||
+                                                 site_explain_denial(s->state_folder, err)) &&
+                                                site_read_locked(s, state, err))) &&
            site_interpret(s, err);
 }
 

@@ -16,7 +16,8 @@ bool vet_sources(const struct site *s, struct error *err)
                                  "Name the folder that the logs arrive in.",
                                  "a source must be a folder or a file that can be read again");
             if (path_kind(path) == PATH_MISSING)
-                report_warning(where_file(path), "the source does not exist yet");
+                report_warning(where_file(path),
+                               "the source does not exist yet; check the path, or make the folder");
         }
     }
     return true;
@@ -119,6 +120,41 @@ bool vet_engine(struct site *s, size_t engine, struct error *err)
             return false;
     return rules_check(&conf.engine.targets.chain, err) && vet_loads(&s->engines[engine], err) &&
            reloads_vet(s, &conf, err);
+}
+
+static bool is_same_place(const char *a, const char *b)
+{
+    if (strcmp(path_base(a), path_base(b)) != 0)
+        return false;
+
+    char *const folders[] = {path_folder(a), path_folder(b)};
+    const bool same = path_same(folders[0], folders[1]);
+    free(folders[0]);
+    free(folders[1]);
+    return same;
+}
+
+static bool writes_file(const struct engine_conf *conf, const char *path)
+{
+    for (size_t i = 0; i < conf->target_count; i++)
+        if (conf->targets[i].kind == TARGET_FILE && is_same_place(conf->targets[i].location, path))
+            return true;
+    return false;
+}
+
+bool vet_files_apart(const struct subscriber_conf *engines, size_t last, struct error *err)
+{
+    const struct engine_conf *const conf = engines[last].engine.conf;
+
+    for (const struct datastore *t = conf->targets; t < conf->targets + conf->target_count; t++)
+        for (size_t i = 0;
+             t->kind == TARGET_FILE && path_kind(t->location) != PATH_OTHER && i < last; i++)
+            if (writes_file(engines[i].engine.conf, t->location))
+                return error_set(err, ERROR_INPUT, where_file(t->location),
+                                 "Give one of them another --to, with weir modify.",
+                                 "engines %s and %s would overwrite each other in this file",
+                                 engines[i].engine.name, engines[last].engine.name);
+    return true;
 }
 
 bool vet_warn_if_started(const struct site *s, size_t engine, struct error *err)

@@ -245,9 +245,9 @@ static bool conclude(struct inspection *in, struct error *err)
     return in->problem_counts[PROBLEM_DAMAGE] == 0 ||
            error_set(err, ERROR_INPUT, NOWHERE,
                      in->is_report ? "The report is complete, and says where."
-                     : is_dump     ? "Without a choice of records, weir inspect lists them."
-                                   : "They are listed under problems. If a fresh copy has them "
-                                     "too, send us the output of `weir inspect --report`.",
+                     : is_dump     ? "Without a choice of records, weir inspect says where."
+                               : "See under problems. If a fresh copy is no better, send Weir's "
+                                 "maintainers the output of `weir inspect --report`.",
                      "the input is not valid in %s",
                      text_count(in->problem_counts[PROBLEM_DAMAGE], "place").text);
 }

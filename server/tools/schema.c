@@ -1,4 +1,5 @@
 /* weir schema: the Avro schemas that an engine writes. */
+#include "base/suggest.h"
 #include "pipeline/format/avro_schema.h"
 #include "server/command.h"
 #include "server/describe.h"
@@ -46,8 +47,7 @@ static bool add_schemas(const struct engine_conf *engine, const char *const *sch
         return true;
     error_fill(err, ERROR_USAGE, where_file("--segment"), "Leave it out to see every schema.",
                "no segment or description named %.60s is delivered", wanted);
-    if (nearest.best != NULL)
-        error_hint(err, "Did you mean %s?", nearest.best);
+    suggest_nearest(err, &nearest);
     return false;
 }
 
