@@ -122,16 +122,16 @@ static bool add_chunk(struct packer *p, struct split *s, struct span chunk)
 
         if ((s->part == NULL || first_bytes > p->room_bytes) && !start_part(p, s, first_bytes))
             return false;
+
+        struct block *const b = p->parcel.block;
         for (; bytes < chunk.size; count++) {
-            const struct change *const c = change_ahead(chunk, bytes);
+            const struct change *const c = (const void *)(chunk.data + bytes);
 
             if (bytes + c->size_bytes > p->room_bytes)
                 break;
+            bypass_entries(b->entries + b->size_bytes + bytes, span_of(c, c->size_bytes));
             bytes += c->size_bytes;
         }
-
-        struct block *const b = p->parcel.block;
-        bypass_entries(b->entries + b->size_bytes, span_of(chunk.data, bytes));
         b->size_bytes += bytes;
         b->change_count += count;
         s->part->size_bytes += bytes;
