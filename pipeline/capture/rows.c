@@ -86,16 +86,17 @@ static bool read_extract(struct row_reader *r, struct error *err)
     const size_t word_bytes = r->records.framing == FRAMING_FIXED ? 0 : RDW_BYTES;
     struct source_status *const status = r->rows->status;
     struct packer *const packer = r->rows->packer;
-    struct change row = row_header(0, 0);
+    struct change row;
     enum record_result result;
     struct span record;
 
     r->header.change_count = 1;
+    row_describe(&row, 0, 0);
     while ((result = row_next(r, &record, err)) == RECORD_READY && !r->finished) {
         const struct span data = span_from(record, word_bytes);
 
         if (UNLIKELY(data.size != row.after_bytes))
-            row = row_header(0, data.size);
+            row_describe(&row, 0, data.size);
         r->header.first.lsn = row_lsn(r->file_number, ++r->row_count);
         status->records++;
         if (!wants_all && !row_unit_is_wanted(r))

@@ -65,15 +65,18 @@ static inline enum record_result row_next(struct row_reader *r, struct span *rec
     return RECORD_READY;
 }
 
-/* Of an insert with no names. */
-static inline struct change row_header(size_t key_bytes, size_t data_bytes)
+static inline size_t row_bytes(size_t key_bytes, size_t data_bytes)
 {
-    return (struct change){
-        .size_bytes =
-            (uint32_t)ROUND_UP(sizeof(struct change) + key_bytes + data_bytes, ENTRY_ALIGNMENT),
-        .operation = OPERATION_INSERT,
-        .flags = CHANGE_HAS_AFTER,
-        .key_bytes = (uint32_t)key_bytes,
-        .after_bytes = (uint32_t)data_bytes,
-    };
+    return ROUND_UP(sizeof(struct change) + key_bytes + data_bytes, ENTRY_ALIGNMENT);
+}
+
+/* The header of an insert with no names. In place: one that was built aside and copied would stall.
+ */
+ALWAYS_INLINE void row_describe(struct change *c, size_t key_bytes, size_t data_bytes)
+{
+    *c = (struct change){.size_bytes = (uint32_t)row_bytes(key_bytes, data_bytes),
+                         .operation = OPERATION_INSERT,
+                         .flags = CHANGE_HAS_AFTER,
+                         .key_bytes = (uint32_t)key_bytes,
+                         .after_bytes = (uint32_t)data_bytes};
 }

@@ -158,12 +158,12 @@ static bool enter(struct unload *u, struct span record, const struct segment *s,
 
 static void store_row(struct unload *u, const struct segment *s, struct span data)
 {
-    const struct change header = row_header(u->key.size, data.size);
-    uint8_t *const entry = buffer_extend(&u->changes.tail, header.size_bytes);
+    const size_t bytes = row_bytes(u->key.size, data.size);
+    uint8_t *const entry = buffer_extend(&u->changes.tail, bytes);
     struct change *const c = (void *)entry;
 
-    memset(entry + header.size_bytes - ENTRY_ALIGNMENT, 0, ENTRY_ALIGNMENT);
-    *c = header;
+    memset(entry + bytes - ENTRY_ALIGNMENT, 0, ENTRY_ALIGNMENT);
+    row_describe(c, u->key.size, data.size);
     c->flags |= CHANGE_HAS_KEY;
     c->database = u->dbd->ims_name;
     c->segment = s->ims_name;
