@@ -1,237 +1,8 @@
-#include "pipeline/capture/merge.h"
-
+/* Decides which unit is next, and tells the board what the merge waits for. */
 #include "base/clock.h"
-#include "pipeline/capture/bypass.h"
-#include "pipeline/capture/late.h"
-#include "ring/ring.h"
-#include "ring/thread.h"
+#include "pipeline/capture/merge_parts.h"
 
 #include <stdlib.h>
-
-#define NO_FEED SIZE_MAX
-
-struct queue {
-    struct ring *parcels;
-    struct parcel *parcel;   /* Being released, or NULL. */
-    const struct unit *head; /* Its next unit. */
-    size_t head_number;
-    bool may_be_late;          /* An admission may cover units of the parcel. */
-    struct log_mark head_mark; /* If so: where the head committed. */
-};
-
-struct merge {
-    const struct capture_conf *conf;
-    struct board *board;
-    struct stream *stream;
-    struct thread thread;
-    bool ended;
-    bool overtakes; /* At some time, it has not had to wait for every source. */
-
-    size_t feed_count;
-    struct feed_view views[MEMBERS_MAX];
-    struct queue queues[MEMBERS_MAX];
-    size_t split_feed; /* Whose unit is partly released. */
-
-    struct block *block;
-    struct restart restart; /* Its first members are the feeds. */
-    bool restart_moved;     /* Since the last block. */
-    uint64_t released_units;
-    struct position resumed; /* What had been released when it began. */
-    struct admissions admissions;
-};
-
-void parcel_free(struct stream *stream, struct parcel *parcel)
-{
-    if (parcel == NULL)
-        return;
-    stream_free_block(stream, parcel->block);
-    free(parcel->stcks.items);
-    free(parcel->log_path);
-    free(parcel);
-}
-
-static bool end(struct merge *m, const struct feed *failed, const struct error *err)
-{
-    m->ended = true;
-    /* In this order, so that whoever sees the stream end finds the reason on the board. */
-    board_end(m->board, failed, err);
-    stream_end(m->stream);
-    return false;
-}
-
-static bool append(struct merge *m, struct block *block)
-{
-    block->restart = m->restart;
-    block->is_overtaking = m->overtakes;
-    m->restart_moved = false;
-    return stream_append(m->stream, block) || end(m, NULL, NULL);
-}
-
-static bool send_units(struct merge *m)
-{
-    struct block *const block = m->block;
-
-    m->block = NULL;
-    bypass_finish();
-    return block == NULL || append(m, block);
-}
-
-/* A source with nothing to deliver still moves the restart point, by an empty block. */
-static bool flush(struct merge *m)
-{
-    return send_units(m) && (!m->restart_moved || append(m, stream_new_block(m->stream, 0)));
-}
-
-static void finish_parcel(struct merge *m, size_t feed)
-{
-    struct queue *const q = &m->queues[feed];
-    struct member_restart *const member = &m->restart.members[feed];
-
-    m->restart_moved |= memcmp(member, &q->parcel->after, sizeof *member) != 0;
-    *member = q->parcel->after;
-    parcel_free(m->stream, q->parcel);
-    q->parcel = NULL;
-    q->head = NULL;
-}
-
-static struct log_mark mark_of_head(const struct queue *q)
-{
-    return (struct log_mark){q->head->first.clock, q->head->first.lsn,
-                             q->parcel->stcks.items[q->head_number]};
-}
-
-/* The parcel is the merge's own. One that is indivisible holds a single unit, and its preview. */
-COLD static void place_head(struct merge *m, size_t feed)
-{
-    const struct queue *const q = &m->queues[feed];
-    struct block *const b = q->parcel->block;
-    const struct unit *const end = q->parcel->is_indivisible ? block_end(b) : unit_next(q->head);
-
-    for (const struct unit *u = q->head; u != end; u = unit_next(u))
-        admissions_place(&m->admissions, feed, q->head_mark,
-                         (void *)(b->entries + ((const uint8_t *)u - b->entries)));
-}
-
-static void set_head(struct merge *m, size_t feed, const struct unit *u)
-{
-    struct queue *const q = &m->queues[feed];
-
-    q->head = u;
-    if (UNLIKELY(q->may_be_late)) {
-        q->head_mark = mark_of_head(q);
-        place_head(m, feed);
-    }
-}
-
-/* Gives the feed a head, if it has a unit waiting. */
-static void find_head(struct merge *m, size_t feed)
-{
-    struct queue *const q = &m->queues[feed];
-
-    while (q->parcel == NULL && (q->parcel = ring_pop(q->parcels)) != NULL) {
-        board_parcel_taken(m->board, feed);
-        q->head_number = 0;
-        if (q->parcel->block == NULL) {
-            finish_parcel(m, feed);
-            continue;
-        }
-
-        const struct unit *const first = block_first_unit(q->parcel->block);
-        const uint64_t reach = admissions_reach(&m->admissions, feed);
-        q->may_be_late = reach != 0 && first->first.clock <= reach;
-        set_head(m, feed, first);
-    }
-}
-
-static struct position last_position(const struct unit *u)
-{
-    return unit_position(u, u->first.index + u->change_count - 1);
-}
-
-/* For a block of a single late unit, or part of one. */
-COLD static struct block *copy_with_origin(struct merge *m, size_t feed)
-{
-    const struct queue *const q = &m->queues[feed];
-    const struct block *const b = q->parcel->block;
-    struct block *const copy = stream_new_block(m->stream, b->size_bytes + sizeof(struct origin));
-
-    memcpy(copy->entries, b->entries, b->size_bytes);
-    copy->size_bytes = b->size_bytes;
-    copy->change_count = b->change_count;
-    copy->ends_inside_unit = b->ends_inside_unit;
-    late_add_origin(copy, q->parcel->last_unit, q->parcel->after.name, q->head_mark);
-    return copy;
-}
-
-static bool pass_parcel(struct merge *m, size_t feed)
-{
-    struct parcel *const parcel = m->queues[feed].parcel;
-    struct block *block = parcel->block;
-
-    if (!send_units(m))
-        return false;
-    m->restart.released = last_position(parcel->last_unit);
-    m->released_units += parcel->unit_count;
-    m->split_feed = block->ends_inside_unit ? feed : NO_FEED;
-    if (position_is_late(&parcel->last_unit->first))
-        block = copy_with_origin(m, feed);
-    else
-        parcel->block = NULL;
-    finish_parcel(m, feed);
-    return append(m, block);
-}
-
-static bool copy_head(struct merge *m, size_t feed)
-{
-    struct queue *const q = &m->queues[feed];
-    const struct unit *const u = q->head;
-    const bool is_placed = q->may_be_late && position_is_late(&u->first);
-    const size_t bytes = u->size_bytes + (is_placed ? sizeof(struct origin) : 0);
-
-    if (m->block != NULL && bytes > m->block->capacity_bytes - m->block->size_bytes &&
-        !send_units(m))
-        return false;
-    if (m->block == NULL)
-        m->block = stream_new_block(m->stream, bytes);
-    bypass_entries(m->block->entries + m->block->size_bytes, span_of(u, u->size_bytes));
-    m->block->size_bytes += u->size_bytes;
-    m->block->change_count += u->change_count;
-    m->released_units++;
-    if (UNLIKELY(is_placed))
-        late_add_origin(m->block, u, q->parcel->after.name, q->head_mark);
-
-    /* The feed's `begin` stays as it was before this parcel, which is early enough. */
-    m->restart.released = last_position(u);
-    if (!(u->flags & UNIT_ROWS))
-        m->restart.members[feed].settled = q->may_be_late ? q->head_mark : mark_of_head(q);
-    q->head_number++;
-    if (u == q->parcel->last_unit)
-        finish_parcel(m, feed);
-    else
-        set_head(m, feed, unit_next(u));
-    return true;
-}
-
-/* Gives the feed's head a position after what has been released, or stops. */
-COLD static bool meet_late_unit(struct merge *m, size_t feed)
-{
-    const struct source_conf *const source = &m->conf->sources[feed];
-    struct queue *const q = &m->queues[feed];
-    struct error err;
-
-    if (!source->accept_late || !capture_leads(m->conf)) {
-        (void)late_refuse(m->conf, source, q->parcel->log_path, unit_commit_clock(q->head),
-                          m->restart.released.clock, &err);
-        return flush(m) && end(m, NULL, &err);
-    }
-    if (!q->may_be_late)
-        q->head_mark = mark_of_head(q);
-    q->may_be_late = true;
-    if (!admissions_add(&m->admissions, feed, q->head_mark, &m->restart.released, &err))
-        return flush(m) && end(m, NULL, &err);
-    place_head(m, feed);
-    return true;
-}
 
 static bool is_same_commit(const struct unit *a, const struct unit *b)
 {
@@ -248,7 +19,7 @@ COLD static bool refuse_same_log(struct merge *m, const struct unit *a, const st
                "sources %s and %s hold the same log: both have the unit at %s",
                member_name_text(&a->first.member).text, member_name_text(&b->first.member).text,
                position_text(&a->first).text);
-    return flush(m) && end(m, NULL, &err);
+    return merge_flush(m) && merge_end(m, NULL, &err);
 }
 
 /* The next thing that may happen, and what limits it. */
@@ -322,7 +93,7 @@ static struct outlook look_ahead(struct merge *m)
 
     for (size_t feed = 0; feed < m->feed_count; feed++) {
         if (m->queues[feed].head == NULL)
-            find_head(m, feed);
+            merge_find_head(m, feed);
 
         const struct unit *const head = head_of(m, feed);
         if (head == NULL) {
@@ -354,8 +125,8 @@ static bool is_clear(const struct outlook *o, const struct unit *u)
 static bool release_some(struct merge *m)
 {
     if (m->split_feed != NO_FEED) {
-        find_head(m, m->split_feed);
-        return m->queues[m->split_feed].head != NULL && pass_parcel(m, m->split_feed);
+        merge_find_head(m, m->split_feed);
+        return m->queues[m->split_feed].head != NULL && merge_pass_parcel(m, m->split_feed);
     }
 
     const struct outlook o = look_ahead(m);
@@ -364,15 +135,15 @@ static bool release_some(struct merge *m)
 
     const struct queue *const q = &m->queues[o.feed];
     if (is_late(m, q->head))
-        return meet_late_unit(m, o.feed);
+        return merge_meet_late_unit(m, o.feed);
     if (is_same_commit(q->head, o.second))
         return refuse_same_log(m, q->head, o.second);
     if (!is_clear(&o, q->head))
         return false;
     if (q->head_number == 0 &&
         (q->parcel->is_indivisible || (!q->may_be_late && is_clear(&o, q->parcel->last_unit))))
-        return pass_parcel(m, o.feed);
-    while (copy_head(m, o.feed))
+        return merge_pass_parcel(m, o.feed);
+    while (merge_copy_head(m, o.feed))
         if (q->head == NULL || q->may_be_late || !is_clear(&o, q->head))
             return true;
     return false;
@@ -474,7 +245,7 @@ static void advance(struct merge *m)
         while (more && m->released_units < enough)
             more = release_some(m);
     } while (more);
-    if (m->ended || !flush(m))
+    if (m->ended || !merge_flush(m))
         return;
 
     const bool more_to_come = board_set_pace(m->board, pace_of(m));
@@ -485,7 +256,7 @@ static void advance(struct merge *m)
     board_merged(m->board, ends ? 0 : version, m->released_units, holders(m), latest_held_clock(m));
     m->released_units = 0;
     if (ends)
-        end(m, failed != NO_FEED ? &m->board->feeds[failed] : NULL, NULL);
+        merge_end(m, failed != NO_FEED ? &m->board->feeds[failed] : NULL, NULL);
 }
 
 static void merge_until_ended(void *context)
