@@ -4,15 +4,16 @@
 #include "t/lib/unit.h"
 
 #define BYTES(text) span_of(text, sizeof(text) - 1)
-#define CUSTDB "\xC3\xE4\xE2\xE3\xC4\xC2\x40\x40"
-#define CUSTOMER "\xC3\xE4\xE2\xE3\xD6\xD4\xC5\xD9"
+
+static const uint8_t custdb[] = {0xC3, 0xE4, 0xE2, 0xE3, 0xC4, 0xC2, 0x40, 0x40};
+static const uint8_t customer[] = {0xC3, 0xE4, 0xE2, 0xE3, 0xD6, 0xD4, 0xC5, 0xD9};
 
 struct sample {
     uint32_t call_function;
     uint32_t physical_function;
     enum data_type type;
-    size_t version_bytes; /* 0 for none. */
-    size_t key_bytes;
+    uint16_t version_bytes; /* 0 for none. */
+    uint16_t key_bytes;
     bool is_compressed;
     bool has_before;
 };
@@ -45,7 +46,7 @@ static void add_capd_data(struct buffer *record, enum data_type type)
 {
     uint8_t *const data = add_element(record, ELEMENT_CAPD_DATA, ASSUMED_CAPD_DATA_BYTES);
 
-    memcpy(data + CAPD_DATA_SEGMENT_AT, CUSTOMER, IMS_NAME_BYTES);
+    memcpy(data + CAPD_DATA_SEGMENT_AT, customer, IMS_NAME_BYTES);
     data[CAPD_DATA_TYPE_AT] = (uint8_t)type;
 }
 
@@ -57,8 +58,8 @@ static void write_sample(const struct sample *s, struct buffer *record)
     store_be16(header + ASSUMED_DATA_OFFSET_AT, ASSUMED_CALL_HEADER_BYTES);
 
     uint8_t *const capd = add_element(record, ELEMENT_CAPD, ASSUMED_CAPD_BYTES);
-    memcpy(capd + CAPD_DATABASE_AT, CUSTDB, IMS_NAME_BYTES);
-    memcpy(capd + CAPD_SEGMENT_AT, CUSTOMER, IMS_NAME_BYTES);
+    memcpy(capd + CAPD_DATABASE_AT, custdb, IMS_NAME_BYTES);
+    memcpy(capd + CAPD_SEGMENT_AT, customer, IMS_NAME_BYTES);
     store_be32(capd + CAPD_CALL_FUNCTION_AT, s->call_function);
     store_be32(capd + ASSUMED_PHYSICAL_FUNCTION_AT, s->physical_function);
     if (s->version_bytes > 0)

@@ -44,8 +44,8 @@ void call_shapes_learn(struct call_shapes *known, const struct call_reader *r, s
     struct element before;
     struct span elements;
 
-    if (r->changes.count != 1 || r->physical_function_at == 0 ||
-        !shape_find_elements(r, record, &elements))
+    if (r->changes.count != 1 || change->path_count > 0 || change->key.compressed ||
+        r->physical_function_at == 0 || !shape_find_elements(r, record, &elements))
         return;
 
     struct span rest = elements;

@@ -42,7 +42,7 @@ static const char *put_before(struct call_reader *r, struct element e, uint8_t *
         e.data += BEFORE_OFFSET_BYTES;
         e.size -= BEFORE_OFFSET_BYTES;
     }
-    if (!element_contents(e, e.compressed ? call_room(r) : NULL, &part))
+    if (!element_contents(e, call_room(r), &part))
         return bad_runs;
     if (offset > kept_bytes)
         return "a before image starts beyond the end of its segment";
