@@ -1,12 +1,27 @@
 #include "pipeline/capture/tracker_parts.h"
 
-/* Nearly all of a real log is records of other codes. */
-static const bool is_of_interest[UINT8_MAX + 1] = {
-    [LOG_CAPTURE] = true,     [LOG_COMMIT] = true,       [LOG_ABORT] = true,
-    [LOG_FAST_PATH] = true,   [LOG_BACKOUT] = true,      [LOG_SYNC_PHASE] = true,
-    [LOG_PROGRAM_END] = true, [LOG_CPIC_PROGRAM] = true, [LOG_CHECKPOINT] = true,
-    [LOG_ACCOUNTING] = true,  [LOG_PADDING] = true,
+#define WANTED 0x100
+
+/* Nearly all of a real log is records of other types, in an order that no processor can predict.
+ * So one test passes them by. With WANTED go the bits that every subcode of interest has. */
+static const uint16_t interests[UINT8_MAX + 1] = {
+    [LOG_CAPTURE] = WANTED,
+    [LOG_COMMIT] = WANTED | COMMIT_FLAGS,
+    [LOG_ABORT] = WANTED,
+    [LOG_FAST_PATH] = WANTED | (FAST_PATH_COMMIT & FAST_PATH_ABORT),
+    [LOG_BACKOUT] = WANTED | BACKOUT_ENDS,
+    [LOG_SYNC_PHASE] = WANTED | (SYNC_UNIT_STARTS & SYNC_PHASE_1_ENDS & SYNC_IN_DOUBT),
+    [LOG_PROGRAM_END] = WANTED,
+    [LOG_CPIC_PROGRAM] = WANTED | LOG_PROGRAM_END,
+    [LOG_CHECKPOINT] = WANTED,
+    [LOG_ACCOUNTING] = WANTED,
+    [LOG_PADDING] = WANTED,
 };
+
+static inline bool is_of_interest(struct span record)
+{
+    return (interests[record.data[LOG_CODE_AT]] & ~record.data[LOG_SUBCODE_AT]) == WANTED;
+}
 
 static_assert(COUNT_OF(((struct member_restart *)0)->token_offsets) == SYNC_FAST_PATH_ABORT + 1,
               "a restart point keeps what was learned of each outcome");
@@ -442,8 +457,7 @@ static enum trail_step read_records(struct tracker *t, struct error *err)
         }
         if (UNLIKELY(c->mark.clock >= t->watched_clock || c->mark.lsn == t->watched_lsn)
                 ? !meet_watched(t, record, err)
-                : (is_call(record) || is_of_interest[record.data[LOG_CODE_AT]]) &&
-                      !read_record(t, record, err))
+                : (is_call(record) || is_of_interest(record)) && !read_record(t, record, err))
             return t->finished ? TRAIL_END : TRAIL_FAILED;
     }
 }
