@@ -13,10 +13,12 @@ struct formatter_thread {
     struct ring *inbox;
     struct ring *outbox;
     struct runner *runner;
+    atomic_uint backlog;   /* Its jobs that are not done. Only a hint, which orders nothing. */
     atomic_bool dismissed; /* The bell orders it. */
 };
 
-/* Job n goes to thread n % thread_count, so taking them back in turn restores their order. */
+/* Job n is in place n % job_count. It goes to the least busy thread, so one that shares its core
+ * gets fewer. Each returns its own in order, so knowing who has which restores the order of all. */
 struct crew {
     const struct engine_conf *conf;
     const struct script *script;
@@ -24,6 +26,7 @@ struct crew {
     struct formatter_thread *threads;
     size_t thread_count;
     struct job *jobs;
+    struct formatter_thread **holders; /* By place. */
     size_t job_count;
     uint64_t submitted;
     uint64_t released;
@@ -45,6 +48,7 @@ static void format_until_dismissed(void *context)
 
         if (job != NULL) {
             run_job(f->runner, job);
+            f->backlog--;
             ASSERT(ring_push(f->outbox, job));
         } else if (f->dismissed) {
             return;
@@ -63,6 +67,7 @@ struct crew *crew_create(const struct engine_conf *conf, const struct script *sc
     *c = (struct crew){.conf = conf, .script = script, .thread_count = thread_count};
     c->job_count = c->thread_count * JOBS_PER_FORMATTER;
     c->jobs = NEW_ARRAY(struct job, c->job_count);
+    c->holders = NEW_ARRAY(struct formatter_thread *, c->job_count);
     for (struct job *job = c->jobs; job < c->jobs + c->job_count; job++) {
         job->work.notes = &job->notes;
         job->work.by_file.totals = totals;
@@ -72,8 +77,8 @@ struct crew *crew_create(const struct engine_conf *conf, const struct script *sc
     }
     c->threads = NEW_ARRAY(struct formatter_thread, thread_count);
     for (struct formatter_thread *f = c->threads; f < c->threads + thread_count; f++) {
-        f->inbox = ring_create(JOBS_PER_FORMATTER, NULL, &f->bell);
-        f->outbox = ring_create(JOBS_PER_FORMATTER, NULL, done);
+        f->inbox = ring_create(c->job_count, NULL, &f->bell);
+        f->outbox = ring_create(c->job_count, NULL, done);
         f->runner = runner_create(script);
         if (!thread_start(&f->thread, "format", format_until_dismissed, f, err)) {
             crew_destroy(c);
@@ -105,6 +110,7 @@ void crew_destroy(struct crew *c)
         free(job->work.outputs);
         free(job->work.versions);
     }
+    free(c->holders);
     free(c->jobs);
     free(c->threads);
     free(c);
@@ -125,10 +131,22 @@ static void set_versions(const struct crew *c, struct job *job, const uint64_t *
     memcpy(job->work.versions, versions, c->conf->dbd_count * sizeof *versions);
 }
 
+static struct formatter_thread *least_busy(const struct crew *c)
+{
+    struct formatter_thread *best = c->threads;
+
+    for (struct formatter_thread *f = best + 1; f < c->threads + c->thread_count; f++)
+        if (f->backlog < best->backlog)
+            best = f;
+    return best;
+}
+
 void crew_submit(struct crew *c, struct lease *lease, const struct position *after,
                  const struct position *until, struct late_bounds late, const uint64_t *versions)
 {
-    struct job *const job = &c->jobs[c->submitted % c->job_count];
+    const size_t place = c->submitted % c->job_count;
+    struct job *const job = &c->jobs[place];
+    struct formatter_thread *const f = c->holders[place] = least_busy(c);
 
     ASSERT(!crew_is_full(c));
     job->lease = lease;
@@ -138,7 +156,9 @@ void crew_submit(struct crew *c, struct lease *lease, const struct position *aft
     job->work.until = until;
     job->work.late = late;
     set_versions(c, job, versions);
-    ASSERT(ring_push(c->threads[c->submitted++ % c->thread_count].inbox, job));
+    c->submitted++;
+    f->backlog++;
+    ASSERT(ring_push(f->inbox, job));
 }
 
 void crew_use_sieve(struct crew *c, const struct sieve *sieve)
@@ -148,8 +168,8 @@ void crew_use_sieve(struct crew *c, const struct sieve *sieve)
 
 struct job *crew_oldest(struct crew *c)
 {
-    if (c->oldest == NULL)
-        c->oldest = ring_pop(c->threads[c->released % c->thread_count].outbox);
+    if (c->oldest == NULL && !crew_is_idle(c))
+        c->oldest = ring_pop(c->holders[c->released % c->job_count]->outbox);
     return c->oldest;
 }
 
