@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "conf/shorthand.h"
+#include "conf/bundle.h"
+#include "conf/word_list.h"
 
 struct cab_setting {
     const char *name;

@@ -3,12 +3,12 @@
 #include "pipeline/ims/recognize.h"
 #include "server/agent/borrow.h"
 #include "server/agent/versions.h"
-#include "server/command.h"
-#include "server/describe.h"
-#include "server/engine_flags.h"
-#include "server/inputs.h"
-#include "server/print.h"
-#include "server/summary.h"
+#include "server/cli/command.h"
+#include "server/cli/describe.h"
+#include "server/cli/engine_flags.h"
+#include "server/cli/inputs.h"
+#include "server/cli/print.h"
+#include "server/cli/summary.h"
 
 #include <errno.h>
 #include <unistd.h>

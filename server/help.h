@@ -2,7 +2,7 @@
  * or as the reference of the manual. */
 #pragma once
 
-#include "server/command.h"
+#include "server/commands.h"
 
 /* Appends the page of that command or, for NULL, of the whole program. */
 typedef void help_writer(const struct command *command, struct buffer *to);

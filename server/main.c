@@ -1,7 +1,7 @@
 /* The weir program: finds the verb, parses its flags, runs it and picks the exit status. */
+#include "server/cli/print.h"
 #include "server/help.h"
 #include "server/mistake.h"
-#include "server/print.h"
 
 #include <errno.h>
 #include <malloc.h>

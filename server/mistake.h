@@ -1,7 +1,7 @@
 /* mistake.h - what to say of a command that does not exist, or a flag of another command. */
 #pragma once
 
-#include "server/command.h"
+#include "server/commands.h"
 
 /* `words` start with the one that is no command. */
 void mistake_of_command(const char *const *words, size_t count, struct error *err);

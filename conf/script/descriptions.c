@@ -1,7 +1,7 @@
 /* descriptions.c - the DESCRIPTION command, and which description reads which segment. */
 #include "conf/script/syntax.h"
 
-#include "conf/copybook.h"
+#include "conf/copybook/copybook.h"
 
 #define KEY_FIELDS_MAX 64
 

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "conf/shorthand.h"
+#include "conf/script/shorthand.h"
 
 #define INCLUDE_DEPTH_MAX 16
 #define SCRIPT_BYTES_MAX (16 * MIB) /* With parameters filled in and includes read. */

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "conf/shorthand.h"
+#include "conf/script/shorthand.h"
 
 /* The flags give the parameters, and those that are set override the script. NULL on error. */
 const struct engine_conf *script_parse(struct bundle *bundle, const struct source *source,

@@ -1,6 +1,9 @@
 #include "pipeline/engine/outlet.h"
 
 #include "pipeline/engine/witness.h"
+#include "pipeline/target/avro_files.h"
+#include "pipeline/target/kafka/kafka.h"
+#include "pipeline/target/text_files.h"
 
 /* Targets may share a Kafka URL, and are then numbered. */
 static char *name_of(const struct target_conf *conf)
@@ -16,6 +19,21 @@ static char *name_of(const struct target_conf *conf)
     if (number > 1)
         buffer_printf(&name, " %zu", number);
     return buffer_text(&name);
+}
+
+static struct target *open_target(const struct target_conf *conf, struct error *err)
+{
+    const bool is_avro = conf->store->format == FORMAT_AVRO;
+
+    switch (conf->store->kind) {
+    case TARGET_FILE:
+        return is_avro ? avro_file_open(conf, err) : text_file_open(conf, err);
+    case TARGET_CHAIN:
+        return is_avro ? avro_chains_open(conf, err) : text_chain_open(conf, err);
+    case TARGET_KAFKA:
+        break;
+    }
+    return kafka_open(conf, err);
 }
 
 bool outlet_open(struct outlet *o, struct target_conf conf, const struct checkpoint *c,
@@ -37,7 +55,7 @@ bool outlet_open(struct outlet *o, struct target_conf conf, const struct checkpo
     o->last_number = cursor_be16(&saved);
     o->inside_unit = cursor_u8(&saved);
     conf.state = saved.rest;
-    o->target = target_open(&conf, err);
+    o->target = open_target(&conf, err);
     return o->target != NULL;
 }
 

@@ -92,6 +92,3 @@ struct target_operations {
     bool (*confirm)(struct target *t, struct error *err); /* May be NULL. */
     void (*close)(struct target *t);
 };
-
-/* NULL on error. */
-struct target *target_open(const struct target_conf *conf, struct error *err);

@@ -4,7 +4,7 @@
 #include "pipeline/receiver/user_exit.h"
 #include "server/agent/skips.h"
 #include "server/agent/vet.h"
-#include "server/summary.h"
+#include "server/cli/summary.h"
 
 #define PTK_NO_THROTTLE 14
 #define STALL_CHECK_MICROS MICROS_PER_SECOND

@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "server/option.h"
+#include "conf/engine.h"
+#include "server/cli/option.h"
 
 struct edition;
 struct site;

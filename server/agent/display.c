@@ -2,8 +2,8 @@
 #include "base/clock.h"
 #include "server/agent/figures.h"
 #include "server/agent/panel.h"
-#include "server/command.h"
-#include "server/print.h"
+#include "server/cli/command.h"
+#include "server/cli/print.h"
 
 #include <unistd.h>
 

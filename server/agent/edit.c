@@ -4,7 +4,7 @@
 #include "server/agent/reloads.h"
 #include "server/agent/revision.h"
 #include "server/agent/vet.h"
-#include "server/command.h"
+#include "server/cli/command.h"
 
 #include <errno.h>
 #include <sys/random.h>

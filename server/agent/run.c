@@ -2,7 +2,7 @@
 #include "server/agent/daemon.h"
 #include "server/agent/exporter.h"
 #include "server/agent/standby.h"
-#include "server/command.h"
+#include "server/cli/command.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -170,6 +170,8 @@ static bool serve_with_parms(const struct command *command, struct run_flags *fl
     bundle_free(&bundle);
     return ok;
 }
+
+extern const struct command run_command, mount_command;
 
 static bool run_run(void *flags, const struct arguments *arguments, struct error *err)
 {

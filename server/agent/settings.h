@@ -1,9 +1,9 @@
 /* settings.h - what a cab can say, as tables of flags. */
 #pragma once
 
-#include "server/describe.h"
-#include "server/engine_flags.h"
-#include "server/inputs.h"
+#include "server/cli/describe.h"
+#include "server/cli/engine_flags.h"
+#include "server/cli/inputs.h"
 
 /* Of the capture as a whole. */
 struct agent_settings {

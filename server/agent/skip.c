@@ -2,8 +2,8 @@
 #include "base/clock.h"
 #include "server/agent/agent.h"
 #include "server/agent/skips.h"
-#include "server/command.h"
-#include "server/print.h"
+#include "server/cli/command.h"
+#include "server/cli/print.h"
 
 #include <inttypes.h>
 #include <pwd.h>

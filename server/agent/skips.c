@@ -1,6 +1,6 @@
 #include "server/agent/skips.h"
 
-#include "server/print.h"
+#include "server/cli/print.h"
 
 #include <errno.h>
 #include <inttypes.h>

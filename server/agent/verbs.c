@@ -3,7 +3,7 @@
 #include "pipeline/receiver/user_exit.h"
 #include "server/agent/control.h"
 #include "server/agent/standby.h"
-#include "server/command.h"
+#include "server/cli/command.h"
 
 struct verb_flags {
     const char *engine;

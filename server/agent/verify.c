@@ -6,8 +6,8 @@
 #include "pipeline/retention/archive.h"
 #include "server/agent/skips.h"
 #include "server/agent/verify_contents.h"
-#include "server/command.h"
-#include "server/print.h"
+#include "server/cli/command.h"
+#include "server/cli/print.h"
 
 struct verification {
     struct site site;

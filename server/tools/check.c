@@ -1,7 +1,7 @@
 /* weir check: layouts, capture settings, and how well data fits them. */
-#include "server/command.h"
-#include "server/describe.h"
-#include "server/inputs.h"
+#include "server/cli/command.h"
+#include "server/cli/describe.h"
+#include "server/cli/inputs.h"
 #include "server/tools/check_data.h"
 #include "server/tools/check_exits.h"
 #include "server/tools/check_report.h"

@@ -1,7 +1,7 @@
 /* The report for programs. Jansson writes each field by itself, so that memory stays small. */
 #include "server/tools/check_report.h"
 
-#include "server/print.h"
+#include "server/cli/print.h"
 #include "server/tools/check_exits.h"
 
 #include <jansson.h>

@@ -1,7 +1,7 @@
 /* The report for people. */
 #include "server/tools/check_report.h"
 
-#include "server/print.h"
+#include "server/cli/print.h"
 #include "server/tools/check_exits.h"
 
 #define INDENT_COLUMNS 2

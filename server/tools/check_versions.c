@@ -3,7 +3,7 @@
 #include "conf/difference.h"
 #include "pipeline/format/avro_schema.h"
 #include "server/agent/versions.h"
-#include "server/print.h"
+#include "server/cli/print.h"
 #include "server/tools/check_resolution.h"
 
 const struct option comparison_options[] = {

@@ -3,8 +3,8 @@
 
 #include "pipeline/capture/survey.h"
 #include "pipeline/receiver/retained.h"
-#include "server/command.h"
-#include "server/print.h"
+#include "server/cli/command.h"
+#include "server/cli/print.h"
 
 #include <stdlib.h>
 

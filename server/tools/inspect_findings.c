@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/codepage.h"
-#include "server/print.h"
+#include "server/cli/print.h"
 
 #include <inttypes.h>
 

@@ -1,9 +1,9 @@
 /* weir schema: the Avro schemas that an engine writes. */
 #include "base/suggest.h"
 #include "pipeline/format/avro_schema.h"
-#include "server/command.h"
-#include "server/describe.h"
-#include "server/print.h"
+#include "server/cli/command.h"
+#include "server/cli/describe.h"
+#include "server/cli/print.h"
 
 #include <stdlib.h>
 #include <strings.h>

@@ -2,8 +2,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "pipeline/ims/unload_write.h"
-#include "server/command.h"
-#include "server/describe.h"
+#include "server/cli/command.h"
+#include "server/cli/describe.h"
 #include "server/tools/simulate_run.h"
 
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* weir spool: makes the folder that the data capture exit writes to. */
 #include "pipeline/ims/spool_rules.h"
 #include "pipeline/ims/spool_write.h"
-#include "server/command.h"
-#include "server/print.h"
+#include "server/cli/command.h"
+#include "server/cli/print.h"
 #include "server/tools/check_exits.h"
 
 #include <ctype.h>

@@ -6,7 +6,7 @@
 #include "pipeline/receiver/retained.h"
 #include "pipeline/script/script.h"
 #include "server/agent/control.h"
-#include "server/command.h"
+#include "server/commands.h"
 
 #include <sys/mman.h>
 #include <sys/socket.h>

@@ -7,7 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/memory.h"
-#include "pipeline/target/registry.h"
+#include "pipeline/target/kafka/registry.h"
 
 #include <librdkafka/rdkafka.h>
 

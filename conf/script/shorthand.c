@@ -1,4 +1,4 @@
-#include "conf/shorthand.h"
+#include "conf/script/shorthand.h"
 
 #include "base/clock.h"
 #include "base/file.h"

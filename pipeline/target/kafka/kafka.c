@@ -2,7 +2,7 @@
  * is sealed: a promise to send nothing until another checkpoint. After a sealed one there is no
  * doubt about what arrived, so an engine that was stopped or idle may outlast its topics'
  * retention. */
-#include "pipeline/target/kafka.h"
+#include "pipeline/target/kafka/kafka.h"
 
 #include "base/clock.h"
 #include "pipeline/target/kafka/courier.h"

@@ -1,8 +1,9 @@
 /* inputs.h - the flags and operands that say what a one-shot command reads. */
 #pragma once
 
+#include "conf/engine.h"
 #include "pipeline/capture/capture.h"
-#include "server/option.h"
+#include "server/cli/option.h"
 
 /* How the files of a source are read. */
 struct source_flags {

@@ -1,4 +1,4 @@
-#include "server/option.h"
+#include "server/cli/option.h"
 
 #include "base/clock.h"
 #include "base/suggest.h"

@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "server/option.h"
+#include "conf/script/shorthand.h"
+#include "server/cli/option.h"
 
 extern const struct option description_options[]; /* What the data is. */
 extern const struct option output_options[];      /* How it is written, and where. */

@@ -1,7 +1,7 @@
-/* command.h - the verbs of the weir program. */
+/* command.h - what a verb of the weir program declares about itself. */
 #pragma once
 
-#include "server/option.h"
+#include "server/cli/option.h"
 
 struct command {
     const char *name;
@@ -13,10 +13,3 @@ struct command {
     /* The kind of the error decides the exit status. */
     bool (*run)(void *settings, const struct arguments *arguments, struct error *err);
 };
-
-/* In the order that help lists them; NULL ends it. */
-extern const struct command *const commands[];
-
-#define COMMAND(name) extern const struct command name##_command;
-#include "server/commands.def"
-#undef COMMAND

@@ -1,5 +1,5 @@
 /* Turns a copybook's entries into a tree of fields, and resolves the names that they refer to. */
-#include "conf/copybook.h"
+#include "conf/copybook/copybook.h"
 
 #include "base/file.h"
 #include "conf/copybook/copy.h"

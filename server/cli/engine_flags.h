@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pipeline/engine/engine.h"
-#include "server/option.h"
+#include "server/cli/option.h"
 
 struct engine_flags {
     uint64_t thread_count;

@@ -1,4 +1,4 @@
-#include "server/summary.h"
+#include "server/cli/summary.h"
 
 #include "base/clock.h"
 

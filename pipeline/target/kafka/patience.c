@@ -1,4 +1,4 @@
-#include "pipeline/target/patience.h"
+#include "pipeline/target/kafka/patience.h"
 
 #include "base/clock.h"
 

@@ -1,4 +1,4 @@
-#include "pipeline/target/registry.h"
+#include "pipeline/target/kafka/registry.h"
 
 #include "base/file.h"
 #include "base/text.h"

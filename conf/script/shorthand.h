@@ -2,8 +2,7 @@
 #pragma once
 
 #include "conf/engine.h"
-
-typedef LIST(const char *) word_list;
+#include "conf/word_list.h"
 
 /* NULL, zero and false mean that the flag was not given. */
 struct shorthand {

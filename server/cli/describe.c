@@ -1,4 +1,4 @@
-#include "server/describe.h"
+#include "server/cli/describe.h"
 
 #include "base/file.h"
 

@@ -1,4 +1,4 @@
-#include "server/inputs.h"
+#include "server/cli/inputs.h"
 
 #include "base/clock.h"
 

@@ -1,4 +1,4 @@
-#include "server/print.h"
+#include "server/cli/print.h"
 
 #include "base/file.h"
 

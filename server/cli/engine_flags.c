@@ -1,4 +1,4 @@
-#include "server/engine_flags.h"
+#include "server/cli/engine_flags.h"
 
 #include "ring/thread.h"
 

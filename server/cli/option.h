@@ -5,8 +5,10 @@
  */
 #pragma once
 
+#include "base/buffer.h"
+#include "base/error.h"
 #include "base/text.h"
-#include "conf/shorthand.h"
+#include "conf/word_list.h"
 
 enum option_type {
     OPTION_FLAG,     /* bool */

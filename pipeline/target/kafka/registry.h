@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "pipeline/target/patience.h"
+#include "pipeline/target/kafka/patience.h"
 
 /* Zero verifies TLS by the system's authorities, uses no credentials or proxy, and registers. */
 struct registry_settings {
