@@ -1,7 +1,7 @@
 #include "pipeline/engine/delivery.h"
 
 #include "pipeline/engine/edition.h"
-#include "pipeline/format/avro_schema.h"
+#include "pipeline/format/avro/schema.h"
 
 #define EACH_OUTLET(d, o)                                                                          \
     for (struct outlet * (o) = (d)->outlets; (o) < (d)->outlets + (d)->setup->conf->target_count;  \

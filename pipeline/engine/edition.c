@@ -1,7 +1,7 @@
 #include "pipeline/engine/edition.h"
 
 #include "base/clock.h"
-#include "pipeline/format/avro_schema.h"
+#include "pipeline/format/avro/schema.h"
 
 #include <xxhash.h>
 

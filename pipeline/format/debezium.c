@@ -1,7 +1,7 @@
-/* A change in Debezium's envelope: before, after, source, op and ts_ms. */
+#include "pipeline/format/debezium.h"
+
 #include "pipeline/format/debezium_schema.h"
-#include "pipeline/format/encoding.h"
-#include "pipeline/format/kernel.h"
+#include "pipeline/format/json/record.h"
 
 #define TAIL_BYTES (4 * TAG_ROOM_BYTES + JSON_SLACK_BYTES) /* What follows a source's literal. */
 #define PUT_TEXT(to, literal) ((uint8_t *)mempcpy(to, literal, sizeof(literal) - 1))
@@ -85,15 +85,15 @@ static size_t room_of(const struct debezium_description *all, size_t index,
     return d->opening.size + 2 * row_bytes + d->sources[false].size + TAIL_BYTES;
 }
 
-static const struct debezium_description *describe_all(struct format *f, struct error *err)
+static const struct debezium_description *
+describe_all(struct format *f, const struct json_kernel *kernel, struct error *err)
 {
-    const struct kernel *const kernel = kernel_choose(err);
     const size_t count = f->conf->description_count;
     struct debezium_description *const all =
         ARENA_ARRAY(&f->arena, struct debezium_description, count);
 
     for (size_t i = 0; i < count; i++) {
-        if (kernel == NULL || !compile_opening(f, i, &all[i].opening, err))
+        if (!compile_opening(f, i, &all[i].opening, err))
             return NULL;
         for (size_t role = 0; role < ROLE_COUNT; role++)
             all[i].plans[role] =
@@ -251,9 +251,9 @@ static void write_event(struct formatter *f, const struct record *r, struct buff
     buffer_end_at(b, to + (target->kind != TARGET_KAFKA));
 }
 
-bool debezium_compile(struct format *f, struct error *err)
+bool debezium_compile(struct format *f, const struct json_kernel *kernel, struct error *err)
 {
     f->write = write_event;
-    f->compiled = describe_all(f, err);
+    f->compiled = describe_all(f, kernel, err);
     return f->compiled != NULL;
 }

@@ -1,7 +1,7 @@
 #include "pipeline/format/debezium_schema.h"
 
-#include "pipeline/format/avro.h"
-#include "pipeline/format/json.h"
+#include "pipeline/format/avro/avro.h"
+#include "pipeline/format/message/json.h"
 
 struct author {
     struct buffer *text;

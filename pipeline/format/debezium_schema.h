@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "pipeline/format/key.h"
+#include "pipeline/format/message/key.h"
 
 MUST_USE bool debezium_add_key_opening(struct buffer *to, const struct engine_conf *conf,
                                        const struct key_plan *key, struct error *err);

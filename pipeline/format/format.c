@@ -1,13 +1,24 @@
-#include "pipeline/format/encoding.h"
+#include "pipeline/format/format.h"
+
+#include "pipeline/format/avro/record.h"
+#include "pipeline/format/debezium.h"
+#include "pipeline/format/json/record.h"
+#include "pipeline/format/kernel/kernel.h"
 
 #include <sodium.h>
 
-/* By enum output_format. */
-static bool (*const compilers[])(struct format *f, struct error *err) = {
-    [FORMAT_JSON] = json_compile,
-    [FORMAT_AVRO] = avro_compile,
-    [FORMAT_DEBEZIUM] = debezium_compile,
-};
+static bool compile_encoding(struct format *f, const struct kernel *kernel, struct error *err)
+{
+    switch (f->target->format) {
+    case FORMAT_JSON:
+        return json_compile(f, &kernel->json, err);
+    case FORMAT_DEBEZIUM:
+        return debezium_compile(f, &kernel->json, err);
+    case FORMAT_AVRO:
+        avro_compile(f, &kernel->avro);
+    }
+    return true;
+}
 
 static bool compile(struct format *f, struct error *err)
 {
@@ -27,7 +38,9 @@ static bool compile(struct format *f, struct error *err)
         if (f->keys == NULL)
             return false;
     }
-    return compilers[f->target->format](f, err);
+
+    const struct kernel *const kernel = kernel_choose(err);
+    return kernel != NULL && compile_encoding(f, kernel, err);
 }
 
 struct format *format_compile(const struct engine_conf *conf, const struct datastore *target,
@@ -48,6 +61,14 @@ void format_free(struct format *f)
     if (f != NULL)
         arena_free(&f->arena);
     free(f);
+}
+
+const char *format_kernel_name(void)
+{
+    struct error err;
+    const struct kernel *const k = kernel_choose(&err);
+
+    return k != NULL ? k->name : "none";
 }
 
 struct formatter *formatter_create(const struct format *f)
@@ -75,30 +96,4 @@ enum format_result formatter_write(struct formatter *f, const struct record *r, 
                                    uint64_t *invalid_count, struct error *err)
 {
     return f->format->write_messages(f, r, out, invalid_count, err);
-}
-
-enum format_result formatter_write_plain(struct formatter *f, const struct record *r,
-                                         struct output *out, uint64_t *invalid_count,
-                                         struct error *err)
-{
-    const size_t start = out->values.size;
-
-    verdict_begin(&f->verdict);
-    f->format->write(f, r, &out->values, err);
-    if (UNLIKELY(f->verdict.result != FORMAT_WRITTEN)) {
-        out->values.size = start;
-        return f->verdict.result;
-    }
-
-    format_end_message(r, out);
-    *invalid_count += f->verdict.invalid_count;
-    return FORMAT_WRITTEN;
-}
-
-void formatter_judge_part(struct formatter *f, const struct record *r, const struct line_part *p,
-                          struct error *err)
-{
-    walk_end(&f->walk);
-    if (f->walk.faults.count > 0)
-        verdict_add(&f->verdict, &f->format->court, r, &p->part, &f->walk, err);
 }

@@ -1,7 +1,7 @@
 #include "pipeline/script/evaluate.h"
 
 #include "base/clock.h"
-#include "pipeline/format/probe.h"
+#include "pipeline/format/plan/probe.h"
 
 #define SECOND_TEXT_BYTES (sizeof "2024-03-05T14:07:09" - 1)
 

@@ -1,7 +1,7 @@
 #include "server/tools/check_fields.h"
 
 #include "base/file.h"
-#include "pipeline/format/kernel.h"
+#include "pipeline/format/kernel/kernel.h"
 #include "server/tools/check_shift.h"
 
 #include <ctype.h>
@@ -43,7 +43,7 @@ static bool compile(struct assay *a, struct error *err)
 
     if (plan == NULL)
         return false;
-    a->json = json_plan_compile(&a->arena, plan, kernel);
+    a->json = json_plan_compile(&a->arena, plan, &kernel->json);
     a->run_edges = ARENA_ARRAY(&a->arena, int64_t, plan->slot_count + 1);
     return true;
 }

@@ -8,7 +8,7 @@
  */
 #include "server/tools/check_shift.h"
 
-#include "pipeline/format/decode.h"
+#include "pipeline/format/plan/decode.h"
 
 #include <stdlib.h>
 

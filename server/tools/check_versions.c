@@ -1,7 +1,7 @@
 #include "server/tools/check_versions.h"
 
 #include "conf/difference.h"
-#include "pipeline/format/avro_schema.h"
+#include "pipeline/format/avro/schema.h"
 #include "server/agent/versions.h"
 #include "server/cli/print.h"
 #include "server/tools/check_resolution.h"

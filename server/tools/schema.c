@@ -1,6 +1,6 @@
 /* weir schema: the Avro schemas that an engine writes. */
+#include "pipeline/format/avro/schema.h"
 #include "base/suggest.h"
-#include "pipeline/format/avro_schema.h"
 #include "server/cli/command.h"
 #include "server/cli/describe.h"
 #include "server/cli/print.h"
