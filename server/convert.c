@@ -167,6 +167,7 @@ static bool convert(const struct convert_settings *settings, const word_list *in
     conf.capture.events = &events;
     if (!engine_flags_apply(&settings->engine, &subscriber.engine, err))
         return false;
+    describe_warn_of_shortfalls(subscriber.engine.conf, &bundle->arena);
     /* A formatter has two blocks in hand, and capture need not be much further ahead. */
     stream_conf_hold_to(&conf.stream, 2 * subscriber.engine.thread_count + 4);
     return run_pipeline(&conf, err);

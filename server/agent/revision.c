@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "conf/difference.h"
+#include "server/cli/describe.h"
 
 #include <inttypes.h>
 
@@ -240,6 +241,7 @@ bool revision_end(const struct revision *r, struct error *err)
     const struct engine_conf *const after = compile_result(r, err);
     if (after == NULL || !judge_layouts(r, after, err) || (adds && !judge_targets(r, after, err)))
         return false;
+    describe_warn_of_shortfalls(after, &r->site->cab.arena);
 
     const struct cab_entry *const last = entry_of(r, r->engine->versions.count);
     if (r->version != last)

@@ -48,3 +48,28 @@ void describe_split_operands(struct shorthand *flags, const word_list *operands,
         *LIST_ADD(is_parameter ? &flags->parameters : inputs) = word;
     }
 }
+
+/* Many shops leave a trailing filler out, so this is accepted; but so is a field cut short. */
+const char *describe_shortfall(const struct description *d, struct arena *arena)
+{
+    if (d->segment == NULL || d->layout->size_bytes >= d->segment->max_bytes)
+        return NULL;
+    return arena_printf(arena, "the copybook describes %s, but segment %s has %s%s",
+                        text_count(d->layout->size_bytes, "byte").text, d->segment->name,
+                        d->segment->is_variable ? "up to " : "",
+                        text_count(d->segment->max_bytes, "").text);
+}
+
+void describe_warn_of_shortfalls(const struct engine_conf *engine, struct arena *arena)
+{
+    for (size_t i = 0; i < engine->description_count; i++) {
+        const struct description *const d = &engine->descriptions[i];
+        const char *const shortfall = d->is_delivered ? describe_shortfall(d, arena) : NULL;
+
+        if (shortfall != NULL)
+            report_warning(d->layout->root->where,
+                           "%s; the rest is not delivered. Run weir check with data, or end the "
+                           "copybook with a FILLER if that is meant",
+                           shortfall);
+    }
+}

@@ -22,19 +22,16 @@ static const struct option check_options[] = {
     {0},
 };
 
-/* Many shops leave a trailing filler out, so this is accepted; but so is a field cut short. */
 static void check_sizes(const struct engine_conf *engine, struct findings *findings)
 {
     for (size_t i = 0; i < engine->description_count; i++) {
         const struct description *const d = &engine->descriptions[i];
+        const char *const shortfall = describe_shortfall(d, &findings->arena);
 
-        if (d->segment == NULL || d->layout->size_bytes >= d->segment->max_bytes)
+        if (shortfall == NULL)
             continue;
-        findings_add(findings, SEVERITY_WARNING, "short_copybook", d, d->layout->root->where,
-                     "the copybook describes %s, but segment %s has %s%s",
-                     text_count(d->layout->size_bytes, "byte").text, d->segment->name,
-                     d->segment->is_variable ? "up to " : "",
-                     text_count(d->segment->max_bytes, "").text)
+        findings_add(findings, SEVERITY_WARNING, "short_copybook", d, d->layout->root->where, "%s",
+                     shortfall)
             ->hint = "The rest is not delivered. If a field is too short, all after it are wrong: "
                      "given data, weir check looks for the place.";
     }
