@@ -115,6 +115,7 @@ static bool take_stock(struct capture *c, struct reader *reader, struct error *e
         }
         if (ok && paths.count == 0)
             report_warning(where_file(source->paths[i]), "the folder is empty");
+        catalog_warn_if_nested(source->paths[i]);
         path_list_free(&paths);
     }
     return ok;

@@ -117,6 +117,17 @@ const struct log_file *catalog_refused(const struct catalog *c)
     return NULL;
 }
 
+const struct error *catalog_denial(const struct catalog *c)
+{
+    for (size_t i = 0; c->refused_count > 0 && i < c->files.count; i++) {
+        const struct log_file *const f = c->files.items[i];
+
+        if (f->state == LOG_REFUSED && f->refusal->system_code == EACCES)
+            return f->refusal;
+    }
+    return NULL;
+}
+
 uint64_t catalog_oldest_clock(const struct catalog *c)
 {
     uint64_t clock = UINT64_MAX;
@@ -330,6 +341,7 @@ bool catalog_examine(struct catalog *c, struct log_file *f, struct error *err)
     if (!open_same(c, f, c->framing, &r, err)) {
         if (err->system_code != EACCES) /* Some transfers set the permissions last. */
             return false;
+        error_hint(err, "Let the user that runs Weir read it, or move it away if it is no log.");
         refuse(c, f, err);
         err->kind = ERROR_NONE;
     }
@@ -358,6 +370,23 @@ bool catalog_list(const char *path, path_list *files, struct error *err)
         *LIST_ADD(files) = path_join(path, names.items[i]);
     path_list_free(&names);
     return ok;
+}
+
+void catalog_warn_if_nested(const char *path)
+{
+    path_list inside = {0};
+    struct error ignored;
+    size_t folders = 0;
+
+    if (path_kind(path) == PATH_FOLDER && catalog_list(path, &inside, &ignored))
+        while (folders < inside.count && path_kind(inside.items[folders]) == PATH_FOLDER)
+            folders++;
+    if (folders > 0 && folders == inside.count)
+        report_warning(where_file(path),
+                       "the folder has only subfolders, such as %s, and those are not read; name "
+                       "each member's own folder",
+                       path_base(inside.items[0]));
+    path_list_free(&inside);
 }
 
 static bool notice_path(struct catalog *c, const char *path, bool surely_changed, struct error *err)

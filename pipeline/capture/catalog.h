@@ -82,6 +82,8 @@ void catalog_destroy(struct catalog *c);
 
 /* Appends the files that a path of a source stands for: itself, or those in the folder. */
 MUST_USE bool catalog_list(const char *path, path_list *files, struct error *err);
+/* Warns of a folder that has only folders in it, as that of several members' logs does. */
+void catalog_warn_if_nested(const char *path);
 /* For a source that is read once: adds a log that was just recognised, and takes its reader. */
 MUST_USE bool catalog_adopt(struct catalog *c, const char *path, struct records *r,
                             const struct recognition *found, struct error *err);
@@ -103,6 +105,8 @@ struct log_file *catalog_pending(struct catalog *c, size_t n);
 size_t catalog_count_before(struct catalog *c, uint64_t clock);  /* Of those, by their heads. */
 const struct log_file *catalog_refused(const struct catalog *c); /* Any one, or NULL. */
 uint64_t catalog_oldest_clock(const struct catalog *c);          /* Of any file's first record. */
+/* Why some file may not be opened, or NULL. While there is one, no record is known to be lost. */
+const struct error *catalog_denial(const struct catalog *c);
 /* Explains the stop for a file that is older than the source's rolls, and gives false. */
 COLD bool catalog_refuse_forgotten(const struct log_file *f, struct error *err);
 

@@ -150,7 +150,7 @@ static bool do_without(struct jobs *j, const struct stint *s, struct error *err)
     return (j->is_new && !capture_leads(j->conf)) ||
            error_set(err, ERROR_INPUT, where_file(source->paths[0]),
                      "Put that log back, then start again. Delete only the logs that `weir "
-                     "display` lists as releasable.",
+                     "display` lists as safe to delete.",
                      "a log that source %s still needs is gone: that of the job that began at %s",
                      member_name_text(&source->name).text,
                      capture_time_text(j->conf, s->job.stck).text);

@@ -164,6 +164,13 @@ bool capture_probe(const struct capture_conf *conf, size_t source, const struct 
 
     const enum trail_step step = read_all(p.reader, &found->obstacle);
     p.tracker = p.reader->jobs != NULL ? jobs_foremost(p.reader->jobs) : &p.reader->tracker;
+
+    const struct error *const denial = catalog_denial(&p.reader->trail.catalog);
+    if (denial != NULL) {
+        found->obstacle = *denial;
+        error_hint(&found->obstacle,
+                   "Nothing can be skipped while this file might fill the hole. %s", denial->hint);
+    }
     if (found->obstacle.kind == ERROR_SYSTEM)
         *err = found->obstacle;
 

@@ -53,9 +53,14 @@ void trail_note_padding(struct trail *c)
 
 COLD static bool refuse_resumption(struct trail *c, struct log_mark begin, struct error *err)
 {
+    const struct error *const denial = catalog_denial(&c->catalog);
     const struct log_file *later;
     size_t n = 0;
 
+    if (denial != NULL) {
+        *err = *denial;
+        return false;
+    }
     while ((later = catalog_pending(&c->catalog, n)) != NULL &&
            log_id_clock(later->first) < stck_to_ordered(begin.stck))
         n++;
@@ -70,7 +75,7 @@ COLD static bool refuse_resumption(struct trail *c, struct log_mark begin, struc
         buffer_add_text(&range, " on");
     error_fill(err, ERROR_INPUT, where_file(c->source->path_count > 0 ? c->source->paths[0] : NULL),
                "Put that log back, then start again. Delete only the logs that `weir display` "
-               "lists as releasable.",
+               "lists as safe to delete.",
                "a log that source %s still needs is gone: the records %s",
                member_name_text(&c->source->name).text, buffer_text(&range));
     buffer_free(&range);

@@ -208,14 +208,17 @@ bool trail_choose(struct trail *c, struct log_file **next, struct error *err)
         return false;
     if (c->started && !choose_in_order(c, next, err))
         return false;
-    if (!c->started && c->catalog.pending.count > 0) {
+
+    /* A file that may not be opened could be the first. */
+    const struct error *const denial = catalog_denial(&c->catalog);
+    if (!c->started && c->catalog.pending.count > 0 && denial == NULL) {
         *next = admit(c, survey_first(&c->catalog, err), ADMIT_NEXT);
         return *next != NULL;
     }
 
     const struct log_file *const refused = *next == NULL ? catalog_refused(&c->catalog) : NULL;
     if (refused != NULL) {
-        c->obstacle = *refused->refusal;
+        c->obstacle = *(denial != NULL ? denial : refused->refusal);
         c->awaits_gap = true;
     }
     return true;

@@ -37,7 +37,7 @@ void trail_note_gap(struct trail *c, uint64_t first_lsn, struct log_mark known, 
 
 static void advise_skip(const struct trail *c, const struct skip *s, struct buffer *to)
 {
-    if (c->conf->cab == NULL || s->at.clock == 0)
+    if (c->conf->cab == NULL || s->at.clock == 0 || catalog_denial(&c->catalog) != NULL)
         return;
     buffer_printf(to, "%s: weir skip %s --source=%s ",
                   s->kind == SKIP_GAP ? "If the records are lost for good" : "To go on without it",

@@ -175,16 +175,25 @@ static bool find_files(struct inspection *in, const word_list *operands, enum fr
     path_list paths = {0};
     bool ok = true;
 
-    for (size_t i = 0; ok && i < operands->count; i++)
+    for (size_t i = 0; ok && i < operands->count; i++) {
         ok = catalog_list(operands->items[i], &paths, err);
-    for (size_t i = 0; i < paths.count; i++)
-        *LIST_ADD(&in->files) = (struct input_file){paths.items[i], i + 1, .framing = framing};
+        catalog_warn_if_nested(operands->items[i]);
+    }
+    for (size_t i = 0; i < paths.count; i++) {
+        const struct input_file file = {paths.items[i], in->files.count + 1, .framing = framing};
+
+        if (strcmp(paths.items[i], "-") != 0 && path_kind(paths.items[i]) == PATH_FOLDER)
+            free(paths.items[i]);
+        else
+            *LIST_ADD(&in->files) = file;
+    }
     free(paths.items);
     for (size_t i = 0; ok && i < in->files.count; i++)
         ok = recognize(in, &in->files.items[i], err);
     if (ok && in->files.count == 0)
         return error_set(err, ERROR_INPUT, where_file(operands->items[0]),
-                         "Name the files, or the folder that holds them.", "the folder is empty");
+                         "Name the files, or the folder that holds them.",
+                         "the folder has no files");
     return ok;
 }
 
