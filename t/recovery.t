@@ -258,7 +258,8 @@ def housekeeping():
     os.rename(f"logs/{logs[0].name}", "logs/-a 'first'\nlog")
     run_until_idle()
     [command] = re.findall(r"^weir display .*rm --", (ROOT / "docs/production.md").read_text(), re.MULTILINE)
-    subprocess.run(command, shell=True, check=True, env={"PATH": f"{WEIR.parent}:{os.environ['PATH']}"})
+    subprocess.run(command.replace("/var/lib/weir/bank", os.getcwd()), shell=True, check=True,
+                   cwd="out", env={"PATH": f"{WEIR.parent}:{os.environ['PATH']}"})
     equal(os.listdir("logs"), [logs[2].name])
     for path in logs[3:]:
         shutil.copy(path, "logs")

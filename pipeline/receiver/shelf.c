@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define NUMBER_DIGITS 10
 #define ATTACHED_SUFFIX ".open"
@@ -153,6 +154,18 @@ static char *mark_path(const char *path)
     return mark;
 }
 
+/* A backup job may run as root, and the server must still be able to see and remove its marks. */
+static bool create_mark_folder(const char *folder, const char *receiver, struct error *err)
+{
+    struct stat status;
+
+    if (geteuid() != 0 || path_kind(folder) != PATH_MISSING)
+        return folder_create(folder, err);
+    return folder_create(folder, err) &&
+           ((stat(receiver, &status) == 0 && lchown(folder, status.st_uid, status.st_gid) == 0) ||
+            error_errno(err, errno, folder, "give the folder to the receiver's owner"));
+}
+
 bool receiver_mark_saved(const char *path, struct error *err)
 {
     if (path_kind(path) != PATH_FILE || text_ends_with(path, ATTACHED_SUFFIX))
@@ -162,7 +175,8 @@ bool receiver_mark_saved(const char *path, struct error *err)
 
     char *const mark = mark_path(path);
     char *const folder = path_folder(mark);
-    const bool ok = folder_create(folder, err) && file_replace(mark, span_of_text(""), err);
+    const bool ok =
+        create_mark_folder(folder, path, err) && file_replace(mark, span_of_text(""), err);
     free(folder);
     free(mark);
     return ok;

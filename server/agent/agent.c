@@ -7,6 +7,7 @@
 #include "server/cli/summary.h"
 
 #define PTK_NO_THROTTLE 14
+#define GAP_PATIENCE_MICROS (2 * MICROS_PER_SECOND)
 #define STALL_CHECK_MICROS MICROS_PER_SECOND
 
 /* Reads a list such as 0,2-3. */
@@ -143,18 +144,42 @@ static void report_new_failures(struct agent *a)
     }
 }
 
+/* Returns when to call it again. */
+static int64_t report_lasting_gaps(struct agent *a)
+{
+    const int64_t now = clock_steady_micros();
+    int64_t deadline = NO_DEADLINE;
+
+    for (size_t i = 0; i < a->conf.capture.source_count; i++) {
+        const struct source_status *const source = &a->status.capture.sources[i];
+        struct gap_notice *const gap = &a->gaps[i];
+
+        if (!source->awaits_gap)
+            continue;
+        if (gap->due_micros == 0 || gap->after_stck != source->newest_stck)
+            *gap = (struct gap_notice){source->newest_stck, now + GAP_PATIENCE_MICROS};
+        if (now >= gap->due_micros) {
+            report_warning(NOWHERE, "source %s awaits %s", a->site->cab.sources.items[i].name,
+                           source->awaited);
+            gap->due_micros = NO_DEADLINE;
+        }
+        deadline = MIN(deadline, gap->due_micros);
+    }
+    return deadline;
+}
+
 /* What a run that was to deliver everything has not. */
 static void judge_idle_run(struct agent *a)
 {
     for (size_t i = 0; i < a->conf.capture.source_count; i++)
         if (a->status.capture.sources[i].awaits_gap)
             error_fill(&a->fault, ERROR_INPUT, where_file(a->site->cab.sources.items[i].name),
-                       "Put the missing log in the source's folder, then run again.",
+                       "Bring or mend the log that is awaited, then run again.",
                        "a gap remains: %s", a->status.capture.sources[i].awaited);
     for (size_t i = 0; i < a->conf.engine_count; i++)
         if (a->engine_status[i].awaited[0] != '\0')
             error_fill(&a->fault, ERROR_INPUT, NOWHERE,
-                       "Put the missing log in the source's folder, then run again.",
+                       "Bring or mend the log that is awaited, then run again.",
                        "a gap remains for engine %s: %s", engine_name(a, i),
                        a->engine_status[i].awaited);
     summary_report_left_out(&a->conf.capture, &a->status.capture);
@@ -274,6 +299,10 @@ int64_t agent_advance(struct agent *a)
             return MIN(deadline, clock_steady_micros() + STALL_CHECK_MICROS);
         unmount(a);
         return agent_advance(a);
+    } else if (!a->stopping) {
+        const int64_t gap_deadline = report_lasting_gaps(a);
+
+        return MIN(deadline, gap_deadline);
     }
     return deadline;
 }

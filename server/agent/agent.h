@@ -17,6 +17,12 @@ struct run_settings {
     bool stays_mounted; /* Even when capture fails. */
 };
 
+/* A gap is logged once it has lasted, since files that come out of order make brief ones. */
+struct gap_notice {
+    uint64_t after_stck; /* The source's newest record. */
+    int64_t due_micros;  /* 0 before the first gap, and NO_DEADLINE once it is logged. */
+};
+
 /* It must stay where it is while it is open. */
 struct agent {
     struct site *site;
@@ -42,6 +48,7 @@ struct agent {
     struct subscriber_status *engine_status;
     bool *failure_reported; /* By engine. */
     bool retention_failure_reported;
+    struct gap_notice gaps[MEMBERS_MAX];
     struct error fault; /* What makes the exit status 1. */
 };
 

@@ -78,8 +78,12 @@ static json_t *releasable_logs(const struct site *site, size_t source, const res
     if (oldest != NULL && !capture_releasable(&site->sources[source],
                                               site->settings.capture.framing, oldest, &paths, &err))
         report_warning(where_file(err.place), "%s", err.cause);
-    for (size_t i = 0; i < paths.count; i++)
-        json_array_append_new(list, json_text(paths.items[i]));
+    for (size_t i = 0; i < paths.count; i++) {
+        char *const path = site_path_for_user(site, paths.items[i]);
+
+        json_array_append_new(list, json_text(path));
+        free(path);
+    }
     path_list_free(&paths);
     return list;
 }

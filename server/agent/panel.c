@@ -40,13 +40,26 @@ static void add_source_notes(struct buffer *to, const json_t *source)
     add_awaited(to, source);
 }
 
+static struct phrase age_text(double seconds)
+{
+    static const struct {
+        double seconds;
+        const char *name;
+    } units[] = {{86400, "day"}, {3600, "hour"}, {60, "minute"}};
+
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (seconds >= 2 * units[i].seconds)
+            return text_count((uint64_t)(seconds / units[i].seconds), units[i].name);
+    return text_count((uint64_t)MAX(seconds, 0.0), "second");
+}
+
 static void add_source(struct buffer *to, const json_t *source)
 {
     buffer_printf(to, "\nSource %s: %s read", figure_text(source, "name"),
                   text_size(figure_count(source, "read_bytes")).text);
     if (figure_text(source, "newest_record")[0] != '\0')
-        buffer_printf(to, ", up to %s (%.0f s ago)", figure_text(source, "newest_record"),
-                      figure_number(source, "age_seconds"));
+        buffer_printf(to, ", up to %s (%s ago)", figure_text(source, "newest_record"),
+                      age_text(figure_number(source, "age_seconds")).text);
     buffer_printf(to, "\n  %s committed, %s aborted, %s open",
                   text_count(figure_count(source, "committed_units"), "unit").text,
                   text_count(figure_count(source, "aborted_units"), "").text,
@@ -224,19 +237,6 @@ void panel_draw(struct buffer *to, const char *cab, const json_t *figures)
 }
 
 /* ---- At a glance: a few lines a stage, so that the whole pipeline fits a terminal ---- */
-
-static struct phrase age_text(double seconds)
-{
-    static const struct {
-        double seconds;
-        const char *name;
-    } units[] = {{86400, "day"}, {3600, "hour"}, {60, "minute"}};
-
-    for (size_t i = 0; i < COUNT_OF(units); i++)
-        if (seconds >= 2 * units[i].seconds)
-            return text_count((uint64_t)(seconds / units[i].seconds), units[i].name);
-    return text_count((uint64_t)seconds, "second");
-}
 
 static void glance_at_source(struct buffer *to, struct pace_interval source, bool has_rates)
 {

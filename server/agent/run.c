@@ -108,8 +108,11 @@ static bool go_to_background(struct site *site, bool *in_child, struct error *er
         dup2(log, STDOUT_FILENO);
         dup2(log, STDERR_FILENO);
     } else if (ok) {
+        char *const shown = site_path_for_user(site, path);
+
         report_info("mounted %s as process %d; its messages go to %s", site->given_path, child,
-                    path);
+                    shown);
+        free(shown);
     }
     close(nothing);
     close(log);

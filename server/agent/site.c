@@ -9,6 +9,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#define ROOT_UID 0
+
 bool site_enter(struct site *s, const word_list *operands, struct error *err)
 {
     if (operands->count == 0)
@@ -61,6 +63,19 @@ const char *site_rebase(struct site *s, const char *path)
     return kept;
 }
 
+char *site_path_for_user(const struct site *s, const char *path)
+{
+    if (path[0] == '/' || strcmp(s->from_folder, s->cab_folder) == 0)
+        return memory_text(path);
+
+    /* The cab's folder has no links in it, so each step up drops its last name. */
+    const char *end = s->cab_folder + strlen(s->cab_folder) - (s->cab_folder[1] == '\0');
+    for (; text_starts_with(path, "../"); path += strlen("../"))
+        while (end > s->cab_folder && *--end != '/')
+            continue;
+    return memory_printf("%.*s/%s", (int)(end - s->cab_folder), s->cab_folder, path);
+}
+
 void site_place_state(struct site *s, const char *state)
 {
     s->state_folder = state != NULL ? site_rebase(s, state) : cab_get(&s->cab.agent, "state");
@@ -88,20 +103,31 @@ static void list_names(const struct option_group *groups, word_list *names)
             *LIST_ADD(names) = o->name;
 }
 
-bool site_explain_denial(const char *path, struct error *err)
+/* Empty for one that has no account. */
+static struct phrase user_name(uid_t user)
 {
     struct passwd entry;
-    struct passwd *owner = NULL;
-    struct stat status;
+    struct passwd *found = NULL;
+    struct phrase name = {0};
     char room[1024];
+
+    if (getpwuid_r(user, &entry, room, sizeof room, &found) == 0 && found != NULL)
+        snprintf(name.text, sizeof name.text, "%s", found->pw_name);
+    return name;
+}
+
+bool site_explain_denial(const char *path, struct error *err)
+{
+    struct stat status;
 
     if (err->system_code != EACCES || stat(path, &status) != 0 || status.st_uid == geteuid())
         return false;
-    (void)getpwuid_r(status.st_uid, &entry, room, sizeof room, &owner);
+
+    const struct phrase owner = user_name(status.st_uid);
     error_hint(err,
                "A cab and its state are private, and this belongs to %s. Run weir as the user "
                "that the server runs as, who must own both.",
-               owner != NULL ? owner->pw_name : "another user");
+               owner.text[0] != '\0' ? owner.text : "another user");
     return false;
 }
 
@@ -292,11 +318,40 @@ void site_close(struct site *s)
     *s = (struct site){0};
 }
 
+static uid_t owner_of(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 ? status.st_uid : ROOT_UID;
+}
+
+/* Nothing denies root, but what it wrote would be closed to the site's owner. A cab that is being
+ * made is for the owner of its folder, unless that has no account, as with a container's volume. */
+static bool check_is_not_root_for_another(const struct site *s, struct error *err)
+{
+    const bool is_new = path_kind(s->name) == PATH_MISSING;
+    const uid_t owner = owner_of(s->state_folder) ?: owner_of(is_new ? "." : s->name);
+
+    if (geteuid() != ROOT_UID || owner == ROOT_UID)
+        return true;
+
+    struct phrase name = user_name(owner);
+    if (name.text[0] == '\0' && is_new)
+        return true;
+    if (name.text[0] == '\0')
+        snprintf(name.text, sizeof name.text, "'#%ju'", (uintmax_t)owner);
+    error_fill(err, ERROR_INPUT, where_file(s->given_path), NULL,
+               "the %s belongs to %s, who could not read what root writes there",
+               is_new ? "folder" : "site", name.text);
+    error_hint(err, "Give the same command as that user: sudo -u %s weir ...", name.text);
+    return false;
+}
+
 bool site_lock(struct site *s, struct error *err)
 {
     const bool is_new = path_kind(s->state_folder) == PATH_MISSING;
 
-    if (!folder_create(s->state_folder, err))
+    if (!check_is_not_root_for_another(s, err) || !folder_create(s->state_folder, err))
         return false;
     if (is_new && chmod(s->state_folder, S_IRWXU) != 0)
         return error_errno(err, errno, s->state_folder, "make the folder private");

@@ -61,13 +61,15 @@ void site_close(struct site *s);
 
 /* A path that the user gave, as the cab would have it. It lives as long as the site. */
 const char *site_rebase(struct site *s, const char *path);
+/* The reverse: as it is if the command was given in the cab's folder, else absolute. Free it. */
+char *site_path_for_user(const struct site *s, const char *path);
 void site_place_state(struct site *s, const char *state);
 /* Something in the state folder. It lives as long as the site. */
 const char *site_state_path(struct site *s, const char *name);
 /* Named by its id too, so that an engine added again under an old name starts clean. */
 const char *site_engine_folder(struct site *s, const struct cab_entry *engine);
 /* Shuts out every other server and edit, until the site is closed. If one is there already, the
- * error has the code EWOULDBLOCK. */
+ * error has the code EWOULDBLOCK. It refuses root on another user's site. */
 MUST_USE bool site_lock(struct site *s, struct error *err);
 
 static inline bool site_retains(const struct site *s)

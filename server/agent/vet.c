@@ -1,25 +1,41 @@
 #include "server/agent/vet.h"
 
+#include "pipeline/capture/catalog.h"
 #include "pipeline/engine/edition.h"
 #include "server/agent/reloads.h"
 
 #include <errno.h>
+#include <unistd.h>
+
+static bool is_denied(const char *path)
+{
+    return access(path, R_OK) != 0 && errno == EACCES;
+}
+
+static bool vet_source_path(const char *path, struct error *err)
+{
+    if (is_denied(path))
+        report_warning(where_file(path),
+                       "this user may not read the source; check its permissions, "
+                       "and those of the folders above it");
+    else if (strcmp(path, "-") == 0 || path_kind(path) == PATH_OTHER)
+        return error_set(err, ERROR_INPUT, where_file(path),
+                         "Name the folder that the logs arrive in.",
+                         "a source must be a folder or a file that can be read again");
+    else if (path_kind(path) == PATH_MISSING)
+        report_warning(where_file(path),
+                       "the source does not exist yet; check the path, or make the folder");
+    else
+        catalog_warn_if_nested(path);
+    return true;
+}
 
 bool vet_sources(const struct site *s, struct error *err)
 {
-    for (size_t i = 0; i < s->source_count; i++) {
-        for (size_t j = 0; j < s->sources[i].path_count; j++) {
-            const char *const path = s->sources[i].paths[j];
-
-            if (strcmp(path, "-") == 0 || path_kind(path) == PATH_OTHER)
-                return error_set(err, ERROR_INPUT, where_file(path),
-                                 "Name the folder that the logs arrive in.",
-                                 "a source must be a folder or a file that can be read again");
-            if (path_kind(path) == PATH_MISSING)
-                report_warning(where_file(path),
-                               "the source does not exist yet; check the path, or make the folder");
-        }
-    }
+    for (size_t i = 0; i < s->source_count; i++)
+        for (size_t j = 0; j < s->sources[i].path_count; j++)
+            if (!vet_source_path(s->sources[i].paths[j], err))
+                return false;
     return true;
 }
 
@@ -88,7 +104,9 @@ static bool vet_loads(const struct site_engine *e, struct error *err)
             err, ERROR_INPUT, NOWHERE, "Take it out of the cab, and give --load to weir modify.",
             "engine %s has begun on the logs, and a load must come first", e->entry->name);
     for (size_t i = 0; ok && !c.loaded && i < settings->loads.count; i++)
-        if (path_kind(settings->loads.items[i]) != PATH_FILE)
+        if (is_denied(settings->loads.items[i]))
+            ok = error_errno(err, EACCES, settings->loads.items[i], "read the unload");
+        else if (path_kind(settings->loads.items[i]) != PATH_FILE)
             ok = error_errno(err, ENOENT, settings->loads.items[i], "find the unload");
     checkpoint_free(&c);
     return ok;
@@ -109,6 +127,22 @@ static bool vet_edition(const struct site *s, const struct engine_conf *compiled
     return ok;
 }
 
+/* Most likely, the slash after a folder's name was forgotten. */
+static void warn_of_idle_chain_flag(const struct cab_entry *entry, const struct engine_conf *conf)
+{
+    if (conf->target_count != 1 || conf->targets[0].kind != TARGET_FILE)
+        return;
+    for (const struct option *o = chain_options; o->name != NULL; o++) {
+        if (cab_get(entry, o->name) != NULL) {
+            report_warning(where_file(conf->targets[0].location),
+                           "the target is one file, so --%s does nothing; for a folder of "
+                           "receivers, end its name with a slash",
+                           o->name);
+            return;
+        }
+    }
+}
+
 bool vet_engine(struct site *s, size_t engine, struct error *err)
 {
     struct subscriber_conf conf;
@@ -118,6 +152,7 @@ bool vet_engine(struct site *s, size_t engine, struct error *err)
     for (const struct edition *later = conf.engine.later; later != NULL; later = later->next)
         if (!vet_edition(s, later->conf, err))
             return false;
+    warn_of_idle_chain_flag(s->engines[engine].entry, conf.engine.conf);
     return rules_check(&conf.engine.targets.chain, err) && vet_loads(&s->engines[engine], err) &&
            reloads_vet(s, &conf, err);
 }

@@ -92,6 +92,8 @@ static void add_verdict(struct buffer *to, struct verdict *v)
         buffer_printf(to, "Record %s\n", description_title(d));
     for (size_t i = 0; i < v->difference_count; i++)
         buffer_printf(to, "  %s\n", v->differences[i].text);
+    if (v->difference_count == 0)
+        buffer_add_text(to, "  its layout is the same, but its schema changes\n");
     if (v->is_in_both) {
         add_direction(to, "Backward compatible (the new schema reads old data)", &v->backward);
         add_direction(to, "Forward compatible (the old schema reads new data)", &v->forward);
