@@ -44,7 +44,11 @@ static ssize_t plain_write(int fd, const void *data, size_t size, uint64_t offse
 
 static int plain_sync(int fd)
 {
-    return (int)or_errno(fdatasync(fd));
+    struct stat status;
+    const bool is_folder = fstat(fd, &status) == 0 && S_ISDIR(status.st_mode);
+
+    /* The manual promises a folder's entries only of fsync(). */
+    return (int)or_errno(is_folder ? fsync(fd) : fdatasync(fd));
 }
 
 static int plain_truncate(int fd, uint64_t size)

@@ -15,12 +15,18 @@
 
 typedef int entry_point(struct xpcb *xpcb);
 
-/* The library finds this before libc's. What a sync costs is the disk's doing. */
-/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's is reserved. */
+/* The library finds these before libc's. What a sync costs is the disk's doing. */
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved. */
 int fdatasync(UNUSED int fd)
 {
     return 0;
 }
+
+int fsync(UNUSED int fd)
+{
+    return 0;
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 int main(int argc, char **argv)
 {

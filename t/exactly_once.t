@@ -190,15 +190,15 @@ def rule_6_order_of_syncs():
     log = site()
     log.commit(note("A"))
     archive(log, "1")
-    subprocess.run(["strace", "-f", "-y", "-otrace", "-etrace=pwrite64,fdatasync,rename", WEIR, "run",
+    subprocess.run(["strace", "-f", "-y", "-otrace", "-etrace=pwrite64,fdatasync,fsync,rename", WEIR, "run",
                     "--until-idle", CAB], check=True, capture_output=True,
                    env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
     calls = re.findall(r'(\w+)\((?:\d+<|")[^>"]*/(files\.0+1|checkpoint|files(?=>))',
                        pathlib.Path("trace").read_text())
     steps = " ".join(f"{call}:{path[:10]}" for call, path in calls)
     checkpoint = "pwrite64:checkpoint fdatasync:checkpoint"
-    assert re.search(f"pwrite64:files.0000 fdatasync:files.0000 fdatasync:files ({checkpoint} )+"
-                     "rename:files.0000 fdatasync:files", steps), steps
+    assert re.search(f"pwrite64:files.0000 fdatasync:files.0000 fsync:files ({checkpoint} )+"
+                     "rename:files.0000 fsync:files", steps), steps
 
 
 def crash_after(log, texts, name):

@@ -275,7 +275,7 @@ def killed_at_every_step():
     expected = converted()
     saver = exits('test $1 != C2 || { mkdir -p saved && cp "$2" saved/; }')
     home = os.getcwd()
-    for call in ("fdatasync", "pwrite64", "rename", "unlink", "wait4"):
+    for call in ("fdatasync", "fsync", "pwrite64", "rename", "unlink", "wait4"):
         kills = 0
         while True:
             os.chdir(write(f"{home}/{call}{kills}/here", "").parent)
