@@ -115,6 +115,7 @@ $(OUT)/%.so: pipeline/capture-exit/entry.c $(EXIT_OBJECTS)
 
 # The exit over the tests' back end of the I/O seam.
 $(OUT)/t/exit-faulty.so: pipeline/capture-exit/entry.c t/lib/faulty_io.c $(EXIT_OBJECTS)
+	@mkdir -p $(@D)
 	@echo "LINK $@"
 	@$(COMPILE_PIC) -DWEIR_EXIT=SQDICDCL -shared $(LDFLAGS) \
 		-Wl,--gc-sections,--wrap=reallocarray -o $@ $^

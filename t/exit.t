@@ -175,13 +175,15 @@ def no_spool():
 def failed_commits():
     """a commit that cannot be written returns 16 and is never delivered, and the next one works"""
     described = spooled_shop()
-    for point in ("write", "sync", "mark"):
+    for point in ("write", "sync"):
         result = run_caller([buyer("LOST"), f"fault {point} fail", "commit"])
         equal(result.says("Input/output error").codes, [DONE, NOT_WRITTEN], point)
         equal(buyers(described), [])
     result = run_caller([buyer("LOST"), "fault sync fail", "commit", buyer("KEPT"), "commit"])
     equal(result.codes, [DONE, NOT_WRITTEN, DONE, DONE])
     equal(buyers(described), ["KEPT"])
+    record(buyer("SAFE"), "fault mark fail", "commit")  # It is durable by then.
+    equal(buyers(described), ["KEPT", "SAFE"])
 
 
 @test

@@ -2,6 +2,7 @@
 """What each release stored must open in every later one.
 
 `t/samples.t --keep` adds this version's samples to t/samples/. Those of a release never change.
+A folder spool-N holds only a spool, of that version of the format.
 """
 
 import os
@@ -63,8 +64,18 @@ def check_samples():
     run_until_idle()
     equal(notes(parse_lines(delivered("files"))), NOTES)
     equal(notes(weir("convert", "--dbd=notes.dbd", f"{CAB}.state/receivers").changes), NOTES)
-    equal([change["after_image"] for change in weir("convert", "--dbd=shop.dbd", "spool").changes],
-          [{"buyerid": "ANNE", "note": "note"}])
+    check_spool()
+
+
+def check_spool():
+    def spooled():
+        return [change["after_image"] for change in weir("convert", *described, "spool").changes]
+
+    described = spooling.shop()
+    images = [{"buyerid": name, "note": "note"} for name in ("ANNE", "BERT")]
+    equal(spooled(), images[:1])
+    spooling.record(spooling.buyer("BERT"), "commit")
+    equal(spooled(), images)
 
 
 @test
@@ -83,7 +94,7 @@ def earlier_releases():
     home = pathlib.Path.cwd()
     for release in SAMPLES.iterdir():
         os.chdir(shutil.copytree(release, home / release.name))
-        check_samples()
+        (check_spool if release.name.startswith("spool-") else check_samples)()
 
 
 if sys.argv[1:] == ["--keep"]:

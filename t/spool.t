@@ -4,6 +4,7 @@
 import decimal
 import os
 import pathlib
+import shutil
 import signal
 import sys
 
@@ -13,10 +14,12 @@ from server import Server
 from simulation import BANK, BANK_COPYBOOKS, simulate
 from spooling import (DONE, build_teller, buyer, finish, make_spool, record, run_caller, shop,
                       spool_files, start_caller, start_teller)
-from weirtest import EXAMPLES, equal, main, parse_json, parse_lines, test, weir
+from weirtest import EXAMPLES, ROOT, equal, main, parse_json, parse_lines, test, weir
 
 REHOSTED = [f"--dbd={EXAMPLES / 'rehosted.dbd'}", *BANK_COPYBOOKS]
-HEADER_BYTES = 76
+SECTOR = 4096
+SLOTS = (SECTOR, 3 * SECTOR)
+SLOTS_END = 5 * SECTOR
 
 
 def make_site(described, *spool_flags, **other_sources):
@@ -177,20 +180,58 @@ def not_before_durable():
     equal(keys(delivered()), twice("EARL", "LATE"))
 
 
+def garbled(contents, *offsets):
+    contents = bytearray(contents)
+    for at in offsets:
+        contents[at:at + SECTOR] = b"\xA5" * len(contents[at:at + SECTOR])
+    return contents
+
+
 @test
 def power_cut():
-    """a power cut that takes the mark's last move, and leaves rubbish after it, loses nothing"""
-    make_site(shop())
-    record(*units("ONE1"))
+    """a power cut that garbles the last sector, and garbles or takes the notice, loses nothing"""
+    described = shop()
+    make_site(described)
     [file] = spool_files()
-    old_header = file.read_bytes()[:HEADER_BYTES]
-    record(*units("TWO2"))
+    names = []
+    for name in ("LOST", "TORN", "TAIL"):
+        before = file.read_bytes()
+        record(*units(name))
+        names.append(name)
+        after = garbled(file.read_bytes(), SLOTS_END)
+        [notice] = [at for at in SLOTS if after[at + 15] == 2]
+        if name == "LOST":
+            server.run_until_idle()
+            after[notice:notice + SECTOR] = before[notice:notice + SECTOR]
+            after += bytes(300) + b"rubbish"
+        file.write_bytes(garbled(after, notice) if name == "TORN" else after)
+        equal(keys(weir("convert", *described, "spool").changes), twice(*names))
+        server.run_until_idle()
+        equal(keys(delivered()), twice(*names))
+        equal(keys(weir("convert", *described, "-", stdin=file.read_bytes()).changes), twice(*names))
+
+
+@test
+def upgrade():
+    """the server leaves a spool of version 1 to the old exit, and follows the new exit's upgrade"""
+    shutil.copytree(ROOT / "t/samples/0.1.0/spool", "spool")
+    [file] = spool_files()
+    old_size = file.stat().st_size
+    server.create(sources={"EXIT": "spool", "IMS1": "logs"})
+    server.add("out", described=[*shop(), *BANK])
+    count = 1 + simulate("--to=logs/a.slds", "--changes=50", "--start=2090-01-01").committed_changes
+    with Server() as running:
+        running.wait_for_changes("out", count)
+        assert file.stat().st_size > old_size, "no tick"
+        equal(file.read_bytes()[7], 1, "versions")
+        running.verb("stop", "--source=IMS1")
+        record(*units("NEW1"))
+        running.wait_for_changes("out", count + 2)
+    equal(file.read_bytes()[7], 2, "versions")
+    record(*units("NEW2"))
     server.run_until_idle()
-    file.write_bytes(old_header + file.read_bytes()[HEADER_BYTES:] + bytes(300) + b"rubbish")
-    server.run_until_idle()
-    record(*units("NEXT"))
-    server.run_until_idle()
-    equal(keys(delivered()), twice("ONE1", "TWO2", "NEXT"))
+    equal(keys(change for change in delivered() if change["object_name"] == "BUYER"),
+          ["ANNE", *twice("NEW1", "NEW2")])
 
 
 @test
@@ -263,18 +304,20 @@ def damage():
     record(*units("GOOD"))
     [file] = spool_files()
     first_bytes = file.stat().st_size
-    record(*units("HURT"))
+    record(*[buyer("HURT")] * 40, "commit")  # The last sector has a copy, so go past it.
     whole = file.read_bytes()
-    changed = whole.replace("HURTnote".encode("cp037"), "HURTnots".encode("cp037"), 1)
+    changed = whole[:SLOTS_END] + whole[SLOTS_END:].replace(
+        "HURTnote".encode("cp037"), "HURTnots".encode("cp037"), 1)
     for contents, message, prefix in [
             (changed, f"byte {first_bytes}: a record of the spool has a wrong checksum", ["GOOD"]),
             (whole[:first_bytes], "the file is cut", ["GOOD"]),
-            (whole[:7] + b"\x02" + whole[8:], "has version 2", []),
+            (whole[:7] + b"\x03" + whole[8:], "has version 3", []),
+            (garbled(whole, *SLOTS), "header of the spool file is damaged", []),
             (whole[:30] + b"\xff" + whole[31:], "header of the spool file is damaged", [])]:
         file.write_bytes(contents)
         equal(keys(weir("convert", *described, "spool", status=1).says(message).changes),
               twice(*prefix))
-    equal(keys(weir("convert", *described, "-", stdin=whole).changes), twice("GOOD", "HURT"))
+    equal(keys(weir("convert", *described, "-", stdin=whole).changes), twice("GOOD") + ["HURT"] * 40)
     weir("convert", *described, "-", stdin=changed, status=1).says("wrong checksum")
     file.write_bytes(changed)
     assert b"wrong checksum" in weir("inspect", "spool", status=1).out

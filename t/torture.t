@@ -93,10 +93,10 @@ def group():
 @test
 def spool():
     """the exit's spool keeps what a commit acknowledged, and nothing that one refused"""
-    with SpoolSite("spool") as site:
-        for sweep in SPOOL_SWEEPS:
-            assert sweep(site, 23 * THINNING) > 0, sweep
-        endure(site, ["commit commit EIO:sync:1", "kill:2 EIO:sync:1"])
+    for story in ("spool", "small-spool"):
+        with SpoolSite(story) as site:
+            assert sum(sweep(site, 31 * THINNING) for sweep in SPOOL_SWEEPS) > 0, story
+            endure(site, ["commit commit EIO:sync:1", "kill:2 EIO:sync:1", "commit kill:2 garble"])
 
 
 @test

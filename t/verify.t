@@ -242,7 +242,7 @@ def released_samples():
     if sys.byteorder != "little":
         raise Skip("the samples' retained receivers are little-endian")
     home = pathlib.Path.cwd()
-    for release in (ROOT / "t/samples").iterdir():
+    for release in (ROOT / "t/samples").glob("[0-9]*"):
         os.chdir(shutil.copytree(release, home / release.name))
         verify()
         with (flipped(STATE / "source.IMS1.leaps", 30), flipped(STATE / "skips.json", 0),

@@ -268,7 +268,7 @@ bool log_file_is_intact(const struct log_file *f, const struct records *r, bool 
     size_t got = 0;
 
     if (end >= sizeof suffix &&
-        !file_read(&r->file, end - sizeof suffix, suffix, sizeof suffix, &got, err))
+        !records_read_at(r, end - sizeof suffix, suffix, sizeof suffix, &got, err))
         return false;
     *intact = got == sizeof suffix && log_id_equal(log_record_id(span_of(suffix, got)), f->last);
     return true;

@@ -49,5 +49,5 @@ bool keeper_has_settled(struct keeper *k)
 
     /* Every writer recovers before it moves the mark. */
     keeper_make_round(k, 0);
-    return k->unsettled_lsn == 0 || (before != 0 && k->unsettled_lsn != before);
+    return k->unsettled_lsn == 0 || (before != 0 && k->unsettled_lsn > before);
 }

@@ -245,7 +245,7 @@ static bool read_tail(struct catalog *c, struct log_file *f, struct log_id *last
         uint8_t *const tail = buffer_reserve(&r.window, size);
         size_t got;
 
-        ok = file_read(&r.file, f->size - size, tail, size, &got, err);
+        ok = records_read_at(&r, f->size - size, tail, size, &got, err);
         if (ok && got == size && ends_with_record(f->framing, span_of(tail, size))) {
             *last = log_record_id(span_of(tail, size));
             break;

@@ -3,6 +3,7 @@
 #include "pipeline/ims/spool.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 /* Reads start small, for callers that want only a record or two, and grow to what still leaves
  * room in a core's cache for the changes made from them. */
@@ -14,14 +15,15 @@ static const char copy_again[] =
     "The file is damaged there, or has another framing. Copy it again in binary mode with its "
     "record lengths (FTP: binary, quote site rdw).";
 
-/* How much of what is unread has right checksums. A file's header was checked when it was opened,
- * and may be in the middle of a rewrite now. */
+/* How much of what is unread has right checksums. A header of version 1 was checked when the file
+ * was opened, and may be in the middle of a rewrite now. */
 static size_t sound_bytes(struct records *r)
 {
     const struct span unread = records_unread(r);
     const uint64_t offset = records_offset(r, r->at);
-    const size_t header =
-        offset == 0 && r->file.seekable ? MIN(unread.size, SPOOL_HEADER_BYTES) : 0;
+    const size_t header = offset == 0 && r->file.seekable && r->spool_tail == NULL
+                              ? MIN(unread.size, SPOOL_FIXED_BYTES)
+                              : 0;
 
     if (r->sound_end <= offset + header)
         r->sound_end = offset + header + spool_sound_bytes(span_from(unread, header));
@@ -39,9 +41,20 @@ static void set_limit(struct records *r)
     r->limit = r->at + left;
 }
 
+static void adopt_header(struct records *r, const struct spool_header *h)
+{
+    r->is_spool = true;
+    r->spool_end = h->durable.offset;
+    r->framing = FRAMING_RDW;
+    if (h->version > 1) {
+        r->spool_tail = memory_resize(r->spool_tail, 1, sizeof *r->spool_tail);
+        *r->spool_tail = *spool_tail_of(h);
+    }
+}
+
 static bool notice_spool(struct records *r, struct error *err)
 {
-    uint8_t start[SPOOL_HEADER_BYTES];
+    uint8_t start[SPOOL_FIXED_BYTES];
     struct spool_header header;
     size_t got;
 
@@ -49,17 +62,29 @@ static bool notice_spool(struct records *r, struct error *err)
         return false;
     if (got < sizeof start || !spool_starts(span_of(start, got)))
         return true;
-    if (!spool_read_header(&r->file, &header, err))
+    if (!spool_read_header(&r->file, false, &header, err))
         return false;
-    r->is_spool = true;
-    r->spool_end = header.durable.offset;
-    r->framing = FRAMING_RDW;
+    adopt_header(r, &header);
     return true;
 }
 
 bool records_reach_end(struct records *r, struct error *err)
 {
-    return r->spool_end == 0 || spool_find_end(&r->file, &r->spool_end, err);
+    struct spool_header header;
+
+    if (r->spool_end == 0)
+        return true;
+    if (!spool_find_end(&r->file, &header, err))
+        return false;
+    adopt_header(r, &header);
+    return true;
+}
+
+bool records_read_at(const struct records *r, uint64_t offset, void *data, size_t size, size_t *got,
+                     struct error *err)
+{
+    return r->spool_tail != NULL ? spool_read(&r->file, r->spool_tail, offset, data, size, got, err)
+                                 : file_read(&r->file, offset, data, size, got, err);
 }
 
 static size_t wanted_bytes(const struct records *r, uint64_t offset)
@@ -83,6 +108,7 @@ void records_close(struct records *r)
 {
     file_close(&r->file);
     buffer_free(&r->window);
+    free(r->spool_tail);
     *r = (struct records){0};
 }
 
@@ -110,8 +136,9 @@ bool records_fill(struct records *r, size_t *got, struct error *err)
 
     if (start != kept_at)
         memmove(window + start, window + kept_at, kept);
-    const bool ok = file_read(&r->file, r->file.seekable ? offset + kept : IO_CURRENT,
-                              window + start + kept, wanted_bytes(r, offset + kept), got, err);
+    const bool ok =
+        records_read_at(r, r->file.seekable ? offset + kept : IO_CURRENT, window + start + kept,
+                        wanted_bytes(r, offset + kept), got, err);
 
     r->window.size = start + kept + *got;
     r->window_offset = offset - start;

@@ -47,6 +47,7 @@ struct records {
     bool is_spool;
     uint64_t spool_end; /* 0 for a pipe, which is read to its end. */
     uint64_t sound_end; /* The window's records have right checksums up to this offset. */
+    struct spool_tail *spool_tail; /* Stands in for the file's own. NULL if it has no copy. */
 };
 
 enum record_result {
@@ -63,6 +64,10 @@ MUST_USE bool records_open(struct records *r, const char *path, enum framing fra
 MUST_USE bool records_reach_end(struct records *r, struct error *err);
 void records_close(struct records *r);
 void records_seek(struct records *r, struct record_place place); /* Not for pipes. */
+
+/* As file_read(), for whoever needs bytes of the file outside the window. */
+MUST_USE bool records_read_at(const struct records *r, uint64_t offset, void *data, size_t size,
+                              size_t *got, struct error *err);
 
 /* The next record, reading as much as that takes. */
 enum record_result records_next(struct records *r, struct span *record, struct error *err);

@@ -1,12 +1,13 @@
 #include "pipeline/ims/spool_rules.h"
 
 #include "base/cursor.h"
-#include "pipeline/ims/spool.h"
+#include "base/file.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <xxhash.h>
 
+#define RULES_VERSION 1
 #define RULES_BYTES_MAX (256 * MIB)
 #define AT(member) offsetof(struct spool_rule, member)
 
@@ -105,7 +106,7 @@ void spool_rules_encode(const char *exit_name, const struct dbd *const *dbds, si
                         struct buffer *to)
 {
     buffer_add_text(to, magic);
-    buffer_add_be16(to, SPOOL_VERSION);
+    buffer_add_be16(to, RULES_VERSION);
     add_name(to, exit_name);
     for (size_t i = 0; i < dbd_count; i++)
         add_database(to, dbds[i], exit_name);
@@ -191,10 +192,10 @@ static bool decode(struct span stored, const char *path, struct spool_rules *rul
     bool ok = span_equal(cursor_span(&c, strlen(magic)), span_of_text(magic));
     const uint16_t version = cursor_be16(&c);
 
-    if (ok && version > SPOOL_VERSION)
+    if (ok && version > RULES_VERSION)
         return error_set(err, ERROR_INPUT, where_file(path), "Use the exit of a later release.",
                          "the spool's rules have version %u, and this exit knows %d", version,
-                         SPOOL_VERSION);
+                         RULES_VERSION);
     ok = ok && load_be64(body.data + body.size) == XXH3_64bits(body.data, body.size);
     rules->exit_name = take_name(&c, &rules->arena, &rules->exit_ims_name);
     while (ok && cursor_left(&c) > 0)

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define NAME_DIGITS 10
+#define COPY_BYTES (256 * KIB)
 
 static struct phrase file_name(uint64_t number)
 {
@@ -61,21 +62,41 @@ static bool share(const char *folder, const struct file *f, struct error *err)
            error_errno(err, errno, f->path, "set the permissions");
 }
 
+/* Opens a file that put_in_place() will give this name. */
+static bool open_aside(const struct spool_writer *w, const char *name, uint64_t size,
+                       struct file *f, struct error *err)
+{
+    char *const aside = memory_printf("%s/.%s.new", w->folder, name);
+    const bool ok = check_size_limit(aside, size, err) && path_remove(aside, err) &&
+                    file_open(f, aside, FILE_CREATE, err) && share(w->folder, f, err);
+
+    free(aside);
+    return ok;
+}
+
+/* Closes the file, and removes it unless it `is_written` and all goes well. */
+static bool put_in_place(const struct spool_writer *w, const char *name, bool is_written,
+                         struct file *f, struct error *err)
+{
+    char *const path = path_join(w->folder, name);
+    const bool ok = is_written && file_sync(f, err) && path_rename(f->path, path, err);
+    struct error ignored;
+
+    if (!ok && file_is_open(f))
+        (void)!path_remove(f->path, &ignored);
+    file_close(f);
+    free(path);
+    return ok;
+}
+
 bool spool_install(const struct spool_writer *w, const char *name, struct span contents,
                    struct error *err)
 {
-    char *const aside = memory_printf("%s/.%s.new", w->folder, name);
-    char *const path = path_join(w->folder, name);
     struct file f = {0};
-    const bool ok = check_size_limit(path, contents.size, err) && path_remove(aside, err) &&
-                    file_open(&f, aside, FILE_CREATE, err) && share(w->folder, &f, err) &&
-                    file_write(&f, 0, contents, err) && file_sync(&f, err) &&
-                    path_rename(aside, path, err) && folder_sync(w->folder, err);
+    const bool is_written =
+        open_aside(w, name, contents.size, &f, err) && file_write(&f, 0, contents, err);
 
-    file_close(&f);
-    free(path);
-    free(aside);
-    return ok;
+    return put_in_place(w, name, is_written, &f, err) && folder_sync(w->folder, err);
 }
 
 /* ---- Finding the last file ---- */
@@ -104,15 +125,18 @@ static bool open_file(struct spool_writer *w, struct error *err)
 
     file_close(&w->file);
 
-    const bool ok =
-        file_open(&w->file, path, FILE_UPDATE, err) && spool_read_header(&w->file, &w->header, err);
+    const bool ok = file_open(&w->file, path, FILE_UPDATE, err) &&
+                    spool_read_header(&w->file, file_is_open(&w->lock), &w->header, err);
     free(path);
     return ok;
 }
 
 static bool is_full(const struct spool_writer *w)
 {
-    return w->header.durable.offset >= w->header.full_bytes;
+    const struct spool_header *const h = &w->header;
+
+    /* Slots do not count, so an upgrade leaves a file as full as it was. */
+    return h->durable.offset - h->first.offset + SPOOL_FIXED_BYTES >= h->full_bytes;
 }
 
 /* Only a full file has a successor, so the folder seldom needs to be listed. */
@@ -132,105 +156,226 @@ static bool open_last(struct spool_writer *w, struct error *err)
 
 /* ---- Under the lock ---- */
 
-/* The mark needs no sync of its own: if it is lost, recovery finds the same units. */
-static bool write_header(const struct spool_writer *w, struct error *err)
+static void extend_tail(struct spool_tail *tail, struct span more)
 {
-    uint8_t record[SPOOL_HEADER_BYTES];
+    const uint64_t end = tail->offset + tail->size + more.size;
+    const size_t added = MIN(more.size, (size_t)(end % SECTOR_BYTES));
 
-    spool_put_header(&w->header, record);
-    return file_write(&w->file, 0, span_of(record, sizeof record), err);
+    tail->size = end % SECTOR_BYTES;
+    tail->offset = end - tail->size;
+    memcpy(tail->bytes + tail->size - added, more.data + more.size - added, added);
 }
 
-static bool recover(struct spool_writer *w, struct error *err)
+/* The mark needs no sync of its own: if it is lost, recovery finds the same units. */
+static bool publish(struct spool_writer *w, struct error *err)
 {
-    struct spool_mark *const durable = &w->header.durable;
+    struct spool_header *const h = &w->header;
+
+    if (h->version == 1)
+        return spool_write_header(&w->file, h, err);
+    h->slots[!h->anchor] = (struct spool_slot){.kind = SLOT_NOTICE, .base = h->durable};
+    return spool_write_slot(&w->file, h, !h->anchor, err);
+}
+
+/* Leaves the file as its last commit did. A new file's name must be durable before that shows. */
+static bool mend(struct spool_writer *w, struct error *err)
+{
+    const struct spool_tail *const tail = spool_tail_of(&w->header);
+
+    return check_size_limit(w->file.path, w->header.durable.offset, err) &&
+           file_write(&w->file, tail->offset, span_of(tail->bytes, tail->size), err) &&
+           file_truncate(&w->file, w->header.durable.offset, err) && folder_sync(w->folder, err) &&
+           publish(w, err);
+}
+
+static bool refuse_cut(const struct spool_writer *w, uint64_t size, struct error *err)
+{
+    return error_set(err, ERROR_INPUT, where_byte(w->file.path, size),
+                     "Put back a copy of the file.",
+                     "the spool file is cut: it had %" PRIu64 " bytes", w->header.durable.offset);
+}
+
+/* Copies from an offset up to the mark, to where `tail` ends in a file that may be the same. */
+static bool copy_units(const struct spool_writer *w, uint64_t offset, const struct file *to,
+                       struct spool_tail *tail, struct error *err)
+{
+    uint8_t *const window = memory_resize(NULL, COPY_BYTES, 1);
+    const uint64_t end = w->header.durable.offset;
+    bool ok = true;
+
+    for (size_t got = 0; ok && offset < end; offset += got) {
+        ok = spool_read(&w->file, spool_tail_of(&w->header), offset, window,
+                        (size_t)MIN(end - offset, (uint64_t)COPY_BYTES), &got, err) &&
+             (got > 0 || refuse_cut(w, offset, err)) &&
+             file_write(to, tail->offset + tail->size, span_of(window, got), err);
+        if (ok)
+            extend_tail(tail, span_of(window, got));
+    }
+    free(window);
+    return ok;
+}
+
+/* Atomically makes the file anew, in the current version, with the units before its mark. Its spare
+ * slot starts blank, so readers see no further than `published` until it has been mended. */
+static bool rebuild(struct spool_writer *w, struct spool_mark published, struct error *err)
+{
+    const struct phrase name = file_name(w->number);
+    const uint64_t shift = SPOOL_HEADER_BYTES - w->header.first.offset;
+    struct spool_header *const h = NEW(struct spool_header);
+    struct spool_slot *const s = &h->slots[0];
+    struct file f = {0};
+
+    h->version = SPOOL_VERSION;
+    h->full_bytes = w->header.full_bytes;
+    h->first = w->header.first;
+    s->kind = SLOT_COMMIT;
+    s->base = published;
+    s->end = w->header.durable;
+    h->first.offset += shift;
+    s->base.offset += shift;
+    s->end.offset += shift;
+    s->tail.offset = SPOOL_SUFFIX_AT;
+    s->tail.size = LOG_SUFFIX_BYTES;
+    store_be64(s->tail.bytes, h->first.stck);
+    store_be64(s->tail.bytes + sizeof h->first.stck, h->first.lsn);
+
+    const bool is_written =
+        open_aside(w, name.text, s->end.offset, &f, err) && spool_write_header(&f, h, err) &&
+        copy_units(w, w->header.first.offset, &f, &s->tail, err) && spool_write_slot(&f, h, 0, err);
+    free(h);
+    return put_in_place(w, name.text, is_written, &f, err) && open_file(w, err) &&
+           spool_recover(&w->file, &w->header, err) && mend(w, err);
+}
+
+static bool check_settled(const struct spool_writer *w, bool *is_settled, struct error *err)
+{
     uint64_t size;
 
-    if (!open_last(w, err) || !file_size(&w->file, &size, err) ||
-        !check_size_limit(w->file.path, SPOOL_HEADER_BYTES, err))
+    if (!file_size(&w->file, &size, err))
         return false;
-    if (size < durable->offset)
-        return error_set(err, ERROR_INPUT, where_byte(w->file.path, size),
-                         "Put back a copy of the file.",
-                         "the spool file is cut: it had %" PRIu64 " bytes", durable->offset);
-    return size == durable->offset ||
-           (check_size_limit(w->file.path, size, err) &&
-            spool_recover(&w->file, durable, true, err) &&
-            file_truncate(&w->file, durable->offset, err) && write_header(w, err));
+    if (size < w->header.durable.offset)
+        return refuse_cut(w, size, err);
+    *is_settled = size == w->header.durable.offset && spool_is_published(&w->header);
+    return !*is_settled || spool_has_tail(&w->file, spool_tail_of(&w->header), is_settled, err);
+}
+
+/* An interrupted commit that is kept must be written again: after a failed sync it may be readable,
+ * and yet never reach the disk. But it may as well be one that was acknowledged, and lost only its
+ * notice. Writing over that would put it at risk, so the whole file is copied. */
+static bool recover(struct spool_writer *w, bool upgrades, struct error *err)
+{
+    struct spool_header *const h = &w->header;
+    bool is_settled = false;
+
+    if (!open_last(w, err) || !check_settled(w, &is_settled, err))
+        return false;
+
+    const struct spool_mark published = h->durable;
+    const unsigned anchor = h->anchor;
+    if (!is_settled && !spool_recover(&w->file, h, err))
+        return false;
+    if (h->anchor != anchor || (upgrades && h->version < SPOOL_VERSION))
+        return rebuild(w, published, err);
+    if (h->version == 1 && h->durable.offset > published.offset &&
+        !(check_size_limit(w->file.path, h->durable.offset, err) &&
+          copy_units(w, published.offset, &w->file,
+                     &(struct spool_tail){.offset = published.offset}, err) &&
+          file_sync(&w->file, err)))
+        return false;
+    return is_settled || mend(w, err);
 }
 
 /* A header follows from the record before it, so one that a power cut takes comes back the same. */
 static bool start_file(struct spool_writer *w, struct error *err)
 {
     struct spool_header *const h = &w->header;
-    uint8_t record[SPOOL_HEADER_BYTES];
 
-    h->durable = (struct spool_mark){sizeof record, h->durable.lsn + 1, h->durable.stck + 1};
+    h->durable = (struct spool_mark){SPOOL_HEADER_BYTES, h->durable.lsn + 1, h->durable.stck + 1};
     h->first = h->durable;
-    spool_put_header(h, record);
-    return spool_install(w, file_name(++w->number).text, span_of(record, sizeof record), err) &&
-           open_file(w, err);
+    w->number++;
+    return rebuild(w, h->first, err);
 }
 
 static bool make_room(struct spool_writer *w, struct error *err)
 {
-    /* Nobody will recover this file again, so its mark must last. It is written anew, since a sync
-     * that failed may have left it in the page cache, where no later sync would look. */
-    if (is_full(w))
-        return write_header(w, err) && file_sync(&w->file, err) && start_file(w, err);
-    /* Whoever started the file may have died before its name was durable. */
-    return w->header.durable.offset > SPOOL_HEADER_BYTES || folder_sync(w->folder, err);
+    /* The next file is the old exit's to start, which may have died before its name was durable. */
+    if (w->header.version == 1)
+        return w->header.durable.offset > SPOOL_FIXED_BYTES || folder_sync(w->folder, err);
+    /* Nobody will recover a full file again, so its mark and tail must last. They are written anew,
+     * since a sync that failed may have left them in the page cache, where no later sync looks. */
+    return !is_full(w) || (mend(w, err) && file_sync(&w->file, err) && start_file(w, err));
 }
 
 /* The caller is told that the unit failed, so it must not be taken for an interrupted one. */
-static bool withdraw(const struct spool_writer *w, uint64_t offset, struct error *err)
+static bool withdraw(struct spool_writer *w, struct error *err)
 {
     struct error ignored;
+    const bool is_cut = file_truncate(&w->file, w->header.durable.offset, &ignored);
 
-    if (!file_truncate(&w->file, offset, &ignored) || !file_sync(&w->file, &ignored))
+    if (!publish(w, &ignored) || !file_sync(&w->file, &ignored) || !is_cut)
         error_hint(err, "The unit could not be durably withdrawn either, and may yet be delivered. "
                         "Check the disk.");
     return false;
 }
 
+static bool write_unit(struct spool_writer *w, struct span unit, struct spool_mark end,
+                       struct error *err)
+{
+    struct spool_header *const h = &w->header;
+    struct spool_slot *const spare = &h->slots[!h->anchor];
+
+    if (!file_write(&w->file, h->durable.offset, unit, err))
+        return false;
+    if (h->version == 1)
+        return true;
+    *spare = (struct spool_slot){SLOT_COMMIT, h->durable, end, *spool_tail_of(h)};
+    extend_tail(&spare->tail, unit);
+    return spool_write_slot(&w->file, h, !h->anchor, err);
+}
+
 static bool append(struct spool_writer *w, uint8_t *records, size_t size, uint64_t least_clock,
                    struct error *err)
 {
-    struct spool_mark *const mark = &w->header.durable;
+    struct spool_header *const h = &w->header;
+    struct error ignored;
 
-    if (!recover(w, err) || !make_room(w, err) ||
-        !check_size_limit(w->file.path, mark->offset + size, err))
+    if (!make_room(w, err) || !check_size_limit(w->file.path, h->durable.offset + size, err))
         return false;
 
-    const uint64_t start = mark->offset;
+    struct spool_mark end = h->durable;
     const uint64_t now = clock_now();
-    least_clock = MAX(least_clock, stck_to_ordered(mark->stck) + 1);
-    mark->stck = stck_from_ordered(MAX(now, least_clock));
-    while (mark->offset < start + size)
-        spool_seal(records + (mark->offset - start), mark);
-    return (file_write(&w->file, start, span_of(records, size), err) && file_sync(&w->file, err) &&
-            write_header(w, err)) ||
-           withdraw(w, start, err);
+    least_clock = MAX(least_clock, stck_to_ordered(end.stck) + 1);
+    end.stck = stck_from_ordered(MAX(now, least_clock));
+    while (end.offset < h->durable.offset + size)
+        spool_seal(records + (end.offset - h->durable.offset), &end);
+    if (!write_unit(w, span_of(records, size), end, err) || !file_sync(&w->file, err))
+        return withdraw(w, err);
+    h->anchor = !h->anchor;
+    h->durable = end;
+    (void)publish(w, &ignored); /* The unit is durable, and recovery would publish it. */
+    return true;
 }
 
 bool spool_create(struct spool_writer *w, uint64_t full_bytes, struct error *err)
 {
+    struct spool_header *const h = &w->header;
     bool ok = spool_lock(w->folder, true, &w->lock, err) && find_last(w, err);
 
-    w->header = (struct spool_header){.durable.stck = stck_from_ordered(clock_now()),
-                                      .full_bytes = SPOOL_FULL_BYTES_DEFAULT};
-    ok = ok && (w->number == 0 ? start_file(w, err) : recover(w, err));
-    if (ok && full_bytes != 0) {
-        w->header.full_bytes = full_bytes;
-        ok = write_header(w, err) && file_sync(&w->file, err);
+    h->durable = (struct spool_mark){.stck = stck_from_ordered(clock_now())};
+    h->full_bytes = full_bytes != 0 ? full_bytes : SPOOL_FULL_BYTES_DEFAULT;
+    ok = ok && (w->number == 0 ? start_file(w, err) : recover(w, true, err));
+    if (ok && full_bytes != 0 && full_bytes != h->full_bytes) {
+        h->full_bytes = full_bytes;
+        ok = rebuild(w, h->durable, err);
     }
+    ok = ok && file_sync(&w->file, err);
     spool_release(w);
     return ok;
 }
 
 bool spool_append(struct spool_writer *w, const struct buffer *records, struct error *err)
 {
-    const bool ok = spool_lock(w->folder, true, &w->lock, err) &&
+    const bool ok = spool_lock(w->folder, true, &w->lock, err) && recover(w, true, err) &&
                     append(w, records->data, records->size, 0, err);
 
     spool_release(w);
@@ -239,14 +384,14 @@ bool spool_append(struct spool_writer *w, const struct buffer *records, struct e
 
 bool spool_settle(struct spool_writer *w, uint64_t *unsettled, struct error *err)
 {
-    uint64_t size;
-    bool ok = open_last(w, err) && file_size(&w->file, &size, err);
+    bool is_settled = false;
+    bool ok = open_last(w, err) && check_settled(w, &is_settled, err);
 
     *unsettled = 0;
-    if (ok && size > w->header.durable.offset) {
+    if (ok && !is_settled) {
         ok = spool_lock(w->folder, false, &w->lock, err);
         if (file_is_open(&w->lock))
-            ok = recover(w, err);
+            ok = recover(w, false, err);
         else if (ok)
             *unsettled = w->header.durable.lsn;
     }
@@ -262,7 +407,8 @@ bool spool_tick(struct spool_writer *w, uint64_t clock, struct error *err)
     store_be16(tick, sizeof tick);
 
     const bool ok = spool_lock(w->folder, false, &w->lock, err) &&
-                    (!file_is_open(&w->lock) || append(w, tick, sizeof tick, clock + 1, err));
+                    (!file_is_open(&w->lock) ||
+                     (recover(w, false, err) && append(w, tick, sizeof tick, clock + 1, err)));
     spool_release(w);
     return ok;
 }

@@ -1,6 +1,9 @@
 /* spool_write.h - appends to a spool, for the exit and for the server.
  *
- *     lock, recover | write the unit | sync | move the mark | unlock
+ *     lock, recover | write the unit and the spare slot | sync | write the notice | unlock
+ *
+ * Only spool_create() and spool_append() upgrade a file of version 1. The server keeps to that
+ * version, since programs with the old exit may still be running.
  *
  * Ownership: no descriptor stays open between these calls.
  * Threads:   a writer belongs to one thread at a time; any number may share a spool.

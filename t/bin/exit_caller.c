@@ -13,6 +13,7 @@
  */
 #include "base/text.h"
 #include "pipeline/capture-exit/weir_exit.h"
+#include "pipeline/ims/spool.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -26,6 +27,7 @@
 #include <unistd.h>
 
 #define WORDS_MAX 40
+#define NOTICE_BYTES 64
 
 typedef int entry_point(struct xpcb *xpcb);
 
@@ -55,9 +57,9 @@ static bool strike(const char *point)
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved. */
 ssize_t pwrite(int fd, const void *data, size_t size, off_t offset)
 {
-    const bool tears = offset > 0 && strcmp(fault_point.text, "write") == 0;
+    const bool tears = offset >= SPOOL_HEADER_BYTES && strcmp(fault_point.text, "write") == 0;
 
-    if (offset == 0 && strike("mark"))
+    if (size == NOTICE_BYTES && strike("mark"))
         return -1;
 
     const ssize_t done = pwrite64(fd, data, tears ? size / 2 : size, offset);

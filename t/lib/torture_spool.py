@@ -15,18 +15,22 @@ from torture import NotFired, Site, fault_words, with_removed
 from weirtest import BUILD, SEED, equal, parse_lines
 
 CALLER = [BUILD / "t/bin/exit_caller", BUILD / "t/exit-faulty.so", "SQDICDCL"]
-UNIT_CHANGES = 45  # Over two sectors, so that one of them is this unit's alone.
+# The changes of a unit, by story: over two sectors, so that one is that unit's alone; or so few that
+# all units share a sector.
+UNIT_CHANGES = {"spool": 45, "small-spool": 3}
+FULL_SIZES = {"spool": "12K", "small-spool": "1K"}
 # A file holds two units. These come before a commit into a new file, a used one and a full one.
 STARTS = ("", "commit", "commit commit")
-# Not "garble": the spool's mark and its last sector are rewritten in place.
-ENDS = ("", "drop", "reorder", "run drop", "commit drop", "commit reorder", "run release reorder")
+ENDS = ("", "drop", "reorder", "garble", "run drop", "run garble", "commit drop", "commit reorder",
+        "commit garble", "run release reorder", "run release garble")
+EVENTS_OF_A_COMMIT = 24  # More than one has that starts a file.
 DOUBT = "may yet be delivered"
 
 
 class SpoolSite(Site):
     def set_up(self):
         described = shop(path=f"{self.home}/shop.dbd")
-        self.make("spool", "spool", *described, "--change-size=12K")
+        self.make("spool", "spool", *described, f"--change-size={FULL_SIZES[self.story]}")
         self.make("create", "bank.cab", "--source=EXIT=spool")
         self.make("add", "bank.cab", "--engine=json", "--to=out/json/", "--threads=1", *described)
 
@@ -39,7 +43,7 @@ class SpoolSite(Site):
         fails = step != "commit" and not step.startswith("kill:")
         if steps not in self.runs:
             disk.lay_out(self.root)
-            script = "\n".join([*[buyer(key)] * UNIT_CHANGES, "commit", ""]).encode()
+            script = "\n".join([*[buyer(key)] * UNIT_CHANGES[self.story], "commit", ""]).encode()
             self.runs[steps] = self.journalled(CALLER, fails and fault_words(step), script,
                                                WEIR_SPOOL="spool")
         run = self.runs[steps]
@@ -72,21 +76,28 @@ class SpoolSite(Site):
         keys = [change["after_image"]["buyerid"] for path in sorted(files) if path.startswith("out/")
                 for change in parse_lines(bytes(files[path]))]
         units = [key for key, fate in fates.items() if fate or (fate is None and key in keys)]
-        equal(keys, [key for key in units for _ in range(UNIT_CHANGES)], "keys")
+        equal(keys, [key for key in units for _ in range(UNIT_CHANGES[self.story])], "keys")
 
 
 def killed_commits(site, stride):
     """a program killed at each step of a commit; then perhaps the server, and a power cut"""
     return endure_all(site, sample((f"{start} kill:{n} {end}" for start in STARTS
-                                    for n in range(1, 10) for end in ENDS), stride))
+                                    for n in range(1, EVENTS_OF_A_COMMIT) for end in ENDS), stride))
 
 
 def failed_commits(site, stride):
     """each call of a commit failing, also while it takes over an interrupted one"""
     return sum(endure_each_call(site, f"{start} EIO:{call}:{{}}{lasting} {end}", stride)
-               for start in (*STARTS, "kill:2", "commit kill:1")
+               for start in (*STARTS, "kill:2", "commit kill:1", "commit garble")
                for call in ("open", "read", "write", "sync", "rename", "truncate")
-               for lasting in ("", "+") for end in ("", "run drop"))
+               for lasting in ("", "+") for end in ("", "run drop", "garble"))
 
 
-SPOOL_SWEEPS = (killed_commits, failed_commits)
+def crashed_takeovers(site, stride):
+    """a power cut at each step of a commit that follows a kill or another power cut"""
+    starts = ("kill:2", "commit drop", "commit garble", "commit kill:1 garble", "commit kill:2 garble")
+    return endure_all(site, sample((f"{start} kill:{n} garble" for start in starts
+                                    for n in range(1, EVENTS_OF_A_COMMIT)), stride))
+
+
+SPOOL_SWEEPS = (killed_commits, failed_commits, crashed_takeovers)
