@@ -6,24 +6,12 @@ import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 from custdb import convert, customer, gives, new, note, stops
+import imslog
 from imslog import (FIRST, LAST, SEGMENT, Log, change, delete, ebcdic, element, insert, iso,
                     replace, stck)
 from weirtest import equal, main, test
 
 KEY = ebcdic("0001")
-REPLACE_VECTOR = """
-    010A0000 99040001 C9D4E2F1 40404040 00000003 00000000 C62D2D08 2BD70621
-    E380004C 01000000 00000000 E4E2C5D9 F1404040 C3E4E2E3 D7E2C240 C3E4E2E3
-    E3D9D540 E4E2C5D9 F1404040 00000030 00000000 00000000 40404040 40404040
-    C3E4E2E3 C4C24040 00000000 C3E4E2E3 D6D4C5D9 01600000 D9C5D7D3 D9C5D7D3
-    04000002 E5F10800 0004F0F0 F0F10C00 00240000 00000000 00000000 00000000
-    0000C3E4 E2E3D6D4 C5D90100 00000000 00040000 00141020 000D8009 F0F0F0F1
-    D1D6D5C5 E28B400C 00002400 00000000 00000000 00000000 000000C3 E4E2E3D6
-    D4C5D901 00010000 00000400 00001414 00000700 04E2D4C9 E3C8C62D 2D082BD7
-    06210000 00000000 0023"""
-SETS_VECTOR = """
-    00340000 99300001 C9D4E2F1 40404040 00000003 00000000 C62D2D08 2BD71621
-    E2D7F0F1 C62D2D08 2BD71621 00000000 00000024"""
 
 
 def changes_of(*calls):
@@ -36,7 +24,7 @@ def changes_of(*calls):
 def vectors():
     """a replace and a SETS, given byte for byte, decode to their stated values"""
     log = Log(clock=0xC62D2D082BD72621, lsn=0x25)
-    log.records = [bytes.fromhex(REPLACE_VECTOR), bytes.fromhex(SETS_VECTOR)]
+    log.records = [imslog.REPLACE_RECORD, imslog.SETS_RECORD]
     unit = log.unit(log.records[0][8:24])
     unit.has_calls = True
     unit.call(new(2)).rols("SP01")

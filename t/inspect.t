@@ -9,26 +9,13 @@ import struct
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
+import custdb
 import imslog
 from imslog import Log, delete, ebcdic, frame, insert, replace
 from simulation import simulate
 from weirtest import SEED, corpus, equal, main, parse_json, test, weir, write
 
 FRAMINGS = ("rdw", "bdw", "len4")
-# A replace and a SETS, laid out by hand from IBM's tables.
-REPLACE = bytes.fromhex("""
-    010A0000 99040001 C9D4E2F1 40404040 00000003 00000000 C62D2D08 2BD70621
-    E380004C 01000000 00000000 E4E2C5D9 F1404040 C3E4E2E3 D7E2C240 C3E4E2E3
-    E3D9D540 E4E2C5D9 F1404040 00000030 00000000 00000000 40404040 40404040
-    C3E4E2E3 C4C24040 00000000 C3E4E2E3 D6D4C5D9 01600000 D9C5D7D3 D9C5D7D3
-    04000002 E5F10800 0004F0F0 F0F10C00 00240000 00000000 00000000 00000000
-    0000C3E4 E2E3D6D4 C5D90100 00000000 00040000 00141020 000D8009 F0F0F0F1
-    D1D6D5C5 E28B400C 00002400 00000000 00000000 00000000 000000C3 E4E2E3D6
-    D4C5D901 00010000 00000400 00001414 00000700 04E2D4C9 E3C8C62D 2D082BD7
-    06210000 00000000 0023""")
-SETS = bytes.fromhex("""
-    00340000 99300001 C9D4E2F1 40404040 00000003 00000000 C62D2D08 2BD71621
-    E2D7F0F1 C62D2D08 2BD71621 00000000 00000024""")
 
 
 def summary(*arguments, **how):
@@ -107,6 +94,41 @@ def agrees_with_simulator():
                units["aborted"], units["open"], found["problems"]],
               [made.committed_changes, made.committed_units, made.aborted_changes,
                made.aborted_units, 0, []])
+
+
+def agrees_with_convert(log, delivered):
+    custdb.gives(delivered, log.bytes())
+    found = summary(write("log", log.bytes()))
+    equal(found["log"]["changes"]["committed"], len(delivered))
+    equal([p["cause"] for p in found["problems"] if p["kind"] != "note"], [])
+
+
+@test
+def decides_as_convert_does():
+    """many savepoints, a token used again and a unit in doubt at a cold start end as in convert"""
+    log = Log()
+    unit = log.unit().call(custdb.new(1))
+    for n in range(64):
+        unit.sets(str(n))
+    unit.call(custdb.new(2)).rols("0")
+    unit.commit()
+    agrees_with_convert(log, [1])
+
+    log = Log()
+    lost = log.unit().call(custdb.new(1), flags=imslog.ERROR_LOG)
+    log.unit(lost.token).call(custdb.new(2)).commit()
+    agrees_with_convert(log, [2])
+
+    for start in (lambda unit: unit.sync_point(0x56, 0x07), lambda unit: unit.sets("A")):
+        log = Log(lsn=900)
+        log.unit().call(custdb.new(1)).prepare()
+        log.close()
+        log.cold_start()
+        same_token = log.unit()
+        start(same_token)
+        same_token.commit()
+        log.commit(custdb.new(2))
+        agrees_with_convert(log, [2])
 
 
 @test
@@ -190,7 +212,7 @@ def unload_against_trailer():
 @test
 def dumps_vectors():
     """a replace and a SETS are annotated field by field, with guesses marked"""
-    call, sets = dump("--dump", write("a", REPLACE + SETS))
+    call, sets = dump("--dump", write("a", imslog.REPLACE_RECORD + imslog.SETS_RECORD))
     equal([call["lsn"], call["time"], call["code"]], [35, "2010-06-24T08:35:01.411184Z", "9904"])
     elements = ("CAPD", "DBD version", "concatenated key", "CAPD_DATA", "segment data", "before image")
     equal([f["offset"] for f in call["fields"] if f["name"] in elements],
@@ -201,7 +223,7 @@ def dumps_vectors():
            for name in ("database", "offset in the segment", "offset of the elements", "user")],
           [("CUSTDB  ", False), ("4", False), ("76", True), ("USER1   ", True)])
     equal(field(call, "not understood")["hex"], "0100000000000000")
-    equal("".join(f["hex"] for f in sets["fields"]), SETS.hex().upper())
+    equal("".join(f["hex"] for f in sets["fields"]), imslog.SETS_RECORD.hex().upper())
     equal(field(sets, "savepoint")["value"], "SP01")
     assert b"E2D4C9E3 C8" in weir("inspect", "--lsn=35", "a").out
 

@@ -214,8 +214,7 @@ COLD static bool meet_hole(struct tracker *t, struct span record, struct open_un
 ALWAYS_INLINE bool commit(struct tracker *t, struct span record, struct open_unit *u,
                           struct error *err)
 {
-    const bool is_whole = !u->is_partial && !u->inside_call && u->state.flaw == FLAW_NONE &&
-                          u->state.change_count <= UINT32_MAX;
+    const bool is_whole = open_unit_is_whole(u) && u->state.change_count <= UINT32_MAX;
     const enum timing timing = timing_of(t, is_whole);
 
     if (UNLIKELY(timing == TIMING_LATE)) {
@@ -301,24 +300,24 @@ static bool read_sync_point(struct tracker *t, struct span record, enum sync_kin
     if (u == NULL)
         return t->undone_count == 0 || (!commits && kind != SYNC_STARTED) ||
                check_undone(t, record, kind, err);
-    if (commits)
-        return commit(t, record, u, err);
 
-    if (kind == SYNC_PREPARED) {
+    const enum sync_effect effect = sync_effect_on(u, kind, t->source->batch);
+    if (effect == IS_COMMITTED)
+        return commit(t, record, u, err);
+    if (effect == IS_PREPARED) {
         u->is_prepared = true;
-    } else if (kind == SYNC_STARTED && u->outlived_run) {
+    } else if (effect == IS_DISPLACED) {
         tracker_abandon(t, record, u, "another unit starts with its token");
         remember(t, u, OUTCOME_NONE);
-    } else if (kind == SYNC_PROGRAM_ENDED && !u->is_prepared && !t->source->batch) {
+    } else if (effect == IS_ORPHANED) {
         tracker_abandon(t, record, u, "its program ended with no commit or abort");
-    } else if (kind <= SYNC_BACKED_OUT) {
+    } else if (effect == IS_ABORTED) {
         undo(t, u);
     }
     return true;
 }
 
-/* Tokens and LSNs start again, and so may a new release of IMS. A prepared unit is in doubt, and
- * may still be resolved. */
+/* Tokens and LSNs start again, and so may a new release of IMS. */
 COLD static void meet_cold_start(struct tracker *t, struct span record)
 {
     struct open_unit *next;
@@ -327,7 +326,7 @@ COLD static void meet_cold_start(struct tracker *t, struct span record)
     t->run_clock = t->trail->mark.clock;
     for (struct open_unit *u = open_units_oldest(&t->open); u != NULL; u = next) {
         next = TAILQ_NEXT(u, by_age);
-        if (!u->is_prepared || t->source->batch) {
+        if (!open_unit_outlives_cold_start(u, t->source->batch)) {
             tracker_abandon(t, record, u,
                             t->source->batch ? "its job ended abnormally" : "IMS was cold started");
         } else if (!u->outlived_run) {
@@ -375,7 +374,7 @@ ALWAYS_INLINE bool read_call(struct tracker *t, struct span record, struct error
         return tracker_refuse_call(t, record, "it is too short for its header", err);
 
     struct open_unit *u = unit_of(t, record.data + CAPTURE_TOKEN_AT);
-    if (UNLIKELY(starts_unit(record.data[CALL_FLAGS_AT]) || u == NULL || !u->has_calls) &&
+    if (UNLIKELY(call_starts_unit(record.data[CALL_FLAGS_AT]) || u == NULL || !u->has_calls) &&
         (u = tracker_begin_calls(t, record, u, err)) == NULL)
         return false;
     if (UNLIKELY(!is_whole_call(record, u) ||

@@ -1,7 +1,6 @@
 /* The X'99' records that build a unit up: its calls and savepoints. */
 #include "pipeline/capture/tracker_parts.h"
 
-#define SAVEPOINTS_MAX 64            /* IMS allows nine. */
 #define PIECES_KEPT_BYTES (64 * KIB) /* A larger buffer is not kept for the next call. */
 
 ALWAYS_INLINE struct open_unit *open_unit(struct tracker *t, struct span record, struct error *err)
@@ -27,13 +26,10 @@ struct open_unit *tracker_begin_calls(struct tracker *t, struct span record, str
                                       struct error *err)
 {
     const uint8_t *const token = record.data + CAPTURE_TOKEN_AT;
-    const bool is_first = starts_unit(record.data[CALL_FLAGS_AT]);
+    const bool is_first = call_starts_unit(record.data[CALL_FLAGS_AT]);
 
     if (UNLIKELY(u != NULL && u->has_calls)) {
-        const bool is_empty = u->state.change_count == 0 && u->state.flaw == FLAW_NONE &&
-                              !u->is_partial && !u->inside_call && !u->outlived_run;
-
-        if (is_empty || memcmp(u->token, token, TOKEN_BYTES) != 0)
+        if (!open_unit_is_displaced(u, token))
             return u;
         if (!tracker_check_not_batch(t, record, u, err))
             return NULL;
@@ -90,11 +86,7 @@ static bool read_piece(struct tracker *t, struct span record, struct open_unit *
     const uint8_t flags = record.data[CALL_FLAGS_AT];
     struct span elements;
 
-    if (flags & CALL_ERROR_LOG)
-        set_flaw(t, u, FLAW_ERROR_LOG);
-    if (u->inside_call == ((flags & CALL_FIRST_RECORD) != 0))
-        set_flaw(t, u, FLAW_LOST_PIECE);
-    u->inside_call = !(flags & CALL_LAST_RECORD);
+    open_unit_note_piece(u, flags, t->trail->mark.lsn);
     if (u->state.flaw != FLAW_NONE || u->is_partial || tracker_has_hole(t)) {
         if (t->witness != NULL)
             t->witness(t->witness_context, u, record);
@@ -134,16 +126,6 @@ bool tracker_decode_call(struct tracker *t, struct span record, struct open_unit
 
 /* ---- Savepoints ---- */
 
-static void set_savepoint(struct open_unit *u, size_t at, uint32_t token)
-{
-    struct savepoint *const all = u->savepoints.items;
-
-    u->savepoints.count = at;
-    if (at == SAVEPOINTS_MAX)
-        memmove(all, all + 1, --u->savepoints.count * sizeof *all);
-    *LIST_ADD(&u->savepoints) = (struct savepoint){token, holding_bytes(&u->changes), u->state};
-}
-
 static void roll_back(struct tracker *t, struct open_unit *u, size_t at)
 {
     const struct savepoint *const point = &u->savepoints.items[at];
@@ -154,9 +136,7 @@ static void roll_back(struct tracker *t, struct open_unit *u, size_t at)
             counter_add_rollback(t->counter, u, point);
     }
     holding_cut(t->open.store, &u->changes, point->bytes);
-    u->state = point->state;
-    u->inside_call = false;
-    u->savepoints.count = at + 1;
+    open_unit_roll_back(u, at);
 }
 
 bool tracker_read_savepoint(struct tracker *t, struct span record, struct error *err)
@@ -164,10 +144,8 @@ bool tracker_read_savepoint(struct tracker *t, struct span record, struct error 
     if (record.size < CAPTURE_SAVEPOINT_AT + sizeof(uint32_t) + LOG_SUFFIX_BYTES)
         return tracker_refuse_call(t, record, "it is too short for a savepoint", err);
 
-    const uint32_t token = load_be32(record.data + CAPTURE_SAVEPOINT_AT);
-    const bool is_rols = record.data[LOG_SUBCODE_AT] == CAPTURE_ROLS;
     struct open_unit *u = unit_of(t, record.data + CAPTURE_TOKEN_AT);
-    size_t at = 0;
+    size_t at;
 
     if (u != NULL && u->outlived_run) {
         tracker_abandon(t, record, u, "another unit starts with its token");
@@ -175,13 +153,12 @@ bool tracker_read_savepoint(struct tracker *t, struct span record, struct error 
     }
     if (u == NULL && (u = open_unit(t, record, err)) == NULL)
         return false;
-    while (at < u->savepoints.count && u->savepoints.items[at].token != token)
-        at++;
 
-    if (is_rols && at < u->savepoints.count)
+    const enum savepoint_effect effect = savepoint_effect_on(u, record, &at);
+    if (effect == SAVEPOINT_ROLL_BACK)
         roll_back(t, u, at);
-    else if (!is_rols || !u->has_calls) /* With no call yet, there is nothing to undo. */
-        set_savepoint(u, at, token);
+    else if (effect == SAVEPOINT_SET)
+        open_unit_set_savepoint(u, record, at);
     else if (t->source->skip_partial && at == 0) /* Its SETS came before the first log. */
         u->is_partial = true;
     else

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pipeline/capture/tracker.h"
+#include "pipeline/capture/unit_rules.h"
 
 static inline bool tracker_is_replaying(const struct tracker *t)
 {
@@ -39,10 +40,7 @@ ALWAYS_INLINE void count_unit(struct tracker *t, const struct open_unit *u, enum
 
 static inline void set_flaw(const struct tracker *t, struct open_unit *u, enum flaw flaw)
 {
-    if (u->state.flaw == FLAW_NONE) {
-        u->state.flaw = flaw;
-        u->state.flaw_lsn = t->trail->mark.lsn;
-    }
+    open_unit_set_flaw(u, flaw, t->trail->mark.lsn);
 }
 
 /* A batch log holds one job, whose tokens need not match. */
@@ -83,18 +81,13 @@ void tracker_draw_restart(struct tracker *t);
 MUST_USE bool tracker_read_watched(struct tracker *t, struct span record, struct error *err);
 MUST_USE bool tracker_offer_turn(struct tracker *t, struct span record, struct error *err);
 
-static inline bool starts_unit(uint8_t flags)
-{
-    return (flags & CALL_FIRST_IN_UNIT) && (flags & CALL_FIRST_RECORD);
-}
-
 /* Whether the record holds all of a call, in a unit that has lost nothing. */
 static inline bool is_whole_call(struct span record, const struct open_unit *u)
 {
     const uint8_t whole = CALL_FIRST_RECORD | CALL_LAST_RECORD;
 
-    return (record.data[CALL_FLAGS_AT] & (whole | CALL_ERROR_LOG)) == whole && !u->inside_call &&
-           !u->is_partial && u->state.flaw == FLAW_NONE;
+    return (record.data[CALL_FLAGS_AT] & (whole | CALL_ERROR_LOG)) == whole &&
+           open_unit_is_whole(u);
 }
 
 /* For a unit's first call, or one that says it is. Gives the unit, or NULL on error. */

@@ -4,7 +4,6 @@
 
 #define FOLLOWED_UNITS_MAX 100000
 #define SEGMENT_TYPES_MAX 65536
-#define SAVEPOINTS_KEPT 16 /* IMS allows nine. */
 
 void census_init(struct census *c, struct inspection *in)
 {
@@ -61,12 +60,13 @@ static void drop_pieces(struct census *c, struct open_unit *u)
     }
 }
 
+/* With no flaw, it is inside a call. */
 COLD static void note_holes(struct census *c, const struct open_unit *u)
 {
     c->partial_units += u->is_partial;
     if (u->is_partial)
         inspect_problem(c->in, PROBLEM_HOLE, "a unit commits whose beginning is not in these logs");
-    else if (u->inside_call || u->state.flaw == FLAW_LOST_PIECE)
+    else if (u->state.flaw == FLAW_LOST_PIECE || u->state.flaw == FLAW_NONE)
         inspect_problem(c->in, PROBLEM_HOLE, "a unit commits with a piece of a call missing");
     else if (u->state.flaw == FLAW_ERROR_LOG)
         inspect_problem(c->in, PROBLEM_HOLE,
@@ -77,7 +77,7 @@ COLD static void note_holes(struct census *c, const struct open_unit *u)
 
 static void end_unit(struct census *c, struct open_unit *u, enum fate fate)
 {
-    if (fate == FATE_COMMITTED && (u->is_partial || u->inside_call || u->state.flaw != FLAW_NONE))
+    if (fate == FATE_COMMITTED && !open_unit_is_whole(u))
         note_holes(c, u);
     if (u->has_calls && !c->in->is_batch) {
         struct ended_unit *const e = ended_slot(c, u->token);
@@ -87,6 +87,7 @@ static void end_unit(struct census *c, struct open_unit *u, enum fate fate)
     }
     c->unit_counts[fate] += u->has_calls;
     c->change_counts[fate] += u->state.change_count;
+    c->outliving_count -= u->outlived_run;
     drop_pieces(c, u);
     open_units_remove(&c->open, u);
 }
@@ -96,6 +97,11 @@ COLD static void abandon(struct census *c, struct open_unit *u, const char *why)
     if (u->has_calls)
         inspect_problem(c->in, PROBLEM_NOTE, why);
     end_unit(c, u, FATE_UNRESOLVED);
+}
+
+COLD static void displace(struct census *c, struct open_unit *u)
+{
+    abandon(c, u, "a unit has no outcome before another starts with its token");
 }
 
 static struct open_unit *start_unit(struct census *c, struct span record)
@@ -119,8 +125,12 @@ void census_cold_start(struct census *c)
 
     for (struct open_unit *u = open_units_oldest(&c->open); u != NULL; u = next) {
         next = TAILQ_NEXT(u, by_age);
-        if (!u->is_prepared)
+        if (!open_unit_outlives_cold_start(u, c->in->is_batch)) {
             abandon(c, u, "a unit has no outcome before the log starts again");
+        } else if (!u->outlived_run) {
+            u->outlived_run = true;
+            c->outliving_count++;
+        }
     }
     memset(c->ended, 0, sizeof c->ended);
 }
@@ -217,16 +227,14 @@ static const char *read_piece(struct census *c, struct span record, struct open_
 
 static struct open_unit *unit_for_call(struct census *c, struct span record)
 {
-    const uint8_t starts = CALL_FIRST_IN_UNIT | CALL_FIRST_RECORD;
     const uint8_t *const token = record.data + CAPTURE_TOKEN_AT;
-    const bool is_first = (record.data[CALL_FLAGS_AT] & starts) == starts;
+    const bool is_first = call_starts_unit(record.data[CALL_FLAGS_AT]);
     struct open_unit *u = unit_of(c, record);
 
     if (u != NULL && u->has_calls) {
-        if (!is_first || u->state.change_count == 0 ||
-            memcmp(u->token, token, sizeof u->token) != 0)
+        if (!is_first || !open_unit_is_displaced(u, token))
             return u;
-        abandon(c, u, "a unit has no outcome before another starts with its token");
+        displace(c, u);
         u = NULL;
     }
     if (!is_first && find_ended(c, token) != NULL)
@@ -247,13 +255,10 @@ static void read_call(struct census *c, struct span record)
 
     if (is_first || !u->inside_call || (flags & CALL_ERROR_LOG))
         drop_pieces(c, u);
-    if (u->inside_call == is_first)
-        u->state.flaw = FLAW_LOST_PIECE;
-    u->inside_call = !(flags & CALL_LAST_RECORD);
-
+    open_unit_note_piece(u, flags, 0);
     if (flags & CALL_ERROR_LOG)
-        u->state.flaw = FLAW_ERROR_LOG;
-    else if (is_first && !u->inside_call)
+        return;
+    if (is_first && !u->inside_call)
         fault = read_whole_call(c, record, u);
     else if (is_first || u->pieces.elements.data != NULL)
         fault = read_piece(c, record, u);
@@ -263,26 +268,25 @@ static void read_call(struct census *c, struct span record)
 
 static void read_savepoint(struct census *c, struct span record)
 {
-    const uint32_t token = load_be32(record.data + CAPTURE_SAVEPOINT_AT);
-    const bool is_rols = record.data[LOG_SUBCODE_AT] == CAPTURE_ROLS;
-    struct open_unit *const u = unit_of(c, record) ?: start_unit(c, record);
-    struct savepoint *const all = u->savepoints.items;
-    size_t at = 0;
+    struct open_unit *u = unit_of(c, record);
+    size_t at;
 
-    while (at < u->savepoints.count && all[at].token != token)
-        at++;
-    if (is_rols && at < u->savepoints.count) {
-        c->rolled_back_changes += u->state.change_count - all[at].state.change_count;
-        u->state = all[at].state;
-        u->inside_call = false;
-        u->savepoints.count = at + 1;
-    } else if (is_rols && u->has_calls) {
-        u->state.flaw = FLAW_UNKNOWN_SAVEPOINT;
+    if (u != NULL && u->outlived_run) {
+        displace(c, u);
+        u = NULL;
+    }
+    if (u == NULL)
+        u = start_unit(c, record);
+
+    const enum savepoint_effect effect = savepoint_effect_on(u, record, &at);
+    if (effect == SAVEPOINT_ROLL_BACK) {
+        c->rolled_back_changes +=
+            u->state.change_count - u->savepoints.items[at].state.change_count;
+        open_unit_roll_back(u, at);
+    } else if (effect == SAVEPOINT_SET) {
+        open_unit_set_savepoint(u, record, at);
     } else {
-        u->savepoints.count = at;
-        if (at == SAVEPOINTS_KEPT)
-            memmove(all, all + 1, --u->savepoints.count * sizeof *all);
-        *LIST_ADD(&u->savepoints) = (struct savepoint){.token = token, .state = u->state};
+        open_unit_set_flaw(u, FLAW_UNKNOWN_SAVEPOINT, 0);
     }
 }
 
@@ -331,7 +335,7 @@ static void read_sync_point(struct census *c, struct span record, enum sync_kind
     void *found = NULL;
 
     c->saw_sync_commit |= commits;
-    if (c->open.count > 0 && kind != SYNC_STARTED &&
+    if (c->open.count > 0 && (kind != SYNC_STARTED || c->outliving_count > 0) &&
         !token_find(&c->finder, kind, record, find_open, c, &found)) {
         if (kind <= SYNC_BACKED_OUT)
             meet_fault(c, "a sync point names two open units");
@@ -347,12 +351,19 @@ static void read_sync_point(struct census *c, struct span record, enum sync_kind
     }
     c->last.has_unit = true;
     memcpy(c->last.token, u->token, LOG_TOKEN_BYTES);
-    if (kind <= SYNC_BACKED_OUT)
+
+    const enum sync_effect effect = sync_effect_on(u, kind, c->in->is_batch);
+    if (effect == IS_COMMITTED || effect == IS_ABORTED) {
         end_unit(c, u, commits ? FATE_COMMITTED : FATE_ABORTED);
-    else if (kind == SYNC_PREPARED)
+    } else if (effect == IS_PREPARED) {
         u->is_prepared = true;
-    else if (kind == SYNC_PROGRAM_ENDED && !u->is_prepared && !c->in->is_batch)
+    } else if (effect == IS_DISPLACED) {
+        displace(c, u);
+        *ended_slot(c, c->last.token) =
+            (struct ended_unit){0}; /* The next commit is the new one's. */
+    } else if (effect == IS_ORPHANED) {
         abandon(c, u, "a unit's program ends with no commit or abort");
+    }
 }
 
 void census_read(struct census *c, struct span record)
@@ -370,101 +381,4 @@ void census_read(struct census *c, struct span record)
         if (c->in->is_batch && c->open.count > 0)
             end_unit(c, open_units_oldest(&c->open), FATE_COMMITTED);
     }
-}
-
-/* ---- The summary ---- */
-
-static json_t *list_open_units(struct census *c)
-{
-    json_t *const list = json_array();
-    const struct open_unit *u;
-
-    TAILQ_FOREACH (u, &c->open.by_age, by_age) {
-        c->unit_counts[FATE_OPEN] += u->has_calls;
-        c->change_counts[FATE_OPEN] += u->state.change_count;
-        if (!u->has_calls || json_array_size(list) == LISTED_MAX)
-            continue;
-        json_array_append_new(list, json_pack("{ss so* so* so sb}", "token",
-                                              text_hex(span_of(u->token, sizeof u->token)).text,
-                                              "first_lsn", inspect_lsn(c->in, u->begin.mark.lsn),
-                                              "first_time", inspect_time(c->in, u->begin.mark.stck),
-                                              "changes", json_count(u->state.change_count),
-                                              "prepared", u->is_prepared));
-    }
-    return inspect_private(c->in, list);
-}
-
-static json_t *count_fates(const uint64_t *counts, const char *other, uint64_t other_count)
-{
-    return json_pack("{so so so so so}", "committed", json_count(counts[FATE_COMMITTED]), "aborted",
-                     json_count(counts[FATE_ABORTED]), "unresolved",
-                     json_count(counts[FATE_UNRESOLVED]), "open", json_count(counts[FATE_OPEN]),
-                     other, json_count(other_count));
-}
-
-static int compare_segments(const void *left, const void *right)
-{
-    const struct segment_count *const *const a = left;
-    const struct segment_count *const *const b = right;
-
-    return memcmp((*a)->names, (*b)->names, sizeof(*a)->names);
-}
-
-static json_t *list_segments(struct census *c)
-{
-    json_t *const list = json_array();
-
-    if (c->segments.count > 1 && !c->in->is_report) /* Even their order tells of the names. */
-        qsort(c->segments.items, c->segments.count, sizeof *c->segments.items, compare_segments);
-    for (size_t i = 0; i < c->segments.count; i++) {
-        const struct segment_count *const s = c->segments.items[i];
-
-        json_array_append_new(
-            list, json_pack("{so so so so so}", "database",
-                            inspect_name(c->in, "database", s->names[0].bytes), "segment",
-                            inspect_name(c->in, "segment", s->names[1].bytes), "inserts",
-                            json_count(s->inserts), "updates", json_count(s->updates), "deletes",
-                            json_count(s->deletes)));
-    }
-    return list;
-}
-
-static json_t *list_learned(const struct census *c)
-{
-    static const char *const tokens[SYNC_NONE] = {
-        "commit_token_at",          "fast_path_commit_token_at", "abort_token_at",
-        "fast_path_abort_token_at", "other_abort_token_at",      "backout_token_at",
-        "prepared_token_at",        "started_token_at",          "program_end_token_at",
-    };
-    json_t *const learned = json_object();
-
-    if (c->calls.field_count > 0) {
-        json_set(learned, "data_offset_at", json_count(c->calls.fields[0].at));
-        json_set(learned, "data_offset_base", json_count(c->calls.fields[0].base));
-    }
-    json_set(learned, "data_offset_candidates", json_count(c->calls.field_count));
-    if (c->calls.physical_function_at != 0)
-        json_set(learned, "physical_function_at", json_count(c->calls.physical_function_at));
-    for (size_t kind = 0; kind < SYNC_NONE; kind++)
-        if (c->finder.offsets[kind] != 0)
-            json_set(learned, tokens[kind], json_count(c->finder.offsets[kind]));
-    json_set(learned, "token_moves", json_count(c->finder.moves));
-    json_set(learned, "guessed_functions", json_count(c->calls.guessed_functions));
-    json_set(learned, "unknown_elements", json_count(c->calls.unknown_elements));
-    return learned;
-}
-
-void census_summarise(struct census *c, json_t *log)
-{
-    json_t *const open = list_open_units(c);
-
-    if (c->saw_checkpoint && !c->saw_sync_commit && !c->in->is_batch && c->segments.count > 0)
-        inspect_problem(c->in, PROBLEM_NOTE,
-                        "the log has checkpoints and no commit records: for a DL/I batch job, say "
-                        "--batch");
-    json_set(log, "segments", list_segments(c));
-    json_set(log, "changes", count_fates(c->change_counts, "rolled_back", c->rolled_back_changes));
-    json_set(log, "units", count_fates(c->unit_counts, "committed_partial", c->partial_units));
-    json_set(log, "open_units", open);
-    json_set(log, "learned", list_learned(c));
 }

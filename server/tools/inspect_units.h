@@ -1,12 +1,11 @@
 /* inspect_units.h - counts the units of recovery and the changes in a log, and keeps none of them.
  *
- * It decides outcomes as capture does, but notes a problem and goes on where capture would stop.
+ * It decides by capture's rules, but notes a problem and goes on where capture would stop.
  */
 #pragma once
 
-#include "pipeline/capture/open_units.h"
+#include "pipeline/capture/unit_rules.h"
 #include "pipeline/ims/call_shapes.h"
-#include "pipeline/ims/sync.h"
 #include "server/tools/inspect.h"
 
 #define CENSUS_RECENT_BITS 8
@@ -45,6 +44,7 @@ struct census {
     uint64_t partial_units;
     bool saw_checkpoint;
     bool saw_sync_commit;
+    size_t outliving_count; /* Of the open units, those that have outlived a run. */
     struct ended_unit {
         uint8_t token[LOG_TOKEN_BYTES];
         bool is_undone;
