@@ -41,3 +41,11 @@ struct term term_build(struct builder *b, const struct node *n);
 struct term term_stored_hex(struct builder *b, const struct node *n); /* Of a field or record. */
 /* Refuses a slot that would still hold what an earlier change left there. */
 void term_expect_set(struct builder *b, uint32_t slot, const char *name, struct where at);
+
+static inline bool term_is_null(const struct term *t)
+{
+    return t->kind == TERM_CONSTANT && t->constant.data == NULL;
+}
+
+/* comparison.c */
+struct step comparison_build(struct builder *b, const struct node *n);

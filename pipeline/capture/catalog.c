@@ -3,18 +3,8 @@
 #include "base/clock.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <poll.h>
 #include <stdlib.h>
-#include <sys/inotify.h>
 #include <unistd.h>
-
-/* Rescans are spaced so that they take a tiny share of a core, however many files there are. */
-#define RESCAN_MICROS_LEAST MICROS_PER_SECOND
-#define RESCAN_MICROS_MOST (60 * MICROS_PER_SECOND)
-#define RESCAN_REST_FACTOR 2000
-#define WATCHED_EVENTS                                                                             \
-    (IN_CREATE | IN_MODIFY | IN_ATTRIB | IN_MOVED_TO | IN_DELETE_SELF | IN_MOVE_SELF)
 
 void catalog_init(struct catalog *c, const struct source_conf *source, enum framing framing,
                   bool follow)
@@ -389,7 +379,7 @@ void catalog_warn_if_nested(const char *path)
     path_list_free(&inside);
 }
 
-static bool notice_path(struct catalog *c, const char *path, bool surely_changed, struct error *err)
+bool catalog_notice(struct catalog *c, const char *path, bool surely_changed, struct error *err)
 {
     struct stat status;
 
@@ -415,7 +405,7 @@ static bool notice_path(struct catalog *c, const char *path, bool surely_changed
     return catalog_examine(c, f, err);
 }
 
-static void forget_missing(struct catalog *c)
+void catalog_forget_missing(struct catalog *c)
 {
     size_t kept = 0;
 
@@ -433,91 +423,4 @@ static void forget_missing(struct catalog *c)
         }
     }
     c->files.count = kept;
-}
-
-static bool rescan(struct catalog *c, struct error *err)
-{
-    const int64_t start_micros = clock_thread_cpu_micros();
-    path_list paths = {0};
-    bool ok = true;
-
-    c->scan_count++;
-    for (size_t i = 0; ok && i < c->source->path_count; i++) {
-        /* Watched before it is listed, so that nothing falls between; and each time, since the
-         * folder may have been made anew. If it cannot be watched, rescans still serve. */
-        if (c->inotify_fd >= 0)
-            c->watches[i] = inotify_add_watch(c->inotify_fd, c->source->paths[i], WATCHED_EVENTS);
-        ok = catalog_list(c->source->paths[i], &paths, err);
-    }
-    for (size_t i = 0; ok && i < paths.count; i++)
-        ok = notice_path(c, paths.items[i], false, err);
-    if (ok)
-        forget_missing(c);
-    path_list_free(&paths);
-
-    const int64_t rest_micros = (clock_thread_cpu_micros() - start_micros) * RESCAN_REST_FACTOR;
-    c->scan_due_micros =
-        clock_steady_micros() + MIN(MAX(rest_micros, RESCAN_MICROS_LEAST), RESCAN_MICROS_MOST);
-    return ok;
-}
-
-static bool notice_event(struct catalog *c, const struct inotify_event *event, struct error *err)
-{
-    bool ok = true;
-
-    if (event->mask & (IN_Q_OVERFLOW | IN_DELETE_SELF | IN_MOVE_SELF))
-        c->scan_due_micros = 0;
-    for (size_t i = 0; ok && i < c->source->path_count; i++) {
-        if (c->watches[i] != event->wd || (event->len > 0 && event->name[0] == '.'))
-            continue;
-
-        const char *const watched = c->source->paths[i];
-        char *const path = event->len > 0 ? path_join(watched, event->name) : memory_text(watched);
-        ok = notice_path(c, path, true, err);
-        free(path);
-    }
-    return ok;
-}
-
-/* Takes a bounded number of events, so that a busy writer cannot keep the reader here. */
-static bool take_events(struct catalog *c, struct error *err)
-{
-    _Alignas(struct inotify_event) char events[16 * KIB];
-    const ssize_t size = read(c->inotify_fd, events, sizeof events);
-
-    if (size > (ssize_t)(sizeof events - sizeof(struct inotify_event) - NAME_MAX - 1))
-        c->scan_due_micros = 0; /* There may be more. */
-    for (ssize_t at = 0; at < size;) {
-        const struct inotify_event *const event = (const void *)(events + at);
-
-        if (!notice_event(c, event, err))
-            return false;
-        at += (ssize_t)(sizeof *event + event->len);
-    }
-    return true;
-}
-
-bool catalog_watch(struct catalog *c, struct error *err)
-{
-    for (size_t i = 0; i < c->source->path_count; i++)
-        if (path_kind(c->source->paths[i]) == PATH_MISSING)
-            return error_errno(err, ENOENT, c->source->paths[i], "read the source");
-    c->inotify_fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-    c->watches = NEW_ARRAY(int, c->source->path_count);
-    return true;
-}
-
-bool catalog_refresh(struct catalog *c, struct error *err)
-{
-    if (c->inotify_fd >= 0 && !take_events(c, err))
-        return false;
-    return clock_steady_micros() < c->scan_due_micros || rescan(c, err);
-}
-
-void catalog_wait(const struct catalog *c, int wake_fd, int64_t due_micros)
-{
-    struct pollfd watched[] = {{wake_fd, POLLIN, 0}, {c->inotify_fd, POLLIN, 0}};
-    const int64_t left_micros = MAX(MIN(c->scan_due_micros, due_micros) - clock_steady_micros(), 0);
-
-    (void)poll(watched, COUNT_OF(watched), (int)(left_micros / MICROS_PER_MS) + 1);
 }

@@ -117,3 +117,9 @@ MUST_USE bool catalog_open(struct catalog *c, struct log_file *f, struct record_
 /* Whether the file still has `last` just before `place`. */
 MUST_USE bool log_file_is_intact(const struct log_file *f, const struct records *r, bool *intact,
                                  struct error *err);
+
+/* For catalog_watch.c. A file is noticed in each scan; after one, those that were not are
+ * forgotten. */
+MUST_USE bool catalog_notice(struct catalog *c, const char *path, bool surely_changed,
+                             struct error *err);
+void catalog_forget_missing(struct catalog *c);

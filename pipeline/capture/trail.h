@@ -130,6 +130,10 @@ static inline bool trail_is_closed(const struct trail *c)
 /* Chooses the next file. NULL, with the obstacle set if there is one, when none can be read. */
 MUST_USE bool trail_choose(struct trail *c, struct log_file **next, struct error *err);
 
+/* For a record that lies behind the read point. Gives false. */
+COLD bool trail_refuse_unseen(const struct trail *c, struct where at, struct log_id id,
+                              struct log_mark behind, struct error *err);
+
 /* The accepted gap that a record lies in, or NULL. */
 const struct skip *trail_skip_covering(const struct trail *c, uint64_t lsn, uint64_t clock);
 /* Whether an accepted gap has all that lies between the last record given and this one. */
