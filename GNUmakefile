@@ -213,8 +213,7 @@ fuzz: all ## Run the fuzz targets with clang's libFuzzer; FUZZ=--help for choice
 	$(MAKE) VARIANT=fuzz CC=clang build/fuzz/fuzzer
 	t/fuzz/run build/fuzz/fuzzer $(FUZZ)
 
-$(OUT)/fuzzer: $(filter-out %/main.o $(OUT)/server/help%.o,$(addprefix $(OUT)/,$(FUZZ_SOURCES:.c=.o) $(PROGRAM_SOURCES:.c=.o))) \
-		$(OUT)/libweir.a
+$(OUT)/fuzzer: $(patsubst %.c,$(OUT)/%.o,$(FUZZ_SOURCES) $(wildcard server/*/*.c)) $(OUT)/libweir.a
 	@$(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBS)
 
 format: ## Lay out the C code with clang-format
