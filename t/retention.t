@@ -321,6 +321,8 @@ def malformed_blocks():
     change = unit + 72
     for at in (8, unit + 8, unit + 56, unit + 60, change, change + 4, change + 32, change + 40):
         convert_with(block[:at] + b"\x22\xff\xff\x7f" + block[at + 4:], 1).says("malformed")
+    # A member's name with more after its padding, which would be written into the position.
+    convert_with(block.replace(b"IMS1\0\0\0", b'IMS1\0\0"'), 1).says("malformed")
 
 
 @test

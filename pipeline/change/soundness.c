@@ -48,6 +48,9 @@ static bool member_is_sound(const struct position *p)
     const struct span name = span_of(p->member.text, strnlen(p->member.text, MEMBER_NAME_BYTES));
     struct member_name parsed;
 
+    for (size_t i = name.size; i < MEMBER_NAME_BYTES; i++)
+        if (p->member.text[i] != '\0')
+            return false;
     return member_name_parse(span_from(name, position_is_late(p)), &parsed);
 }
 
