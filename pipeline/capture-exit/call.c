@@ -28,7 +28,7 @@ static uint32_t function_code(const char name[4], bool physical)
               (rule)->segment.name, ##__VA_ARGS__)
 
 static bool read_functions(const struct xpcb *xpcb, const struct spool_rule *rule,
-                           struct logged_change *change, struct error *err)
+                           struct change_to_log *change, struct error *err)
 {
     change->call_function = function_code(xpcb->call_function, false);
     change->physical_function = function_code(xpcb->physical_function, true);
@@ -107,7 +107,7 @@ static bool read_path(const struct xsdb **xsdb, const struct spool_rule *rule,
 }
 
 static bool read_content(const struct xpcb *xpcb, const struct spool_rule *rule,
-                         struct logged_change *c, struct error *err)
+                         struct change_to_log *c, struct error *err)
 {
     const struct exit_content *const content = exit_content_of(&rule->exit, c->call_function);
     const struct xsdb *path = xpcb->path_xsdb_ptr;
@@ -121,7 +121,7 @@ static bool read_content(const struct xpcb *xpcb, const struct spool_rule *rule,
 }
 
 bool call_read(const struct xpcb *xpcb, const struct spool_rules *rules,
-               struct logged_change *change, const struct capture_exit **exit, struct error *err)
+               struct change_to_log *change, const struct capture_exit **exit, struct error *err)
 {
     char names[2][IMS_NAME_BYTES];
 
@@ -139,7 +139,7 @@ bool call_read(const struct xpcb *xpcb, const struct spool_rules *rules,
         memcmp(xpcb->physical_function, "SSPU", sizeof xpcb->physical_function) == 0)
         return true;
 
-    *change = (struct logged_change){
+    *change = (struct change_to_log){
         .dbd = &rule->dbd, .segment = &rule->segment, .version = rule->version};
     if (!read_functions(xpcb, rule, change, err) || !check_version(xpcb, rule, err))
         return false;

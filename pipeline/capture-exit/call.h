@@ -10,5 +10,5 @@
 
 /* Sets `*exit` to NULL if the DBD does not give this change to the exit. */
 MUST_USE bool call_read(const struct xpcb *xpcb, const struct spool_rules *rules,
-                        struct logged_change *change, const struct capture_exit **exit,
+                        struct change_to_log *change, const struct capture_exit **exit,
                         struct error *err);

@@ -166,7 +166,7 @@ COLD static bool start_thread(struct caller *c)
 static enum xpcb_reason_code add_change(struct caller *c, const struct xpcb *xpcb)
 {
     const struct capture_exit *exit;
-    struct logged_change change;
+    struct change_to_log change;
 
     if (!call_read(xpcb, &process.rules, &change, &exit, &c->error))
         return XPCB_BAD_CALL;

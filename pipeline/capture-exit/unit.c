@@ -31,7 +31,7 @@ void unit_destroy(struct private_unit *u)
     free(u);
 }
 
-void unit_add(struct private_unit *u, const struct logged_change *change,
+void unit_add(struct private_unit *u, const struct change_to_log *change,
               const struct capture_exit *exit, uint64_t stck)
 {
     struct call_piece piece = {

@@ -26,7 +26,7 @@ struct private_unit {
 struct private_unit *unit_create(struct ims_name exit_name, uint64_t first_number);
 void unit_destroy(struct private_unit *u); /* Accepts NULL. */
 
-void unit_add(struct private_unit *u, const struct logged_change *change,
+void unit_add(struct private_unit *u, const struct change_to_log *change,
               const struct capture_exit *exit, uint64_t stck);
 MUST_USE bool unit_set_savepoint(struct private_unit *u, uint32_t token, struct error *err);
 MUST_USE bool unit_roll_back(struct private_unit *u, uint32_t token, struct error *err);

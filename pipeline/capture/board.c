@@ -11,15 +11,15 @@ bool board_init(struct board *b, const struct capture_conf *conf, struct error *
     *b = (struct board){.events = conf->events, .version = 1};
     b->pace.released_clock = conf->start != NULL ? conf->start->released.clock : 0;
     pthread_mutex_init(&b->lock, NULL);
-    for (; b->feed_count < conf->source_count; b->feed_count++) {
-        struct feed *const feed = &b->feeds[b->feed_count];
+    for (; b->inlet_count < conf->source_count; b->inlet_count++) {
+        struct inlet *const inlet = &b->inlets[b->inlet_count];
 
         /* A capture that catches up must read all that the other did. */
-        feed->orders.stopped = conf->sources[b->feed_count].stopped && conf->end == NULL;
-        feed->orders.vouched = feed->orders.stopped;
-        feed->is_paced = conf->sources[b->feed_count].batch && capture_leads(conf);
-        feed->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-        if (feed->wake_fd < 0)
+        inlet->orders.stopped = conf->sources[b->inlet_count].stopped && conf->end == NULL;
+        inlet->orders.vouched = inlet->orders.stopped;
+        inlet->is_paced = conf->sources[b->inlet_count].batch && capture_leads(conf);
+        inlet->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+        if (inlet->wake_fd < 0)
             return error_errno(err, errno, NULL, "create an event descriptor");
     }
     return true;
@@ -27,25 +27,25 @@ bool board_init(struct board *b, const struct capture_conf *conf, struct error *
 
 void board_destroy(struct board *b)
 {
-    for (size_t i = 0; i < b->feed_count; i++)
-        close(b->feeds[i].wake_fd);
+    for (size_t i = 0; i < b->inlet_count; i++)
+        close(b->inlets[i].wake_fd);
     pthread_mutex_destroy(&b->lock);
 }
 
-static bool feed_is_idle(const struct feed *feed)
+static bool inlet_is_idle(const struct inlet *inlet)
 {
-    return feed->view.state != FEED_BUSY &&
-           (feed->view.state >= FEED_ENDED || feed->obeyed_serial == feed->orders.serial);
+    return inlet->view.state != INLET_BUSY &&
+           (inlet->view.state >= INLET_ENDED || inlet->obeyed_serial == inlet->orders.serial);
 }
 
-static bool owes_tick(const struct feed *feed)
+static bool owes_tick(const struct inlet *inlet)
 {
-    return feed->holds_merge && feed->status.can_tick && feed->view.state == FEED_DRY;
+    return inlet->holds_merge && inlet->status.can_tick && inlet->view.state == INLET_DRY;
 }
 
-static bool lags(const struct board *b, const struct feed *feed)
+static bool lags(const struct board *b, const struct inlet *inlet)
 {
-    return feed->is_paced && feed->view.state == FEED_DRY && feed->paced_clock != b->pace.clock;
+    return inlet->is_paced && inlet->view.state == INLET_DRY && inlet->paced_clock != b->pace.clock;
 }
 
 /* A reader whose parcels wait for an idle member cannot go on either. */
@@ -53,9 +53,9 @@ static bool is_idle(const struct board *b)
 {
     if (b->ended)
         return b->error.kind == ERROR_NONE;
-    for (size_t i = 0; i < b->feed_count; i++)
-        if (owes_tick(&b->feeds[i]) || lags(b, &b->feeds[i]) ||
-            (!feed_is_idle(&b->feeds[i]) && b->feeds[i].queued_parcels <= FEED_PARCELS_MAX))
+    for (size_t i = 0; i < b->inlet_count; i++)
+        if (owes_tick(&b->inlets[i]) || lags(b, &b->inlets[i]) ||
+            (!inlet_is_idle(&b->inlets[i]) && b->inlets[i].queued_parcels <= INLET_PARCELS_MAX))
             return false;
     return !b->paused && b->merged_version == b->version;
 }
@@ -83,37 +83,37 @@ void board_status(struct board *b, struct capture_status *status)
     pthread_mutex_lock(&b->lock);
     *status = (struct capture_status){
         .ended = b->ended, .idle = is_idle(b), .error = b->error, .held_units = b->held_units};
-    for (size_t i = 0; i < b->feed_count; i++) {
-        const struct feed *const feed = &b->feeds[i];
+    for (size_t i = 0; i < b->inlet_count; i++) {
+        const struct inlet *const inlet = &b->inlets[i];
 
-        status->sources[i] = feed->status;
-        status->sources[i].stopped = feed->orders.stopped;
-        status->sources[i].idle = feed_is_idle(feed);
-        status->sources[i].idle_micros = stopwatch_micros(&feed->idle);
-        status->sources[i].holds_merge = feed->holds_merge && !b->ended;
+        status->sources[i] = inlet->status;
+        status->sources[i].stopped = inlet->orders.stopped;
+        status->sources[i].idle = inlet_is_idle(inlet);
+        status->sources[i].idle_micros = stopwatch_micros(&inlet->idle);
+        status->sources[i].holds_merge = inlet->holds_merge && !b->ended;
     }
     pthread_mutex_unlock(&b->lock);
 }
 
-static void post_orders(struct feed *feed)
+static void post_orders(struct inlet *inlet)
 {
-    feed->orders.serial++;
-    (void)eventfd_write(feed->wake_fd, 1);
-    bell_ring(&feed->bell);
+    inlet->orders.serial++;
+    (void)eventfd_write(inlet->wake_fd, 1);
+    bell_ring(&inlet->bell);
 }
 
 void board_pause(struct board *b, bool paused)
 {
     pthread_mutex_lock(&b->lock);
     b->paused = paused;
-    for (size_t i = 0; i < b->feed_count; i++)
-        post_orders(&b->feeds[i]);
+    for (size_t i = 0; i < b->inlet_count; i++)
+        post_orders(&b->inlets[i]);
     unlock(b);
 }
 
-void board_stop_feed(struct board *b, size_t feed, bool stopped)
+void board_stop_inlet(struct board *b, size_t inlet, bool stopped)
 {
-    struct feed *const l = &b->feeds[feed];
+    struct inlet *const l = &b->inlets[inlet];
 
     pthread_mutex_lock(&b->lock);
     l->orders.vouched |= stopped && !l->orders.stopped;
@@ -125,8 +125,8 @@ void board_stop_feed(struct board *b, size_t feed, bool stopped)
 static void close_locked(struct board *b)
 {
     b->closing = true;
-    for (size_t i = 0; i < b->feed_count; i++)
-        post_orders(&b->feeds[i]);
+    for (size_t i = 0; i < b->inlet_count; i++)
+        post_orders(&b->inlets[i]);
 }
 
 void board_close(struct board *b)
@@ -136,18 +136,18 @@ void board_close(struct board *b)
     unlock_with_news(b);
 }
 
-static void sleep_locked(struct board *b, struct feed *feed)
+static void sleep_locked(struct board *b, struct inlet *inlet)
 {
-    const uint32_t seen = bell_listen(&feed->bell);
+    const uint32_t seen = bell_listen(&inlet->bell);
 
     unlock(b);
-    bell_wait(&feed->bell, seen, NO_DEADLINE);
+    bell_wait(&inlet->bell, seen, NO_DEADLINE);
     pthread_mutex_lock(&b->lock);
 }
 
-struct orders board_orders(struct board *b, size_t feed)
+struct orders board_orders(struct board *b, size_t inlet)
 {
-    struct feed *const l = &b->feeds[feed];
+    struct inlet *const l = &b->inlets[inlet];
 
     pthread_mutex_lock(&b->lock);
     while (b->paused && !b->closing)
@@ -160,16 +160,16 @@ struct orders board_orders(struct board *b, size_t feed)
     return orders;
 }
 
-bool board_admit_parcel(struct board *b, size_t feed, uint64_t unit_count)
+bool board_admit_parcel(struct board *b, size_t inlet, uint64_t unit_count)
 {
-    struct feed *const l = &b->feeds[feed];
+    struct inlet *const l = &b->inlets[inlet];
 
     pthread_mutex_lock(&b->lock);
-    l->view.state = FEED_BUSY;
+    l->view.state = INLET_BUSY;
     stopwatch_run(&l->idle, false);
     l->queued_parcels++;
     b->held_units += unit_count;
-    while ((b->paused || l->queued_parcels > FEED_PARCELS_MAX) && !b->closing)
+    while ((b->paused || l->queued_parcels > INLET_PARCELS_MAX) && !b->closing)
         sleep_locked(b, l);
 
     const bool open = !b->closing;
@@ -183,15 +183,15 @@ void board_parcel_sent(struct board *b)
     unlock_with_news(b);
 }
 
-void board_report(struct board *b, size_t feed, enum feed_state state, uint64_t obeyed_serial,
+void board_report(struct board *b, size_t inlet, enum inlet_state state, uint64_t obeyed_serial,
                   const struct source_status *status)
 {
-    struct feed *const l = &b->feeds[feed];
+    struct inlet *const l = &b->inlets[inlet];
 
     pthread_mutex_lock(&b->lock);
-    const bool is_news = state != FEED_BUSY && state != l->view.state;
+    const bool is_news = state != INLET_BUSY && state != l->view.state;
     l->view.state = state;
-    stopwatch_run(&l->idle, state != FEED_BUSY);
+    stopwatch_run(&l->idle, state != INLET_BUSY);
     l->obeyed_serial = obeyed_serial;
     l->status = *status;
     if (is_news)
@@ -200,10 +200,10 @@ void board_report(struct board *b, size_t feed, enum feed_state state, uint64_t 
         unlock(b);
 }
 
-uint64_t board_awaited_clock(struct board *b, size_t feed)
+uint64_t board_awaited_clock(struct board *b, size_t inlet)
 {
     pthread_mutex_lock(&b->lock);
-    const uint64_t clock = b->feeds[feed].holds_merge ? b->awaited_clock : 0;
+    const uint64_t clock = b->inlets[inlet].holds_merge ? b->awaited_clock : 0;
     pthread_mutex_unlock(&b->lock);
     return clock;
 }
@@ -216,32 +216,32 @@ struct pace board_pace(struct board *b)
     return pace;
 }
 
-void board_keep_pace(struct board *b, size_t feed, uint64_t pace_clock, uint64_t horizon,
+void board_keep_pace(struct board *b, size_t inlet, uint64_t pace_clock, uint64_t horizon,
                      uint64_t unread_clock)
 {
     pthread_mutex_lock(&b->lock);
-    b->feeds[feed].paced_clock = pace_clock;
-    b->feeds[feed].view.horizon = horizon;
-    b->feeds[feed].view.unread_clock = unread_clock;
+    b->inlets[inlet].paced_clock = pace_clock;
+    b->inlets[inlet].view.horizon = horizon;
+    b->inlets[inlet].view.unread_clock = unread_clock;
     unlock(b);
 }
 
-void board_fail(struct board *b, size_t feed, uint64_t clock, const struct error *err)
+void board_fail(struct board *b, size_t inlet, uint64_t clock, const struct error *err)
 {
     pthread_mutex_lock(&b->lock);
-    b->feeds[feed].view = (struct feed_view){.state = FEED_FAILED, .horizon = clock};
-    b->feeds[feed].error = *err;
+    b->inlets[inlet].view = (struct inlet_view){.state = INLET_FAILED, .horizon = clock};
+    b->inlets[inlet].error = *err;
     unlock_with_news(b);
 }
 
-uint64_t board_look(struct board *b, struct feed_view *views)
+uint64_t board_look(struct board *b, struct inlet_view *views)
 {
     pthread_mutex_lock(&b->lock);
-    for (size_t i = 0; i < b->feed_count; i++) {
-        views[i] = b->feeds[i].view;
-        views[i].stopped = b->feeds[i].orders.stopped;
-        if (views[i].state == FEED_OUT && !views[i].stopped)
-            views[i].state = FEED_BUSY;
+    for (size_t i = 0; i < b->inlet_count; i++) {
+        views[i] = b->inlets[i].view;
+        views[i].stopped = b->inlets[i].orders.stopped;
+        if (views[i].state == INLET_OUT && !views[i].stopped)
+            views[i].state = INLET_BUSY;
     }
 
     const uint64_t version = b->closing ? 0 : b->version;
@@ -249,12 +249,12 @@ uint64_t board_look(struct board *b, struct feed_view *views)
     return version;
 }
 
-void board_parcel_taken(struct board *b, size_t feed)
+void board_parcel_taken(struct board *b, size_t inlet)
 {
     pthread_mutex_lock(&b->lock);
-    b->feeds[feed].queued_parcels--;
+    b->inlets[inlet].queued_parcels--;
     unlock(b);
-    bell_ring(&b->feeds[feed].bell);
+    bell_ring(&b->inlets[inlet].bell);
 }
 
 bool board_set_pace(struct board *b, struct pace pace)
@@ -263,9 +263,9 @@ bool board_set_pace(struct board *b, struct pace pace)
 
     pthread_mutex_lock(&b->lock);
     b->pace = pace;
-    for (size_t i = 0; i < b->feed_count; i++) {
-        if (lags(b, &b->feeds[i])) {
-            (void)eventfd_write(b->feeds[i].wake_fd, 1);
+    for (size_t i = 0; i < b->inlet_count; i++) {
+        if (lags(b, &b->inlets[i])) {
+            (void)eventfd_write(b->inlets[i].wake_fd, 1);
             wakes = true;
         }
     }
@@ -279,19 +279,19 @@ void board_merged(struct board *b, uint64_t version, uint64_t released_units, ui
     pthread_mutex_lock(&b->lock);
     b->merged_version = version;
     b->held_units -= released_units;
-    for (size_t i = 0; i < b->feed_count; i++) {
-        struct feed *const feed = &b->feeds[i];
-        const bool is_news = !feed->holds_merge || awaited_clock != b->awaited_clock;
+    for (size_t i = 0; i < b->inlet_count; i++) {
+        struct inlet *const inlet = &b->inlets[i];
+        const bool is_news = !inlet->holds_merge || awaited_clock != b->awaited_clock;
 
-        feed->holds_merge = holder_bits >> i & 1;
-        if (is_news && feed->holds_merge && feed->status.can_tick)
-            (void)eventfd_write(feed->wake_fd, 1);
+        inlet->holds_merge = holder_bits >> i & 1;
+        if (is_news && inlet->holds_merge && inlet->status.can_tick)
+            (void)eventfd_write(inlet->wake_fd, 1);
     }
     b->awaited_clock = awaited_clock;
     unlock(b);
 }
 
-void board_end(struct board *b, const struct feed *failed, const struct error *err)
+void board_end(struct board *b, const struct inlet *failed, const struct error *err)
 {
     pthread_mutex_lock(&b->lock);
     if (failed != NULL)

@@ -178,7 +178,7 @@ void capture_pause(struct capture *c, bool paused)
 
 void capture_stop_source(struct capture *c, size_t source, bool stopped)
 {
-    board_stop_feed(&c->board, source, stopped);
+    board_stop_inlet(&c->board, source, stopped);
 }
 
 /* A log that was leapt over lies before the restart point, but has not been read. */

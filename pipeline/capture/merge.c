@@ -24,11 +24,11 @@ COLD static bool refuse_same_log(struct merge *m, const struct unit *a, const st
 
 /* The next thing that may happen, and what limits it. */
 struct outlook {
-    size_t feed;               /* Of the earliest head, or NO_FEED. */
+    size_t inlet;              /* Of the earliest head, or NO_INLET. */
     const struct unit *second; /* The earliest of the other heads, or NULL. */
-    uint64_t horizon;          /* No feed without a head has a unit to come before this clock. */
-    bool bounded;              /* There is such a feed. */
-    uint64_t late_horizon; /* The same, but that a feed whose log has just ended is past its end. */
+    uint64_t horizon;          /* No inlet without a head has a unit to come before this clock. */
+    bool bounded;              /* There is such an inlet. */
+    uint64_t late_horizon; /* The same, but an inlet whose log has just ended is past its end. */
 };
 
 /* The unit that a restart point lies inside comes again, and is not late. */
@@ -36,49 +36,49 @@ static bool is_late(const struct merge *m, const struct unit *u)
 {
     const int order = position_compare_units(&u->first, &m->restart.released);
 
-    return order < 0 || (order == 0 && m->split_feed == NO_FEED &&
+    return order < 0 || (order == 0 && m->split_inlet == NO_INLET &&
                          position_compare(&m->restart.released, &m->resumed) != 0);
 }
 
 /* A stopped source's late unit or failure waits until the source is put back. */
-static bool is_set_aside(const struct merge *m, size_t feed)
+static bool is_set_aside(const struct merge *m, size_t inlet)
 {
-    const struct unit *const head = m->queues[feed].head;
+    const struct unit *const head = m->queues[inlet].head;
 
-    return m->views[feed].stopped &&
-           (head != NULL ? is_late(m, head) : m->views[feed].state == FEED_FAILED);
+    return m->views[inlet].stopped &&
+           (head != NULL ? is_late(m, head) : m->views[inlet].state == INLET_FAILED);
 }
 
-static bool may_send_more(const struct merge *m, size_t feed)
+static bool may_send_more(const struct merge *m, size_t inlet)
 {
-    return m->views[feed].state != FEED_OUT && m->views[feed].state != FEED_ENDED &&
-           !is_set_aside(m, feed);
+    return m->views[inlet].state != INLET_OUT && m->views[inlet].state != INLET_ENDED &&
+           !is_set_aside(m, inlet);
 }
 
-static const struct unit *head_of(const struct merge *m, size_t feed)
+static const struct unit *head_of(const struct merge *m, size_t inlet)
 {
-    return is_set_aside(m, feed) ? NULL : m->queues[feed].head;
+    return is_set_aside(m, inlet) ? NULL : m->queues[inlet].head;
 }
 
-static uint64_t feed_horizon(const struct merge *m, size_t feed)
+static uint64_t inlet_horizon(const struct merge *m, size_t inlet)
 {
-    const struct feed_view *const view = &m->views[feed];
-    const uint64_t settled_clock = m->restart.members[feed].settled.clock;
+    const struct inlet_view *const view = &m->views[inlet];
+    const uint64_t settled_clock = m->restart.members[inlet].settled.clock;
 
-    if (view->state == FEED_FAILED)
+    if (view->state == INLET_FAILED)
         return view->horizon;
-    return view->state == FEED_DRY ? MAX(view->horizon, settled_clock) : settled_clock;
+    return view->state == INLET_DRY ? MAX(view->horizon, settled_clock) : settled_clock;
 }
 
 /* Admitted units have the clock of the last one released, which may be the last record of its
  * log. They need not wait for the next, unless that member's clock has been set back. */
-static uint64_t feed_late_horizon(const struct merge *m, size_t feed)
+static uint64_t inlet_late_horizon(const struct merge *m, size_t inlet)
 {
-    const struct log_mark settled = m->restart.members[feed].settled;
+    const struct log_mark settled = m->restart.members[inlet].settled;
     const bool moves_on =
-        m->views[feed].state == FEED_DRY && stck_to_ordered(settled.stck) == settled.clock;
+        m->views[inlet].state == INLET_DRY && stck_to_ordered(settled.stck) == settled.clock;
 
-    return MAX(feed_horizon(m, feed), settled.clock + moves_on);
+    return MAX(inlet_horizon(m, inlet), settled.clock + moves_on);
 }
 
 static bool is_before(const struct unit *a, const struct unit *b)
@@ -88,23 +88,23 @@ static bool is_before(const struct unit *a, const struct unit *b)
 
 static struct outlook look_ahead(struct merge *m)
 {
-    struct outlook o = {.feed = NO_FEED, .horizon = UINT64_MAX, .late_horizon = UINT64_MAX};
+    struct outlook o = {.inlet = NO_INLET, .horizon = UINT64_MAX, .late_horizon = UINT64_MAX};
     const struct unit *first = NULL;
 
-    for (size_t feed = 0; feed < m->feed_count; feed++) {
-        if (m->queues[feed].head == NULL)
-            merge_find_head(m, feed);
+    for (size_t inlet = 0; inlet < m->inlet_count; inlet++) {
+        if (m->queues[inlet].head == NULL)
+            merge_find_head(m, inlet);
 
-        const struct unit *const head = head_of(m, feed);
+        const struct unit *const head = head_of(m, inlet);
         if (head == NULL) {
-            if (!may_send_more(m, feed))
+            if (!may_send_more(m, inlet))
                 continue;
             o.bounded = true;
-            o.horizon = MIN(o.horizon, feed_horizon(m, feed));
-            o.late_horizon = MIN(o.late_horizon, feed_late_horizon(m, feed));
+            o.horizon = MIN(o.horizon, inlet_horizon(m, inlet));
+            o.late_horizon = MIN(o.late_horizon, inlet_late_horizon(m, inlet));
         } else if (is_before(head, first)) {
             o.second = first;
-            o.feed = feed;
+            o.inlet = inlet;
             first = head;
         } else if (is_before(head, o.second)) {
             o.second = head;
@@ -121,77 +121,77 @@ static bool is_clear(const struct outlook *o, const struct unit *u)
             (position_is_late(&u->first) && u->first.clock < o->late_horizon));
 }
 
-/* Releases what one feed can before another must be looked at. False if that is nothing. */
+/* Releases what one inlet can before another must be looked at. False if that is nothing. */
 static bool release_some(struct merge *m)
 {
-    if (m->split_feed != NO_FEED) {
-        merge_find_head(m, m->split_feed);
-        return m->queues[m->split_feed].head != NULL && merge_pass_parcel(m, m->split_feed);
+    if (m->split_inlet != NO_INLET) {
+        merge_find_head(m, m->split_inlet);
+        return m->queues[m->split_inlet].head != NULL && merge_pass_parcel(m, m->split_inlet);
     }
 
     const struct outlook o = look_ahead(m);
-    if (o.feed == NO_FEED)
+    if (o.inlet == NO_INLET)
         return false;
 
-    const struct queue *const q = &m->queues[o.feed];
+    const struct queue *const q = &m->queues[o.inlet];
     if (is_late(m, q->head))
-        return merge_meet_late_unit(m, o.feed);
+        return merge_meet_late_unit(m, o.inlet);
     if (is_same_commit(q->head, o.second))
         return refuse_same_log(m, q->head, o.second);
     if (!is_clear(&o, q->head))
         return false;
     if (q->head_number == 0 &&
         (q->parcel->is_indivisible || (!q->may_be_late && is_clear(&o, q->parcel->last_unit))))
-        return merge_pass_parcel(m, o.feed);
-    while (merge_copy_head(m, o.feed))
+        return merge_pass_parcel(m, o.inlet);
+    while (merge_copy_head(m, o.inlet))
         if (q->head == NULL || q->may_be_late || !is_clear(&o, q->head))
             return true;
     return false;
 }
 
-/* The failed feed whose failure is next in order, once no reader can add to what comes before. */
+/* The failed inlet whose failure is next in order, once no reader can add to what comes before. */
 static size_t due_failure(const struct merge *m)
 {
-    size_t failed = NO_FEED;
+    size_t failed = NO_INLET;
 
-    if (m->split_feed != NO_FEED)
-        return m->views[m->split_feed].state == FEED_FAILED ? m->split_feed : NO_FEED;
-    for (size_t feed = 0; feed < m->feed_count; feed++)
-        if (m->views[feed].state == FEED_FAILED && !is_set_aside(m, feed) &&
-            (failed == NO_FEED || feed_horizon(m, feed) < feed_horizon(m, failed)))
-            failed = feed;
-    for (size_t feed = 0; failed != NO_FEED && feed < m->feed_count; feed++)
-        if (m->views[feed].state == FEED_BUSY && m->queues[feed].head == NULL &&
-            feed_horizon(m, feed) < feed_horizon(m, failed))
-            return NO_FEED;
+    if (m->split_inlet != NO_INLET)
+        return m->views[m->split_inlet].state == INLET_FAILED ? m->split_inlet : NO_INLET;
+    for (size_t inlet = 0; inlet < m->inlet_count; inlet++)
+        if (m->views[inlet].state == INLET_FAILED && !is_set_aside(m, inlet) &&
+            (failed == NO_INLET || inlet_horizon(m, inlet) < inlet_horizon(m, failed)))
+            failed = inlet;
+    for (size_t inlet = 0; failed != NO_INLET && inlet < m->inlet_count; inlet++)
+        if (m->views[inlet].state == INLET_BUSY && m->queues[inlet].head == NULL &&
+            inlet_horizon(m, inlet) < inlet_horizon(m, failed))
+            return NO_INLET;
     return failed;
 }
 
 static bool all_ended(const struct merge *m)
 {
-    for (size_t feed = 0; feed < m->feed_count; feed++)
-        if (m->queues[feed].head != NULL ||
-            (m->conf->follow ? m->views[feed].state != FEED_ENDED : may_send_more(m, feed)))
+    for (size_t inlet = 0; inlet < m->inlet_count; inlet++)
+        if (m->queues[inlet].head != NULL ||
+            (m->conf->follow ? m->views[inlet].state != INLET_ENDED : may_send_more(m, inlet)))
             return false;
     return true;
 }
 
-/* The feeds that the earliest head, or a batch source's next record, waits for. */
+/* The inlets that the earliest head, or a batch source's next record, waits for. */
 static uint32_t holders(const struct merge *m)
 {
     uint64_t clock = UINT64_MAX;
     uint32_t bits = 0;
 
-    for (size_t feed = 0; feed < m->feed_count; feed++) {
-        if (head_of(m, feed) != NULL)
-            clock = MIN(clock, head_of(m, feed)->first.clock);
-        else if (m->views[feed].state == FEED_DRY && m->views[feed].unread_clock != 0)
-            clock = MIN(clock, m->views[feed].horizon - 1);
+    for (size_t inlet = 0; inlet < m->inlet_count; inlet++) {
+        if (head_of(m, inlet) != NULL)
+            clock = MIN(clock, head_of(m, inlet)->first.clock);
+        else if (m->views[inlet].state == INLET_DRY && m->views[inlet].unread_clock != 0)
+            clock = MIN(clock, m->views[inlet].horizon - 1);
     }
-    for (size_t feed = 0; clock != UINT64_MAX && feed < m->feed_count; feed++)
-        if (m->queues[feed].head == NULL && may_send_more(m, feed) &&
-            feed_horizon(m, feed) <= clock)
-            bits |= UINT32_C(1) << feed;
+    for (size_t inlet = 0; clock != UINT64_MAX && inlet < m->inlet_count; inlet++)
+        if (m->queues[inlet].head == NULL && may_send_more(m, inlet) &&
+            inlet_horizon(m, inlet) <= clock)
+            bits |= UINT32_C(1) << inlet;
     return bits;
 }
 
@@ -199,10 +199,10 @@ static uint64_t latest_held_clock(const struct merge *m)
 {
     uint64_t clock = 0;
 
-    for (size_t feed = 0; feed < m->feed_count; feed++) {
-        clock = MAX(clock, m->views[feed].unread_clock);
-        if (m->queues[feed].head != NULL)
-            clock = MAX(clock, m->queues[feed].parcel->last_unit->first.clock);
+    for (size_t inlet = 0; inlet < m->inlet_count; inlet++) {
+        clock = MAX(clock, m->views[inlet].unread_clock);
+        if (m->queues[inlet].head != NULL)
+            clock = MAX(clock, m->queues[inlet].parcel->last_unit->first.clock);
     }
     return clock;
 }
@@ -211,23 +211,23 @@ static struct pace pace_of(const struct merge *m)
 {
     struct pace pace = {UINT64_MAX, m->restart.released.clock};
 
-    for (size_t feed = 0; feed < m->feed_count; feed++) {
-        const struct unit *const head = head_of(m, feed);
+    for (size_t inlet = 0; inlet < m->inlet_count; inlet++) {
+        const struct unit *const head = head_of(m, inlet);
 
-        if (m->conf->sources[feed].batch)
+        if (m->conf->sources[inlet].batch)
             continue;
         if (head != NULL)
-            pace.clock = MIN(
-                pace.clock, MAX(head->first.clock, m->queues[feed].parcel->last_unit->first.clock));
-        else if (may_send_more(m, feed))
-            pace.clock = MIN(pace.clock, feed_horizon(m, feed));
+            pace.clock = MIN(pace.clock, MAX(head->first.clock,
+                                             m->queues[inlet].parcel->last_unit->first.clock));
+        else if (may_send_more(m, inlet))
+            pace.clock = MIN(pace.clock, inlet_horizon(m, inlet));
     }
     pace.clock = MAX(pace.clock, pace.released_clock);
     return pace;
 }
 
-/* The feeds are looked at before their rings, so one that is seen to have ended has no parcel
- * still on its way. A long run of releases looks again, for feeds that were put back. */
+/* The inlets are looked at before their rings, so one that is seen to have ended has no parcel
+ * still on its way. A long run of releases looks again, for inlets that were put back. */
 static void advance(struct merge *m)
 {
     uint64_t version;
@@ -240,8 +240,8 @@ static void advance(struct merge *m)
             m->ended = true;
             return;
         }
-        for (size_t feed = 0; feed < m->feed_count; feed++)
-            m->overtakes |= m->conf->sources[feed].batch || m->views[feed].stopped;
+        for (size_t inlet = 0; inlet < m->inlet_count; inlet++)
+            m->overtakes |= m->conf->sources[inlet].batch || m->views[inlet].stopped;
         while (more && m->released_units < enough)
             more = release_some(m);
     } while (more);
@@ -249,14 +249,14 @@ static void advance(struct merge *m)
         return;
 
     const bool more_to_come = board_set_pace(m->board, pace_of(m));
-    const size_t failed = more_to_come ? NO_FEED : due_failure(m);
-    const bool ends = failed != NO_FEED || all_ended(m);
+    const size_t failed = more_to_come ? NO_INLET : due_failure(m);
+    const bool ends = failed != NO_INLET || all_ended(m);
 
     /* A capture that is about to end must never look idle: more may follow it, or an error. */
     board_merged(m->board, ends ? 0 : version, m->released_units, holders(m), latest_held_clock(m));
     m->released_units = 0;
     if (ends)
-        merge_end(m, failed != NO_FEED ? &m->board->feeds[failed] : NULL, NULL);
+        merge_end(m, failed != NO_INLET ? &m->board->inlets[failed] : NULL, NULL);
 }
 
 static void merge_until_ended(void *context)
@@ -275,31 +275,31 @@ static void merge_until_ended(void *context)
 
 bool merge_needs_stcks(const struct merge *m)
 {
-    return m->feed_count > 1 || m->conf->sources[0].accept_late ||
+    return m->inlet_count > 1 || m->conf->sources[0].accept_late ||
            admissions_reach(&m->admissions, 0) != 0;
 }
 
 void merge_notice(struct merge *m)
 {
-    if (m->feed_count == 1)
+    if (m->inlet_count == 1)
         advance(m);
 }
 
-bool merge_send(struct merge *m, size_t feed, struct parcel *parcel)
+bool merge_send(struct merge *m, size_t inlet, struct parcel *parcel)
 {
-    if (!board_admit_parcel(m->board, feed, parcel->unit_count)) {
+    if (!board_admit_parcel(m->board, inlet, parcel->unit_count)) {
         parcel_free(m->stream, parcel);
         return false;
     }
 
-    const bool pushed = ring_push(m->queues[feed].parcels, parcel);
+    const bool pushed = ring_push(m->queues[inlet].parcels, parcel);
     ASSERT(pushed);
     board_parcel_sent(m->board);
     merge_notice(m);
     return true;
 }
 
-/* Members that are no longer sources keep their restart points, after those of the feeds. */
+/* Members that are no longer sources keep their restart points, after those of the inlets. */
 static bool adopt_start(struct merge *m, const struct restart *start, struct error *err)
 {
     struct restart *const r = &m->restart;
@@ -325,15 +325,15 @@ struct merge *merge_create(const struct capture_conf *conf, struct board *board,
     m->conf = conf;
     m->board = board;
     m->stream = stream;
-    m->split_feed = NO_FEED;
-    m->restart.member_count = m->feed_count = conf->source_count;
-    for (size_t feed = 0; feed < m->feed_count; feed++) {
-        m->restart.members[feed].name = conf->sources[feed].name;
-        m->queues[feed].parcels = ring_create(FEED_PARCELS_MAX, NULL, &board->merge_bell);
+    m->split_inlet = NO_INLET;
+    m->restart.member_count = m->inlet_count = conf->source_count;
+    for (size_t inlet = 0; inlet < m->inlet_count; inlet++) {
+        m->restart.members[inlet].name = conf->sources[inlet].name;
+        m->queues[inlet].parcels = ring_create(INLET_PARCELS_MAX, NULL, &board->merge_bell);
     }
     if (!admissions_open(&m->admissions, conf, err) ||
         (conf->start != NULL && !adopt_start(m, conf->start, err)) ||
-        (m->feed_count != 1 && !thread_start(&m->thread, "merge", merge_until_ended, m, err))) {
+        (m->inlet_count != 1 && !thread_start(&m->thread, "merge", merge_until_ended, m, err))) {
         merge_destroy(m);
         return NULL;
     }
@@ -345,8 +345,8 @@ void merge_destroy(struct merge *m)
     if (m == NULL)
         return;
     thread_join(&m->thread);
-    for (size_t feed = 0; feed < m->feed_count; feed++) {
-        struct queue *const q = &m->queues[feed];
+    for (size_t inlet = 0; inlet < m->inlet_count; inlet++) {
+        struct queue *const q = &m->queues[inlet];
 
         do
             parcel_free(m->stream, q->parcel);

@@ -1,6 +1,6 @@
 /* merge.h - puts the units of all members in commit order, and gives each block its restart point.
  *
- * Threads:   a reader sends its feed's parcels. With several feeds the merge has a thread of its
+ * Threads:   a reader sends its inlet's parcels. With several inlets the merge has a thread of its
  *            own. With one it runs on the reader's, whose blocks pass through untouched.
  * Ownership: sending a parcel gives it away.
  * Invariant: a unit is released only when every other member is strictly past it, has ended or is
@@ -33,8 +33,8 @@ void merge_destroy(struct merge *m);
 
 /* Whether it may have to take parcels apart. */
 bool merge_needs_stcks(const struct merge *m);
-/* Waits while the feed is full. False once the capture is over. */
-MUST_USE bool merge_send(struct merge *m, size_t feed, struct parcel *parcel);
+/* Waits while the inlet is full. False once the capture is over. */
+MUST_USE bool merge_send(struct merge *m, size_t inlet, struct parcel *parcel);
 /* A reader calls it after each report to the board. */
 void merge_notice(struct merge *m);
 

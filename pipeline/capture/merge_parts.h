@@ -9,7 +9,7 @@
 #include "ring/ring.h"
 #include "ring/thread.h"
 
-#define NO_FEED SIZE_MAX
+#define NO_INLET SIZE_MAX
 
 struct queue {
     struct ring *parcels;
@@ -28,29 +28,29 @@ struct merge {
     bool ended;
     bool overtakes; /* At some time, it has not had to wait for every source. */
 
-    size_t feed_count;
-    struct feed_view views[MEMBERS_MAX];
+    size_t inlet_count;
+    struct inlet_view views[MEMBERS_MAX];
     struct queue queues[MEMBERS_MAX];
-    size_t split_feed; /* Whose unit is partly released. */
+    size_t split_inlet; /* Whose unit is partly released. */
 
     struct block *block;
-    struct restart restart; /* Its first members are the feeds. */
+    struct restart restart; /* Its first members are the inlets. */
     bool restart_moved;     /* Since the last block. */
     uint64_t released_units;
     struct position resumed; /* What had been released when it began. */
     struct admissions admissions;
 };
 
-/* Gives the feed a head, if it has a unit waiting. */
-void merge_find_head(struct merge *m, size_t feed);
-/* Releases the feed's head, or the whole parcel that it starts. */
-MUST_USE bool merge_copy_head(struct merge *m, size_t feed);
-MUST_USE bool merge_pass_parcel(struct merge *m, size_t feed);
-/* Gives the feed's head a position after what has been released, or stops. */
-COLD bool merge_meet_late_unit(struct merge *m, size_t feed);
+/* Gives the inlet a head, if it has a unit waiting. */
+void merge_find_head(struct merge *m, size_t inlet);
+/* Releases the inlet's head, or the whole parcel that it starts. */
+MUST_USE bool merge_copy_head(struct merge *m, size_t inlet);
+MUST_USE bool merge_pass_parcel(struct merge *m, size_t inlet);
+/* Gives the inlet's head a position after what has been released, or stops. */
+COLD bool merge_meet_late_unit(struct merge *m, size_t inlet);
 
 /* Appends what has been released. A source with nothing to deliver still moves the restart point,
  * by an empty block. */
 MUST_USE bool merge_flush(struct merge *m);
-/* With the feed's own error if it has one, else with `err`, which may be NULL. */
-bool merge_end(struct merge *m, const struct feed *failed, const struct error *err);
+/* With the inlet's own error if it has one, else with `err`, which may be NULL. */
+bool merge_end(struct merge *m, const struct inlet *failed, const struct error *err);

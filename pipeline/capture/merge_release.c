@@ -1,4 +1,4 @@
-/* Moves units from the feeds' parcels to the logstream, and keeps the restart point in step. */
+/* Moves units from the inlets' parcels to the logstream, and keeps the restart point in step. */
 #include "pipeline/capture/bypass.h"
 #include "pipeline/capture/merge_parts.h"
 
@@ -14,7 +14,7 @@ void parcel_free(struct stream *stream, struct parcel *parcel)
     free(parcel);
 }
 
-bool merge_end(struct merge *m, const struct feed *failed, const struct error *err)
+bool merge_end(struct merge *m, const struct inlet *failed, const struct error *err)
 {
     m->ended = true;
     /* In this order, so that whoever sees the stream end finds the reason on the board. */
@@ -45,10 +45,10 @@ bool merge_flush(struct merge *m)
     return send_units(m) && (!m->restart_moved || append(m, stream_new_block(m->stream, 0)));
 }
 
-static void finish_parcel(struct merge *m, size_t feed)
+static void finish_parcel(struct merge *m, size_t inlet)
 {
-    struct queue *const q = &m->queues[feed];
-    struct member_restart *const member = &m->restart.members[feed];
+    struct queue *const q = &m->queues[inlet];
+    struct member_restart *const member = &m->restart.members[inlet];
 
     m->restart_moved |= memcmp(member, &q->parcel->after, sizeof *member) != 0;
     *member = q->parcel->after;
@@ -64,44 +64,44 @@ static struct log_mark mark_of_head(const struct queue *q)
 }
 
 /* The parcel is the merge's own. One that is indivisible holds a single unit, and its preview. */
-COLD static void place_head(struct merge *m, size_t feed)
+COLD static void place_head(struct merge *m, size_t inlet)
 {
-    const struct queue *const q = &m->queues[feed];
+    const struct queue *const q = &m->queues[inlet];
     struct block *const b = q->parcel->block;
     const struct unit *const end = q->parcel->is_indivisible ? block_end(b) : unit_next(q->head);
 
     for (const struct unit *u = q->head; u != end; u = unit_next(u))
-        admissions_place(&m->admissions, feed, q->head_mark,
+        admissions_place(&m->admissions, inlet, q->head_mark,
                          (void *)(b->entries + ((const uint8_t *)u - b->entries)));
 }
 
-static void set_head(struct merge *m, size_t feed, const struct unit *u)
+static void set_head(struct merge *m, size_t inlet, const struct unit *u)
 {
-    struct queue *const q = &m->queues[feed];
+    struct queue *const q = &m->queues[inlet];
 
     q->head = u;
     if (UNLIKELY(q->may_be_late)) {
         q->head_mark = mark_of_head(q);
-        place_head(m, feed);
+        place_head(m, inlet);
     }
 }
 
-void merge_find_head(struct merge *m, size_t feed)
+void merge_find_head(struct merge *m, size_t inlet)
 {
-    struct queue *const q = &m->queues[feed];
+    struct queue *const q = &m->queues[inlet];
 
     while (q->parcel == NULL && (q->parcel = ring_pop(q->parcels)) != NULL) {
-        board_parcel_taken(m->board, feed);
+        board_parcel_taken(m->board, inlet);
         q->head_number = 0;
         if (q->parcel->block == NULL) {
-            finish_parcel(m, feed);
+            finish_parcel(m, inlet);
             continue;
         }
 
         const struct unit *const first = block_first_unit(q->parcel->block);
-        const uint64_t reach = admissions_reach(&m->admissions, feed);
+        const uint64_t reach = admissions_reach(&m->admissions, inlet);
         q->may_be_late = reach != 0 && first->first.clock <= reach;
-        set_head(m, feed, first);
+        set_head(m, inlet, first);
     }
 }
 
@@ -111,9 +111,9 @@ static struct position last_position(const struct unit *u)
 }
 
 /* For a block of a single late unit, or part of one. */
-COLD static struct block *copy_with_origin(struct merge *m, size_t feed)
+COLD static struct block *copy_with_origin(struct merge *m, size_t inlet)
 {
-    const struct queue *const q = &m->queues[feed];
+    const struct queue *const q = &m->queues[inlet];
     const struct block *const b = q->parcel->block;
     struct block *const copy = stream_new_block(m->stream, b->size_bytes + sizeof(struct origin));
 
@@ -125,27 +125,27 @@ COLD static struct block *copy_with_origin(struct merge *m, size_t feed)
     return copy;
 }
 
-bool merge_pass_parcel(struct merge *m, size_t feed)
+bool merge_pass_parcel(struct merge *m, size_t inlet)
 {
-    struct parcel *const parcel = m->queues[feed].parcel;
+    struct parcel *const parcel = m->queues[inlet].parcel;
     struct block *block = parcel->block;
 
     if (!send_units(m))
         return false;
     m->restart.released = last_position(parcel->last_unit);
     m->released_units += parcel->unit_count;
-    m->split_feed = block->ends_inside_unit ? feed : NO_FEED;
+    m->split_inlet = block->ends_inside_unit ? inlet : NO_INLET;
     if (position_is_late(&parcel->last_unit->first))
-        block = copy_with_origin(m, feed);
+        block = copy_with_origin(m, inlet);
     else
         parcel->block = NULL;
-    finish_parcel(m, feed);
+    finish_parcel(m, inlet);
     return append(m, block);
 }
 
-bool merge_copy_head(struct merge *m, size_t feed)
+bool merge_copy_head(struct merge *m, size_t inlet)
 {
-    struct queue *const q = &m->queues[feed];
+    struct queue *const q = &m->queues[inlet];
     const struct unit *const u = q->head;
     const bool is_placed = q->may_be_late && position_is_late(&u->first);
     const size_t bytes = u->size_bytes + (is_placed ? sizeof(struct origin) : 0);
@@ -162,22 +162,22 @@ bool merge_copy_head(struct merge *m, size_t feed)
     if (UNLIKELY(is_placed))
         late_add_origin(m->block, u, q->parcel->after.name, q->head_mark);
 
-    /* The feed's `begin` stays as it was before this parcel, which is early enough. */
+    /* The inlet's `begin` stays as it was before this parcel, which is early enough. */
     m->restart.released = last_position(u);
     if (!(u->flags & UNIT_ROWS))
-        m->restart.members[feed].settled = q->may_be_late ? q->head_mark : mark_of_head(q);
+        m->restart.members[inlet].settled = q->may_be_late ? q->head_mark : mark_of_head(q);
     q->head_number++;
     if (u == q->parcel->last_unit)
-        finish_parcel(m, feed);
+        finish_parcel(m, inlet);
     else
-        set_head(m, feed, unit_next(u));
+        set_head(m, inlet, unit_next(u));
     return true;
 }
 
-COLD bool merge_meet_late_unit(struct merge *m, size_t feed)
+COLD bool merge_meet_late_unit(struct merge *m, size_t inlet)
 {
-    const struct source_conf *const source = &m->conf->sources[feed];
-    struct queue *const q = &m->queues[feed];
+    const struct source_conf *const source = &m->conf->sources[inlet];
+    struct queue *const q = &m->queues[inlet];
     struct error err;
 
     if (!source->accept_late || !capture_leads(m->conf)) {
@@ -188,8 +188,8 @@ COLD bool merge_meet_late_unit(struct merge *m, size_t feed)
     if (!q->may_be_late)
         q->head_mark = mark_of_head(q);
     q->may_be_late = true;
-    if (!admissions_add(&m->admissions, feed, q->head_mark, &m->restart.released, &err))
+    if (!admissions_add(&m->admissions, inlet, q->head_mark, &m->restart.released, &err))
         return merge_flush(m) && merge_end(m, NULL, &err);
-    place_head(m, feed);
+    place_head(m, inlet);
     return true;
 }

@@ -4,16 +4,16 @@
 
 #include <stdlib.h>
 
-void packer_init(struct packer *p, const struct capture_conf *conf, size_t feed,
+void packer_init(struct packer *p, const struct capture_conf *conf, size_t inlet,
                  struct stream *stream, struct merge *merge, struct counter *counter)
 {
-    const struct member_name *const name = &conf->sources[feed].name;
+    const struct member_name *const name = &conf->sources[inlet].name;
     const struct member_restart *const start =
         conf->start != NULL ? restart_member(conf->start, name) : NULL;
 
     *p = (struct packer){.stream = stream,
                          .merge = merge,
-                         .feed = feed,
+                         .inlet = inlet,
                          .keeps_stcks = merge != NULL && merge_needs_stcks(merge),
                          .counter = counter};
     p->restart = p->sent_restart = start != NULL ? *start : (struct member_restart){.name = *name};
@@ -48,7 +48,7 @@ bool packer_flush(struct packer *p)
         parcel_free(p->stream, parcel);
         return true;
     }
-    return merge_send(p->merge, p->feed, parcel);
+    return merge_send(p->merge, p->inlet, parcel);
 }
 
 bool packer_make_room(struct packer *p, size_t bytes)

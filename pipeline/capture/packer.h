@@ -12,7 +12,7 @@
 struct packer {
     struct stream *stream;
     struct merge *merge; /* NULL in a probe, which keeps nothing. */
-    size_t feed;
+    size_t inlet;
     bool keeps_stcks;
     struct parcel parcel;
     const char *log_path; /* Of the unit that is being added; or NULL. */
@@ -25,7 +25,7 @@ struct packer {
     struct counter *counter; /* Posted before each parcel. */
 };
 
-void packer_init(struct packer *p, const struct capture_conf *conf, size_t feed,
+void packer_init(struct packer *p, const struct capture_conf *conf, size_t inlet,
                  struct stream *stream, struct merge *merge, struct counter *counter);
 void packer_destroy(struct packer *p);
 

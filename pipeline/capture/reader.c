@@ -10,21 +10,21 @@
 /* A log with few changes in it must still move the merge and the restart point on. */
 #define PROGRESS_BYTES (8 * MIB)
 
-struct reader *reader_create(const struct capture_conf *conf, size_t feed, struct board *board,
+struct reader *reader_create(const struct capture_conf *conf, size_t inlet, struct board *board,
                              struct merge *merge, struct stream *stream, struct budget *budget)
 {
     struct reader *const r = NEW(struct reader);
 
     r->conf = conf;
     r->board = board;
-    r->feed = feed;
-    r->keeper.source = &conf->sources[feed];
+    r->inlet = inlet;
+    r->keeper.source = &conf->sources[inlet];
     store_init(&r->store, budget, conf->spill_folder, conf->pool);
-    packer_init(&r->packer, conf, feed, stream, merge, &r->counter);
-    trail_init(&r->trail, conf, &conf->sources[feed]);
+    packer_init(&r->packer, conf, inlet, stream, merge, &r->counter);
+    trail_init(&r->trail, conf, &conf->sources[inlet]);
     counter_init(&r->counter, &r->trail, &r->store);
     tracker_init(&r->tracker, &r->trail, &r->packer, &r->store, &r->status);
-    r->jobs = conf->sources[feed].batch ? jobs_create(&r->tracker) : NULL;
+    r->jobs = conf->sources[inlet].batch ? jobs_create(&r->tracker) : NULL;
     return r;
 }
 
@@ -47,7 +47,7 @@ void reader_destroy(struct reader *r)
     free(r);
 }
 
-static void report(struct reader *r, enum feed_state state)
+static void report(struct reader *r, enum inlet_state state)
 {
     const struct error *const obstacle =
         r->trail.obstacle.kind != ERROR_NONE ? &r->trail.obstacle : &r->keeper.error;
@@ -58,7 +58,7 @@ static void report(struct reader *r, enum feed_state state)
     status.records += r->trail.record_count;
     status.can_tick = keeper_can_tick(&r->keeper) && obstacle->kind == ERROR_NONE;
     status.spilled_bytes = r->store.spilled_bytes;
-    if (state == FEED_DRY && obstacle->kind != ERROR_NONE) {
+    if (state == INLET_DRY && obstacle->kind != ERROR_NONE) {
         struct error told = *obstacle;
 
         trail_hint_skip(&r->trail, &r->trail.gap, &told);
@@ -66,22 +66,22 @@ static void report(struct reader *r, enum feed_state state)
                  path_base(told.place), told.cause, told.hint[0] != '\0' ? ". " : "", told.hint);
         status.awaits_gap = r->trail.awaits_gap;
     }
-    board_report(r->board, r->feed, state, r->orders.serial, &status);
-    if (state != FEED_BUSY)
+    board_report(r->board, r->inlet, state, r->orders.serial, &status);
+    if (state != INLET_BUSY)
         merge_notice(r->packer.merge);
 }
 
 /* False when the capture is over. */
 static bool take_orders(struct reader *r)
 {
-    r->orders = board_orders(r->board, r->feed);
+    r->orders = board_orders(r->board, r->inlet);
     r->trail.vouched |= r->orders.vouched;
     return !r->orders.closing;
 }
 
 static int wake_fd(const struct reader *r)
 {
-    return r->board->feeds[r->feed].wake_fd;
+    return r->board->inlets[r->inlet].wake_fd;
 }
 
 static bool wake_up(struct reader *r)
@@ -113,7 +113,7 @@ static bool breathe(void *context, const struct records *records)
 {
     struct reader *const r = context;
 
-    report(r, FEED_BUSY);
+    report(r, INLET_BUSY);
     if (r->trail.read_bytes - r->flushed_bytes >= PROGRESS_BYTES) {
         r->flushed_bytes = r->trail.read_bytes;
         if (r->packer.sent_count == r->flushed_count && !tracker_flush(&r->tracker))
@@ -138,13 +138,13 @@ static bool rest(struct reader *r)
 {
     const bool could_tick = keeper_can_tick(&r->keeper);
 
-    report(r, FEED_DRY);
+    report(r, INLET_DRY);
 
-    const uint64_t awaited = board_awaited_clock(r->board, r->feed);
+    const uint64_t awaited = board_awaited_clock(r->board, r->inlet);
     const bool is_behind = awaited >= r->trail.mark.clock && r->trail.obstacle.kind == ERROR_NONE;
     keeper_make_round(&r->keeper, is_behind ? awaited : 0);
     if (could_tick != keeper_can_tick(&r->keeper))
-        report(r, FEED_DRY);
+        report(r, INLET_DRY);
     catalog_wait(&r->trail.catalog, wake_fd(r), r->keeper.due_micros);
     return wake_up(r);
 }
@@ -169,7 +169,7 @@ static enum trail_step read_jobs(struct reader *r, struct error *err)
     const struct records *records;
     enum trail_step step;
 
-    report(r, FEED_BUSY);
+    report(r, INLET_BUSY);
 
     struct pace pace = board_pace(r->board);
     if (!capture_leads(r->conf) || r->orders.stopped)
@@ -180,7 +180,7 @@ static enum trail_step read_jobs(struct reader *r, struct error *err)
         if (!breathe(r, records))
             return TRAIL_FAILED;
     if (step == TRAIL_DRY)
-        board_keep_pace(r->board, r->feed, pace.clock, jobs_horizon(r->jobs),
+        board_keep_pace(r->board, r->inlet, pace.clock, jobs_horizon(r->jobs),
                         jobs_unread_clock(r->jobs));
     return step;
 }
@@ -203,7 +203,7 @@ static enum trail_step read_logs(struct reader *r, struct error *err)
 static bool sleep_while_stopped(struct reader *r)
 {
     while (r->orders.stopped) {
-        report(r, FEED_OUT);
+        report(r, INLET_OUT);
         (void)poll(&(struct pollfd){wake_fd(r), POLLIN, 0}, 1, -1);
         if (!wake_up(r))
             return false;
@@ -269,9 +269,9 @@ static void read_source(void *context)
 
     if ((!ok && err.kind == ERROR_NONE) || !tracker_flush(&r->tracker))
         return;
-    report(r, ok ? FEED_ENDED : FEED_BUSY);
+    report(r, ok ? INLET_ENDED : INLET_BUSY);
     if (!ok) {
-        board_fail(r->board, r->feed,
+        board_fail(r->board, r->inlet,
                    tracker_has_hole(&r->tracker) ? r->tracker.hole_clock : r->trail.mark.clock,
                    &err);
         merge_notice(r->packer.merge);

@@ -1,4 +1,4 @@
-/* reader.h - the thread that reads one source into its feed of the merge. */
+/* reader.h - the thread that reads one source into its inlet of the merge. */
 #pragma once
 
 #include "pipeline/capture/jobs.h"
@@ -10,7 +10,7 @@
 struct reader {
     const struct capture_conf *conf;
     struct board *board;
-    size_t feed;
+    size_t inlet;
     struct thread thread;
     struct orders orders;
     struct source_status status;
@@ -28,7 +28,7 @@ struct reader {
     struct jobs *jobs; /* NULL unless it is a batch source. */
 };
 
-struct reader *reader_create(const struct capture_conf *conf, size_t feed, struct board *board,
+struct reader *reader_create(const struct capture_conf *conf, size_t inlet, struct board *board,
                              struct merge *merge, struct stream *stream, struct budget *budget);
 MUST_USE bool reader_start(struct reader *r, struct error *err);
 /* Close the board and the stream first. Accepts NULL. */

@@ -3,7 +3,7 @@
 #include "pipeline/ims/runs_write.h"
 
 struct element_writer {
-    const struct logged_change *change;
+    const struct change_to_log *change;
     const struct log_dialect *dialect;
     struct buffer *call;
 };
@@ -50,7 +50,7 @@ static void add_content(const struct element_writer *w, enum element_kind kind, 
 static void add_capd(const struct element_writer *w, const struct capture_exit *exit,
                      const struct exit_content *content)
 {
-    const struct logged_change *const c = w->change;
+    const struct change_to_log *const c = w->change;
     uint8_t *const capd = add_element(w->call, ELEMENT_CAPD, w->dialect->capd_bytes);
 
     if (exit->name[0] == '*')
@@ -100,7 +100,7 @@ static void add_path(const struct element_writer *w, const struct segment *ances
 
 static void add_before(const struct element_writer *w)
 {
-    const struct logged_change *const c = w->change;
+    const struct change_to_log *const c = w->change;
     const struct span after = c->images[c->segment->level - 1];
     size_t start = 0;
     size_t end = c->before.size;
@@ -116,7 +116,7 @@ static void add_before(const struct element_writer *w)
     add_content(w, ELEMENT_BEFORE, start, span_slice(c->before, start, end - start));
 }
 
-void change_write(const struct logged_change *change, const struct capture_exit *exit,
+void change_write(const struct change_to_log *change, const struct capture_exit *exit,
                   const struct log_dialect *dialect, struct buffer *call)
 {
     const struct element_writer w = {change, dialect, call};

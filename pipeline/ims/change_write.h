@@ -6,7 +6,7 @@
 #include "pipeline/ims/log_format.h"
 
 /* A segment and its ancestors, each at its level less one. */
-struct logged_change {
+struct change_to_log {
     const struct dbd *dbd;
     const struct segment *segment;
     struct span version; /* In EBCDIC. */
@@ -39,5 +39,5 @@ static inline bool exit_takes_before(const struct capture_exit *exit, uint32_t p
 }
 
 /* Appends to a call's elements what this exit asks to have logged. */
-void change_write(const struct logged_change *change, const struct capture_exit *exit,
+void change_write(const struct change_to_log *change, const struct capture_exit *exit,
                   const struct log_dialect *dialect, struct buffer *call);

@@ -31,9 +31,9 @@ static const struct step *sole_step(const struct description *d, enum operation 
 }
 
 /* The first description of a segment is the one that its changes are read by. */
-static void add_entry(struct catalog *c, struct catalog_entry e)
+static void add_entry(struct fit_table *c, struct fit_entry e)
 {
-    struct catalog_entry *const slot = catalog_slot(c, e.database, e.segment);
+    struct fit_entry *const slot = fit_table_slot(c, e.database, e.segment);
 
     if (slot->description != NULL)
         return;
@@ -42,11 +42,11 @@ static void add_entry(struct catalog *c, struct catalog_entry e)
         slot->sole_steps[op] = sole_step(e.description, op);
 }
 
-static void add_segment(struct catalog *c, const struct engine_conf *conf,
+static void add_segment(struct fit_table *c, const struct engine_conf *conf,
                         const struct description *d)
 {
     const struct segment *const s = d->segment;
-    struct catalog_entry e = {
+    struct fit_entry e = {
         .database = name_bits(d->dbd->ims_name),
         .description = d,
         .key_bytes = s->concatenated_key_bytes,
@@ -63,29 +63,29 @@ static void add_segment(struct catalog *c, const struct engine_conf *conf,
 }
 
 /* A script may REMAP a record to any of its descriptions, so the longest sets the bound. */
-static void add_extract(struct catalog *c, const struct engine_conf *conf)
+static void add_extract(struct fit_table *c, const struct engine_conf *conf)
 {
-    struct catalog_entry e = {.description = conf->descriptions};
+    struct fit_entry e = {.description = conf->descriptions};
 
     for (size_t i = 0; i < conf->description_count; i++)
         e.max_bytes = MAX(e.max_bytes, conf->descriptions[i].layout->size_bytes);
     add_entry(c, e);
 }
 
-void catalog_build(struct catalog *c, const struct engine_conf *conf)
+void fit_table_build(struct fit_table *c, const struct engine_conf *conf)
 {
     size_t capacity = 16;
 
     while (capacity < 4 * (conf->description_count + conf->dbd_count))
         capacity *= 2;
-    *c = (struct catalog){NEW_ARRAY(struct catalog_entry, capacity), capacity - 1};
+    *c = (struct fit_table){NEW_ARRAY(struct fit_entry, capacity), capacity - 1};
     if (conf->dbd_count == 0)
         add_extract(c, conf);
     for (size_t i = 0; i < conf->description_count && conf->dbd_count > 0; i++)
         add_segment(c, conf, &conf->descriptions[i]);
 }
 
-void catalog_free(struct catalog *c)
+void fit_table_free(struct fit_table *c)
 {
     free(c->entries);
 }
@@ -96,7 +96,7 @@ bool fit_refuse_segment(const struct change *c, struct error *err)
                      ims_name_text(c->database).text, ims_name_text(c->segment).text);
 }
 
-bool fit_refuse_key(const struct catalog_entry *e, const struct change *c, struct error *err)
+bool fit_refuse_key(const struct fit_entry *e, const struct change *c, struct error *err)
 {
     const struct description *const d = e->description;
 
@@ -106,7 +106,7 @@ bool fit_refuse_key(const struct catalog_entry *e, const struct change *c, struc
                      d->segment->name, d->dbd->name, c->key_bytes, e->key_bytes);
 }
 
-bool fit_refuse_length(const struct catalog_entry *e, size_t size, struct error *err)
+bool fit_refuse_length(const struct fit_entry *e, size_t size, struct error *err)
 {
     const struct description *const d = e->description;
     const bool is_short = size < e->min_bytes;
@@ -125,7 +125,7 @@ bool fit_refuse_length(const struct catalog_entry *e, size_t size, struct error 
 }
 
 /* The field's value is not shown: if the segment is not variable after all, it is user data. */
-bool fit_refuse_size_field(const struct catalog_entry *e, struct span image, struct error *err)
+bool fit_refuse_size_field(const struct fit_entry *e, struct span image, struct error *err)
 {
     const struct description *const d = e->description;
 
@@ -142,7 +142,7 @@ static bool is_above(const struct segment *ancestor, const struct segment *s)
     return s != NULL;
 }
 
-bool fit_check_path(const struct catalog *catalog, const struct catalog_entry *e,
+bool fit_check_path(const struct fit_table *table, const struct fit_entry *e,
                     const struct change *c, struct error *err)
 {
     const struct segment *const own = e->description->segment;
@@ -156,7 +156,7 @@ bool fit_check_path(const struct catalog *catalog, const struct catalog_entry *e
 
         const struct span image = cursor_span(&path, header.image_bytes);
         const uint64_t name = name_bits(header.segment);
-        const struct catalog_entry *const a = catalog_slot(catalog, e->database, name);
+        const struct fit_entry *const a = fit_table_slot(table, e->database, name);
         if (cursor_failed(&path) || name == 0 || a->description == NULL ||
             a->description->segment->level <= level || !is_above(a->description->segment, own))
             return error_set(err, ERROR_INPUT, own->where, MISFIT_HINT,
@@ -213,7 +213,7 @@ static bool refuse_version(const struct description *d, struct span logged, stru
     return false;
 }
 
-bool fit_check_new_version(const struct catalog_entry *e, struct span version,
+bool fit_check_new_version(const struct fit_entry *e, struct span version,
                            struct version_cache *cache, uint64_t *known, struct error *err)
 {
     const struct description *const d = e->description;

@@ -3,7 +3,7 @@
  * A copybook that no longer fits gives plausible wrong values, so whatever the log can show of a
  * changed database stops the engine.
  *
- * Threads: a catalog is built once and shared. A version cache belongs to one thread.
+ * Threads: a table is built once and shared. A version cache belongs to one thread.
  */
 #pragma once
 
@@ -13,7 +13,7 @@
 #define SIZE_FIELD_BYTES 2
 
 /* A segment type, with the lengths that it can have. */
-struct catalog_entry {
+struct fit_entry {
     uint64_t database; /* The bytes of its names. */
     uint64_t segment;
     const struct description *description; /* NULL in an empty slot. */
@@ -27,8 +27,8 @@ struct catalog_entry {
 };
 
 /* Open addressing; at most a quarter full, so that a miss is as quick as a hit. */
-struct catalog {
-    struct catalog_entry *entries;
+struct fit_table {
+    struct fit_entry *entries;
     size_t mask;
 };
 
@@ -39,8 +39,8 @@ struct version_cache {
     uint8_t bytes[UINT8_MAX];
 };
 
-void catalog_build(struct catalog *c, const struct engine_conf *conf);
-void catalog_free(struct catalog *c);
+void fit_table_build(struct fit_table *c, const struct engine_conf *conf);
+void fit_table_free(struct fit_table *c);
 
 static inline uint64_t name_bits(struct ims_name name)
 {
@@ -52,13 +52,13 @@ static inline uint64_t name_bits(struct ims_name name)
 
 /* Its entry, else the empty slot where that would be. A described database has an entry with a
  * segment of 0, which is no name. */
-static inline struct catalog_entry *catalog_slot(const struct catalog *c, uint64_t database,
-                                                 uint64_t segment)
+static inline struct fit_entry *fit_table_slot(const struct fit_table *c, uint64_t database,
+                                               uint64_t segment)
 {
     const uint64_t mixed = (database * UINT64_C(0x9E3779B97F4A7C15)) ^ segment;
 
     for (size_t i = (mixed * UINT64_C(0xD6E8FEB86659FD93)) >> 44;; i++) {
-        struct catalog_entry *const e = &c->entries[i & c->mask];
+        struct fit_entry *const e = &c->entries[i & c->mask];
 
         if ((e->database == database && e->segment == segment) || e->description == NULL)
             return e;
@@ -67,14 +67,13 @@ static inline struct catalog_entry *catalog_slot(const struct catalog *c, uint64
 
 /* These return false with a cause and a hint; the caller adds the position. */
 COLD bool fit_refuse_segment(const struct change *c, struct error *err);
-COLD bool fit_refuse_key(const struct catalog_entry *e, const struct change *c, struct error *err);
-COLD bool fit_refuse_length(const struct catalog_entry *e, size_t size, struct error *err);
-COLD bool fit_refuse_size_field(const struct catalog_entry *e, struct span image,
-                                struct error *err);
-MUST_USE bool fit_check_path(const struct catalog *catalog, const struct catalog_entry *e,
+COLD bool fit_refuse_key(const struct fit_entry *e, const struct change *c, struct error *err);
+COLD bool fit_refuse_length(const struct fit_entry *e, size_t size, struct error *err);
+COLD bool fit_refuse_size_field(const struct fit_entry *e, struct span image, struct error *err);
+MUST_USE bool fit_check_path(const struct fit_table *table, const struct fit_entry *e,
                              const struct change *c, struct error *err);
 /* `*known` is the job's hash for the database. */
-COLD bool fit_check_new_version(const struct catalog_entry *e, struct span version,
+COLD bool fit_check_new_version(const struct fit_entry *e, struct span version,
                                 struct version_cache *cache, uint64_t *known, struct error *err);
 
 /* By words, since a call of memcmp() costs more than all the other checks together. */
@@ -91,7 +90,7 @@ static inline bool version_is_cached(struct span version, const struct version_c
     return is_same;
 }
 
-static inline bool fit_check_version(const struct catalog_entry *e, struct span version,
+static inline bool fit_check_version(const struct fit_entry *e, struct span version,
                                      struct version_cache *cache, uint64_t *known,
                                      struct error *err)
 {
@@ -99,13 +98,13 @@ static inline bool fit_check_version(const struct catalog_entry *e, struct span 
            fit_check_new_version(e, version, cache, known, err);
 }
 
-static inline bool fit_check_length(const struct catalog_entry *e, size_t size, struct error *err)
+static inline bool fit_check_length(const struct fit_entry *e, size_t size, struct error *err)
 {
     return LIKELY(size >= e->min_bytes && size <= e->max_bytes) || fit_refuse_length(e, size, err);
 }
 
 /* All that a preview can show. */
-static inline bool fit_check_lengths(const struct catalog_entry *e, const struct change *c,
+static inline bool fit_check_lengths(const struct fit_entry *e, const struct change *c,
                                      struct error *err)
 {
     if (UNLIKELY(c->key_bytes != e->key_bytes) && (c->flags & CHANGE_HAS_KEY) != 0)
@@ -115,7 +114,7 @@ static inline bool fit_check_lengths(const struct catalog_entry *e, const struct
 }
 
 /* Of a variable segment whose lengths fit. Cuts the before image to its size field. */
-static inline bool fit_check_size_fields(const struct catalog_entry *e, const struct change *c,
+static inline bool fit_check_size_fields(const struct fit_entry *e, const struct change *c,
                                          struct span *before, struct error *err)
 {
     if ((c->flags & CHANGE_HAS_AFTER) != 0 && load_be16(change_after(c).data) != c->after_bytes)

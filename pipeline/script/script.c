@@ -7,14 +7,14 @@
 
 struct script {
     const struct engine_conf *conf;
-    struct catalog catalog;
+    struct fit_table table;
     struct format *formats[DATASTORES_MAX];
 };
 
 struct runner {
     uint64_t *handled; /* By enum handling, in the file of the unit at hand. */
     const struct engine_conf *conf;
-    struct catalog catalog; /* The script's. */
+    struct fit_table table; /* The script's. */
     struct evaluator *evaluator;
     struct version_cache *versions; /* By DBD. */
     struct formatter *formatters[DATASTORES_MAX];
@@ -35,7 +35,7 @@ struct script *script_compile(const struct engine_conf *conf, struct error *err)
     struct script *const s = NEW(struct script);
 
     s->conf = conf;
-    catalog_build(&s->catalog, conf);
+    fit_table_build(&s->table, conf);
     for (size_t i = 0; i < conf->target_count; i++) {
         s->formats[i] = format_compile(conf, &conf->targets[i], err);
         if (s->formats[i] == NULL) {
@@ -52,7 +52,7 @@ void script_free(struct script *s)
         return;
     for (size_t i = 0; i < s->conf->target_count; i++)
         format_free(s->formats[i]);
-    catalog_free(&s->catalog);
+    fit_table_free(&s->table);
     free(s);
 }
 
@@ -61,7 +61,7 @@ struct runner *runner_create(const struct script *s)
     struct runner *const r = NEW(struct runner);
 
     r->conf = s->conf;
-    r->catalog = s->catalog;
+    r->table = s->table;
     r->evaluator = evaluator_create(s->conf);
     r->versions = NEW_ARRAY(struct version_cache, s->conf->dbd_count + 1);
     for (size_t i = 0; i < s->conf->target_count; i++)
@@ -266,7 +266,7 @@ static COLD bool truncate_everywhere(struct runner *r, struct passage *p, struct
 
 /* Checks all that the change holds. A preview holds no data. */
 ALWAYS_INLINE bool check_fit(struct runner *r, const struct script_job *job,
-                             const struct catalog_entry *e, struct record *record, bool is_preview,
+                             const struct fit_entry *e, struct record *record, bool is_preview,
                              struct error *err)
 {
     const struct change *const c = record->change;
@@ -280,7 +280,7 @@ ALWAYS_INLINE bool check_fit(struct runner *r, const struct script_job *job,
         return true;
     record->before = change_before(c);
     return (!e->is_variable || fit_check_size_fields(e, c, &record->before, err)) &&
-           (LIKELY(c->path_count == 0) || fit_check_path(&r->catalog, e, c, err));
+           (LIKELY(c->path_count == 0) || fit_check_path(&r->table, e, c, err));
 }
 
 static inline void count_handled(struct runner *r, struct tally *tally, const struct passage *p)
@@ -302,8 +302,7 @@ static __attribute__((noinline)) bool run_change(struct runner *r, struct script
                                                  uint32_t index, struct error *err)
 {
     const uint64_t database = name_bits(c->database);
-    const struct catalog_entry *const e =
-        catalog_slot(&r->catalog, database, name_bits(c->segment));
+    const struct fit_entry *const e = fit_table_slot(&r->table, database, name_bits(c->segment));
     const struct description *const d = e->description;
     const bool counts = (u->flags & UNIT_PREVIEW) == 0;
     const enum sifting sifted =
@@ -312,7 +311,7 @@ static __attribute__((noinline)) bool run_change(struct runner *r, struct script
     if (sifted == SIFT_SEEN)
         return true;
     if (d == NULL && sifted == SIFT_KEPT &&
-        catalog_slot(&r->catalog, database, 0)->description != NULL)
+        fit_table_slot(&r->table, database, 0)->description != NULL)
         return fit_refuse_segment(c, err) || note_misfit(job, u, index, err);
 
     struct tally *const tally = &job->tallies[d != NULL ? d->index : r->conf->description_count];
@@ -348,8 +347,8 @@ static __attribute__((noinline)) bool run_change(struct runner *r, struct script
 ALWAYS_INLINE bool send_on(struct runner *r, struct script_job *job, const struct unit *u,
                            const struct change *c, uint32_t index, struct error *err)
 {
-    const struct catalog_entry *const e =
-        catalog_slot(&r->catalog, name_bits(c->database), name_bits(c->segment));
+    const struct fit_entry *const e =
+        fit_table_slot(&r->table, name_bits(c->database), name_bits(c->segment));
     const struct step *const s = e->sole_steps[c->operation];
 
     if (s == NULL || UNLIKELY(c->flags & CHANGE_TRUNCATE))
@@ -392,7 +391,7 @@ COLD static bool check_foreign(struct runner *r, const struct unit *u, struct er
     const struct change *c = unit_first_change(u);
     uint32_t left = u->change_count;
 
-    while (left > 0 && catalog_slot(&r->catalog, name_bits(c->database), 0)->description == NULL) {
+    while (left > 0 && fit_table_slot(&r->table, name_bits(c->database), 0)->description == NULL) {
         c = change_next(c);
         left--;
     }

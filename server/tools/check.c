@@ -74,7 +74,7 @@ static bool compare(const struct check_settings *s, const word_list *inputs, str
     if ((s->flags.script != NULL || s->flags.dbds.count + s->flags.copybooks.count > 0) &&
         (proposed = shorthand_engine(&s->flags, bundle, err)) == NULL)
         return false;
-    return versions_check(&s->comparison, proposed, s->json, err);
+    return comparison_check(&s->comparison, proposed, s->json, err);
 }
 
 static bool check(const struct check_settings *s, const word_list *inputs, struct bundle *bundle,

@@ -10,7 +10,7 @@
 struct audit {
     const struct engine_conf *engine;
     struct arena arena;
-    struct catalog catalog;
+    struct fit_table table;
     struct assay **assays;        /* By description. */
     struct version_cache *caches; /* By DBD. */
     uint64_t *versions;           /* Likewise. */
@@ -22,12 +22,12 @@ struct audit {
     struct error first_misfit;
 };
 
-static bool fits(struct audit *a, const struct catalog_entry *e, const struct change *c,
+static bool fits(struct audit *a, const struct fit_entry *e, const struct change *c,
                  struct span *before, struct error *err)
 {
     return fit_check_lengths(e, c, err) &&
            (!e->is_variable || fit_check_size_fields(e, c, before, err)) &&
-           (c->path_count == 0 || fit_check_path(&a->catalog, e, c, err)) &&
+           (c->path_count == 0 || fit_check_path(&a->table, e, c, err)) &&
            ((c->flags & CHANGE_HAS_VERSION) == 0 ||
             fit_check_version(e, change_version(c), &a->caches[e->dbd], &a->versions[e->dbd], err));
 }
@@ -36,14 +36,13 @@ static bool fits(struct audit *a, const struct catalog_entry *e, const struct ch
 static void audit_change(struct audit *a, const struct change *c)
 {
     const uint64_t database = name_bits(c->database);
-    const struct catalog_entry *const e =
-        catalog_slot(&a->catalog, database, name_bits(c->segment));
+    const struct fit_entry *const e = fit_table_slot(&a->table, database, name_bits(c->segment));
     struct span before = change_before(c);
     struct error later_misfit;
     struct error *const err = a->misfits == 0 ? &a->first_misfit : &later_misfit;
 
     a->changes++;
-    if (e->description == NULL && catalog_slot(&a->catalog, database, 0)->description == NULL) {
+    if (e->description == NULL && fit_table_slot(&a->table, database, 0)->description == NULL) {
         a->undescribed++;
     } else if (e->description == NULL) {
         fit_refuse_segment(c, err);
@@ -146,7 +145,7 @@ static bool begin_audit(struct audit *a, struct error *err)
 {
     const struct engine_conf *const engine = a->engine;
 
-    catalog_build(&a->catalog, engine);
+    fit_table_build(&a->table, engine);
     a->assays = ARENA_ARRAY(&a->arena, struct assay *, engine->description_count);
     a->caches = ARENA_ARRAY(&a->arena, struct version_cache, engine->dbd_count);
     a->versions = ARENA_ARRAY(&a->arena, uint64_t, engine->dbd_count);
@@ -160,7 +159,7 @@ static void end_audit(struct audit *a)
 {
     for (size_t i = 0; i < a->engine->description_count; i++)
         assay_free(a->assays[i]);
-    catalog_free(&a->catalog);
+    fit_table_free(&a->table);
     arena_free(&a->arena);
 }
 

@@ -15,7 +15,7 @@
 struct fault_count {
     uint64_t invalid;
     uint64_t lost; /* To a bad DEPENDING ON count. */
-    uint64_t by_flaw[FLAW_OTHER + 1];
+    uint64_t by_flaw[NUMBER_FLAW_OTHER + 1];
     struct span examples[EXAMPLES_MAX];
     size_t example_count;
 };
@@ -217,7 +217,7 @@ static int32_t spare_bytes(const struct assay *a)
 static bool is_broken(const struct fault_count *faults, uint64_t value_count)
 {
     return faults != NULL && faults->invalid * 2 > value_count &&
-           faults->by_flaw[FLAW_OTHER] * 10 > value_count;
+           faults->by_flaw[NUMBER_FLAW_OTHER] * 10 > value_count;
 }
 
 static void check_for_misfit(const struct assay *a, struct findings *findings)
@@ -243,14 +243,14 @@ static void check_for_misfit(const struct assay *a, struct findings *findings)
 
 static const char *explain(const struct fault_count *faults)
 {
-    static const char *const hints[FLAW_OTHER] = {
-        [FLAW_BLANKS] = "All are blanks: the field was probably never filled.",
-        [FLAW_LOW_VALUES] = "All are low-values: the field was probably never filled.",
-        [FLAW_HIGH_VALUES] = "All are high-values, which programs use as a marker.",
-        [FLAW_SIGN] = "All would be valid with a sign: the picture may lack its S.",
+    static const char *const hints[NUMBER_FLAW_OTHER] = {
+        [NUMBER_FLAW_BLANKS] = "All are blanks: the field was probably never filled.",
+        [NUMBER_FLAW_LOW_VALUES] = "All are low-values: the field was probably never filled.",
+        [NUMBER_FLAW_HIGH_VALUES] = "All are high-values, which programs use as a marker.",
+        [NUMBER_FLAW_SIGN] = "All would be valid with a sign: the picture may lack its S.",
     };
 
-    for (enum flaw flaw = FLAW_BLANKS; flaw < FLAW_OTHER; flaw++)
+    for (enum number_flaw flaw = NUMBER_FLAW_BLANKS; flaw < NUMBER_FLAW_OTHER; flaw++)
         if (faults->by_flaw[flaw] == faults->invalid)
             return hints[flaw];
     return faults->lost > 0 ? "A DEPENDING ON count at or before it is invalid or out of range."

@@ -44,24 +44,25 @@ static bool is_checked_number(const struct field *f)
     return f->type == FIELD_ZONED || f->type == FIELD_PACKED;
 }
 
-enum flaw number_flaw(const struct field *f, struct span bytes)
+enum number_flaw number_flaw(const struct field *f, struct span bytes)
 {
     struct field with_sign = *f;
     struct decimal number;
 
     if (!is_checked_number(f) || bytes.size != f->size_bytes)
-        return FLAW_OTHER;
+        return NUMBER_FLAW_OTHER;
     if (decode_decimal(f, bytes.data, &number))
-        return FLAW_NONE;
+        return NUMBER_FLAW_NONE;
     if (is_all(bytes, EBCDIC_BLANK))
-        return FLAW_BLANKS;
+        return NUMBER_FLAW_BLANKS;
     if (is_all(bytes, 0x00))
-        return FLAW_LOW_VALUES;
+        return NUMBER_FLAW_LOW_VALUES;
     if (is_all(bytes, 0xFF))
-        return FLAW_HIGH_VALUES;
+        return NUMBER_FLAW_HIGH_VALUES;
     with_sign.sign = SIGN_TRAILING;
-    return f->sign == SIGN_NONE && decode_decimal(&with_sign, bytes.data, &number) ? FLAW_SIGN
-                                                                                   : FLAW_OTHER;
+    return f->sign == SIGN_NONE && decode_decimal(&with_sign, bytes.data, &number)
+               ? NUMBER_FLAW_SIGN
+               : NUMBER_FLAW_OTHER;
 }
 
 /* Text is stored from the left, so blanks before more text are mostly a neighbour's padding. */
@@ -87,8 +88,8 @@ static unsigned cost_of_bytes(const struct field *f, struct span bytes)
 
     /* A field that was never filled is invalid wherever it lies. One with a sign that its picture
      * lacks may as well end in a neighbour's letter. */
-    const enum flaw flaw = number_flaw(f, bytes);
-    return flaw == FLAW_OTHER ? COST_OF_NUMBER : flaw == FLAW_SIGN ? COST_OF_TEXT : 0;
+    const enum number_flaw flaw = number_flaw(f, bytes);
+    return flaw == NUMBER_FLAW_OTHER ? COST_OF_NUMBER : flaw == NUMBER_FLAW_SIGN ? COST_OF_TEXT : 0;
 }
 
 static uint64_t cost_at(const struct search *s, const struct field *f, int32_t shift)

@@ -18,6 +18,13 @@ bool shift_check(const struct description *d, const struct sample *sample, int32
                  bool is_length_known, struct findings *findings);
 
 /* Why a zoned or packed field's bytes are no number. */
-enum flaw { FLAW_NONE, FLAW_BLANKS, FLAW_LOW_VALUES, FLAW_HIGH_VALUES, FLAW_SIGN, FLAW_OTHER };
+enum number_flaw {
+    NUMBER_FLAW_NONE,
+    NUMBER_FLAW_BLANKS,
+    NUMBER_FLAW_LOW_VALUES,
+    NUMBER_FLAW_HIGH_VALUES,
+    NUMBER_FLAW_SIGN,
+    NUMBER_FLAW_OTHER
+};
 
-enum flaw number_flaw(const struct field *f, struct span bytes);
+enum number_flaw number_flaw(const struct field *f, struct span bytes);

@@ -190,8 +190,8 @@ static bool check_in_site(struct site *site, const struct comparison_flags *flag
     return compare(&site->cab.arena, before->conf, chosen->conf, as_json, err);
 }
 
-bool versions_check(const struct comparison_flags *flags, const struct engine_conf *proposed,
-                    bool as_json, struct error *err)
+bool comparison_check(const struct comparison_flags *flags, const struct engine_conf *proposed,
+                      bool as_json, struct error *err)
 {
     struct site site = {0};
     const bool ok = check_in_site(&site, flags, proposed, as_json, err);

@@ -12,5 +12,5 @@ extern const struct option comparison_options[]; /* Fills a struct comparison_fl
 
 /* Compares `proposed` with the version that it would follow; or, if it is NULL, one of the cab's
  * versions with the one before. Prints the report. */
-MUST_USE bool versions_check(const struct comparison_flags *flags,
-                             const struct engine_conf *proposed, bool as_json, struct error *err);
+MUST_USE bool comparison_check(const struct comparison_flags *flags,
+                               const struct engine_conf *proposed, bool as_json, struct error *err);

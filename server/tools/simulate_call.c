@@ -94,7 +94,7 @@ static struct span make_image(const struct caller *c, const struct row *row, siz
 }
 
 static void describe_row(const struct caller *c, const struct family *f, int row, bool with_path,
-                         struct logged_change *change)
+                         struct change_to_log *change)
 {
     change->key = span_of(c->scratch, change->segment->concatenated_key_bytes);
     for (int at = row; at != NO_ROW; at = family_parent(f, at)) {
@@ -110,7 +110,7 @@ static void describe_row(const struct caller *c, const struct family *f, int row
 
 /* Updates the described row until it differs, since IMS seldom captures a replace that changes
  * nothing. A row may have no field that can. */
-static void revise(const struct caller *c, struct row *row, struct logged_change *change)
+static void revise(const struct caller *c, struct row *row, struct change_to_log *change)
 {
     struct span *const image = &change->images[change->segment->level - 1];
 
@@ -127,7 +127,7 @@ static void log_change(const struct caller *c, struct call *call, int at, uint32
 {
     struct row *const row = &call->family->rows[at];
     const struct exit_list exits = exits_of(row->type->segment);
-    struct logged_change change = {
+    struct change_to_log change = {
         .dbd = row->type->dbd,
         .segment = row->type->segment,
         .version = c->versions[row->type->index],

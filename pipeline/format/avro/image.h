@@ -12,8 +12,8 @@
 #include "pipeline/format/avro/avro.h"
 #include "pipeline/format/message/literal.h"
 #include "pipeline/format/message/parts.h"
+#include "pipeline/format/plan/glyph_rows.h"
 #include "pipeline/format/plan/lanes.h"
-#include "pipeline/format/plan/rows.h"
 
 #define NOT_NARROW 0x80
 #define WORD_BYTES 8
@@ -33,7 +33,7 @@ struct narrow_alphabet {
     struct table bytes;        /* With NOT_NARROW set, unless the character is this one byte. */
     struct table second_bytes; /* 0 unless it has just two. */
     struct alphabet trimming;
-    struct rows rows;
+    struct glyph_rows rows;
 };
 
 /* A part of a panel, as a bit for each lane and word. */

@@ -28,7 +28,7 @@ static const struct narrow_alphabet *narrow_alphabet_of(struct compiler *c,
         a->bytes.bytes[code] = is_plain && g->size > 0 ? (uint8_t)g->utf8[0] : NOT_NARROW;
         a->second_bytes.bytes[code] = is_plain && g->size == 2 ? (uint8_t)g->utf8[1] : 0;
     }
-    a->rows = rows_of(a->bytes.bytes);
+    a->rows = glyph_rows_of(a->bytes.bytes);
     a->trimming = *plain;
     a->trimming.nulls_are_blanks &= !c->options->pseudo_null;
     return a;

@@ -1,7 +1,7 @@
 /* avx2.h - what JSON and Avro share of the AVX2 kernel: look-ups, and the translation of text. */
 #pragma once
 
-#include "pipeline/format/plan/rows.h"
+#include "pipeline/format/plan/glyph_rows.h"
 
 #include <immintrin.h>
 
@@ -41,7 +41,7 @@ STEP __m256i look_up(const uint8_t table[HALF_BYTES], __m256i index)
 
 /* X'FF' for a code that the rows lack. A negative index finds zero, and saturation keeps it
  * negative. */
-STEP __m256i translate(const struct rows *rows, __m256i codes)
+STEP __m256i translate(const struct glyph_rows *rows, __m256i codes)
 {
     const __m256i row = _mm256_and_si256(_mm256_srli_epi16(codes, 4), splat(0xF));
     const __m256i is_in_run = _mm256_cmpgt_epi8(look_up(rows->limits, row),

@@ -83,8 +83,8 @@ STEP uint8_t *put_any_text(uint8_t *to, const struct alphabet *a, const struct g
     return mend(to, a, codes, text, 2 * VECTOR_BYTES - _lzcnt_u64(~blanks & lanes), odd);
 }
 
-KERNEL static uint8_t *put_long_text(uint8_t *to, const struct alphabet *a, const struct rows *rows,
-                                     struct span rest, bool trims)
+KERNEL static uint8_t *put_long_text(uint8_t *to, const struct alphabet *a,
+                                     const struct glyph_rows *rows, struct span rest, bool trims)
 {
     uint8_t text[2 * VECTOR_BYTES] = {0};
 

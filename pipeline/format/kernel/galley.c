@@ -41,13 +41,13 @@ struct builder {
     uint32_t reached; /* The end of the last slot's bytes. */
 };
 
-static struct rows rows_of_alphabet(const struct alphabet *a)
+static struct glyph_rows rows_of_alphabet(const struct alphabet *a)
 {
     uint8_t glyphs[COUNT_OF(a->single)] = {0};
 
     for (size_t code = 0; a != NULL && code < sizeof glyphs; code++)
         glyphs[code] = a->single[code].size == 1 ? a->single[code].utf8[0] : 0;
-    return rows_of(glyphs);
+    return glyph_rows_of(glyphs);
 }
 
 static size_t number_count(const struct builder *b)

@@ -10,7 +10,7 @@
 #pragma once
 
 #include "pipeline/format/json/image.h"
-#include "pipeline/format/plan/rows.h"
+#include "pipeline/format/plan/glyph_rows.h"
 
 #define SECTION_VECTORS 32 /* Of each kind. */
 
@@ -67,7 +67,7 @@ struct vector_range {
 };
 
 struct galley_section {
-    struct rows rows;
+    struct glyph_rows rows;
     const uint32_t *text_offsets; /* By vector. */
     const struct number_vector *numbers;
     uint32_t end_slot;

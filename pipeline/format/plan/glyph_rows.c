@@ -1,4 +1,4 @@
-#include "pipeline/format/plan/rows.h"
+#include "pipeline/format/plan/glyph_rows.h"
 
 #include <string.h>
 
@@ -7,7 +7,7 @@ static uint8_t plain_glyph(const uint8_t *glyphs, size_t code)
     return glyphs[code] <= INT8_MAX ? glyphs[code] : 0;
 }
 
-static void find_longest_run(const uint8_t *glyphs, size_t row, struct rows *rows)
+static void find_longest_run(const uint8_t *glyphs, size_t row, struct glyph_rows *rows)
 {
     const size_t row_end = (row + 1) * HALF_BYTES;
     size_t longest = 0;
@@ -28,9 +28,9 @@ static void find_longest_run(const uint8_t *glyphs, size_t row, struct rows *row
     }
 }
 
-struct rows rows_of(const uint8_t glyphs[256])
+struct glyph_rows glyph_rows_of(const uint8_t glyphs[256])
 {
-    struct rows rows = {0};
+    struct glyph_rows rows = {0};
 
     memset(rows.limits, 0x80, sizeof rows.limits);
     for (size_t i = 0; i < sizeof rows.marks; i++) {
