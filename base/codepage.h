@@ -10,8 +10,11 @@
 #include "base/text.h"
 
 #define CCSID_DEFAULT 1047
+#define CCSID_UTF16_BE 1200
 #define CCSID_UTF8 1208
 #define EBCDIC_BLANK 0x40
+#define EBCDIC_PLUS 0x4E
+#define EBCDIC_MINUS 0x60
 #define EBCDIC_SHIFT_OUT 0x0E
 #define EBCDIC_SHIFT_IN 0x0F
 #define IMS_NAME_BYTES 8

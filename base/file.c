@@ -201,13 +201,31 @@ enum path_kind path_kind(const char *path)
     return S_ISREG(status.st_mode) ? PATH_FILE : PATH_OTHER;
 }
 
+bool file_status_same(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static bool is_at(const struct stat *status, const char *path)
+{
+    struct stat other;
+
+    return stat(path, &other) == 0 && file_status_same(status, &other);
+}
+
 bool path_same(const char *a, const char *b)
 {
-    struct stat first;
-    struct stat second;
+    struct stat status;
 
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    return stat(a, &status) == 0 && is_at(&status, b);
+}
+
+bool path_is_input(const char *path, const char *input)
+{
+    struct stat status;
+
+    return (strcmp(input, "-") == 0 ? fstat(STDIN_FILENO, &status) : stat(input, &status)) == 0 &&
+           is_at(&status, path);
 }
 
 bool path_rename(const char *from, const char *to, struct error *err)

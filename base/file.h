@@ -45,6 +45,7 @@ MUST_USE bool file_write(const struct file *f, uint64_t offset, struct span byte
 MUST_USE bool file_sync(const struct file *f, struct error *err);
 MUST_USE bool file_truncate(const struct file *f, uint64_t size, struct error *err);
 MUST_USE bool file_size(const struct file *f, uint64_t *size, struct error *err);
+bool file_status_same(const struct stat *a, const struct stat *b); /* They are of one file. */
 
 /* Appends a whole file to `to`, refusing one that is longer than the limit. */
 MUST_USE bool file_load(const char *path, size_t limit_bytes, struct buffer *to, struct error *err);
@@ -55,6 +56,7 @@ enum path_kind { PATH_MISSING, PATH_FILE, PATH_FOLDER, PATH_OTHER };
 
 enum path_kind path_kind(const char *path);   /* Follows links. */
 bool path_same(const char *a, const char *b); /* Both exist, and are one file or folder. */
+bool path_is_input(const char *path, const char *input); /* The same, where `input` may be "-". */
 MUST_USE bool path_rename(const char *from, const char *to, struct error *err);
 MUST_USE bool path_remove(const char *path, struct error *err); /* A missing one is no fault. */
 /* Makes what others have written to a file durable. */

@@ -97,7 +97,8 @@ static void plain_destroy(struct io_queue *q)
     free(q);
 }
 
-struct io_queue *io_plain_queue_create(unsigned depth)
+/* Through `io->write`, at the moment of submission. */
+static struct io_queue *plain_queue_create(unsigned depth)
 {
     struct plain_queue *const plain =
         memory_zeroed(1, sizeof *plain + depth * sizeof(struct io_write *));
@@ -110,7 +111,7 @@ static struct io_queue *create_best_queue(unsigned depth)
 {
     struct io_queue *const uring = io_uring_queue_create(depth);
 
-    return uring != NULL ? uring : io_plain_queue_create(depth);
+    return uring != NULL ? uring : plain_queue_create(depth);
 }
 
 static const struct io_operations system_operations = {

@@ -48,5 +48,3 @@ extern const struct io_operations *io;
 
 /* Through io_uring; NULL where the kernel or a container forbids that. */
 struct io_queue *io_uring_queue_create(unsigned depth);
-/* Through `io->write`, at the moment of submission. */
-struct io_queue *io_plain_queue_create(unsigned depth);

@@ -235,7 +235,7 @@ static bool open_direct(struct writer *w, struct error *err)
     int result = io->status(w->file.fd, &ours);
     if (result < 0 || (result = io->status(w->direct.fd, &named)) < 0)
         return error_errno(err, -result, w->file.path, "open the file for writing");
-    return (ours.st_dev == named.st_dev && ours.st_ino == named.st_ino) ||
+    return file_status_same(&ours, &named) ||
            error_set(err, ERROR_SYSTEM, where_file(w->file.path), PUT_IT_BACK,
                      "another file has taken its name");
 }

@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#define SIZE_FIELD_BYTES 2
-
 /* The first segment of a name, and the next DBD that has one. */
 struct namesakes {
     struct binding first;

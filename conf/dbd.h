@@ -13,6 +13,7 @@
 #define DBD_EXITS_MAX 9
 #define DBD_KEY_BYTES_MAX 255
 #define DBD_SEGMENT_BYTES_MAX 65535 /* What a 2-byte size can count. */
+#define SIZE_FIELD_BYTES 2          /* With which a variable-length segment starts. */
 
 /* What a capture passes with a change. */
 struct exit_content {

@@ -10,7 +10,6 @@
 #include <search.h>
 #include <stdlib.h>
 
-#define SIZE_FIELD_BYTES 2
 #define EXTERNAL_NAME_MAX 128
 
 struct mapper {

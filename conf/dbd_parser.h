@@ -7,8 +7,6 @@
 #include "conf/assembler.h"
 #include "conf/dbd.h"
 
-#define CCSID_UTF16_BE 1200
-
 struct dbd_parser {
     struct arena *arena; /* The bundle's. */
     struct arena scratch;

@@ -11,7 +11,6 @@
 #include "server/cli/summary.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 #define PROGRESS_MICROS (250 * MICROS_PER_MS)
 
@@ -29,33 +28,23 @@ static const struct option convert_options[] = {
     {0},
 };
 
-static bool is_same_file(const char *path, const struct stat *other)
-{
-    struct stat status;
-
-    return (strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &status) : stat(path, &status)) == 0 &&
-           status.st_dev == other->st_dev && status.st_ino == other->st_ino;
-}
-
 /* Whether writing there would destroy an input, or add to a folder of them. */
 static bool is_among_inputs(const struct datastore *target, const struct capture_conf *capture,
                             const struct bundle *bundle)
 {
     char *const folder = target->kind == TARGET_CHAIN ? memory_text(target->location)
                                                       : path_folder(target->location);
-    struct stat places[2] = {0};
+    struct stat status;
     bool found = false;
 
-    (void)stat(target->location, &places[0]);
-    (void)stat(folder, &places[1]);
-    free(folder);
     for (size_t i = 0; i < capture->source_count; i++)
         for (size_t j = 0; j < capture->sources[i].path_count; j++)
-            found |= is_same_file(capture->sources[i].paths[j], &places[0]) ||
-                     is_same_file(capture->sources[i].paths[j], &places[1]);
+            found |= path_is_input(target->location, capture->sources[i].paths[j]) ||
+                     path_is_input(folder, capture->sources[i].paths[j]);
     for (size_t i = 0; i < bundle->files.count; i++)
-        found |= is_same_file(bundle->files.items[i]->path, &places[0]);
-    return found && !S_ISCHR(places[0].st_mode);
+        found |= path_is_input(target->location, bundle->files.items[i]->path);
+    free(folder);
+    return found && !(stat(target->location, &status) == 0 && S_ISCHR(status.st_mode));
 }
 
 static bool check_targets(const struct engine_conf *engine, const struct capture_conf *capture,

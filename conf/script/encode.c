@@ -2,11 +2,8 @@
  * tested without decoding it. */
 #include "conf/script/parser.h"
 
-#define CCSID_UTF16_BE 1200
 #define NUMBER_DIGITS_MAX 64
 #define ZONE_OF_DIGITS 0xF0
-#define EBCDIC_PLUS 0x4E
-#define EBCDIC_MINUS 0x60
 
 /* A value as the integer that is stored for it. */
 struct stored {

@@ -1,6 +1,7 @@
 #include "pipeline/receiver/retained.h"
 
 #include "pipeline/change/soundness.h"
+#include "pipeline/receiver/shelf.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -10,7 +11,6 @@
 
 #define MAGIC "WEIRRCVR"
 #define FORMAT_VERSION 1
-#define ATTACHED_SUFFIX ".open"
 #define RESTORE "Restore the receiver from where it was saved."
 
 enum { ORDER_LITTLE_ENDIAN = 'L', ORDER_BIG_ENDIAN = 'B' };
@@ -65,7 +65,7 @@ void retained_add_label(struct buffer *to, const struct block *b, size_t frame_b
     end_note(to, start, LABEL_BYTES);
 }
 
-bool retained_has_name(const char *path)
+static bool has_name(const char *path)
 {
     return text_ends_with(path, "." RETAINED_EXTENSION) ||
            text_ends_with(path, "." RETAINED_EXTENSION ATTACHED_SUFFIX);
@@ -100,7 +100,7 @@ bool retained_list(const char *folder, path_list *paths, struct error *err)
     const bool ok = folder_list(folder, &names, err);
 
     for (size_t i = 0; i < names.count; i++)
-        if (retained_has_name(names.items[i]))
+        if (has_name(names.items[i]))
             *LIST_ADD(paths) = path_join(folder, names.items[i]);
     path_list_free(&names);
     return ok;

@@ -45,7 +45,6 @@ struct retained_file {
 
 enum retained_result { RETAINED_FOUND, RETAINED_END, RETAINED_FAILED };
 
-bool retained_has_name(const char *path);
 bool retained_has_magic(const char *path); /* False for anything but a regular file. */
 /* Appends the paths of the receivers in a folder, oldest first. */
 MUST_USE bool retained_list(const char *folder, path_list *paths, struct error *err);

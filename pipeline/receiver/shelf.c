@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #define NUMBER_DIGITS 10
-#define ATTACHED_SUFFIX ".open"
 #define SAVED_FOLDER ".saved"
 #define SEAL_ATTRIBUTE "seal"
 

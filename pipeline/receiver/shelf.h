@@ -8,6 +8,8 @@
 
 #include "base/writer.h"
 
+#define ATTACHED_SUFFIX ".open"
+
 #define RESTORE_RECEIVER                                                                           \
     "Restore the receiver from where it was saved, or replay its changes with weir convert."
 

@@ -10,8 +10,6 @@
 #include "conf/engine.h"
 #include "pipeline/change/block.h"
 
-#define SIZE_FIELD_BYTES 2
-
 /* A segment type, with the lengths that it can have. */
 struct fit_entry {
     uint64_t database; /* The bytes of its names. */

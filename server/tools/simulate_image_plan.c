@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#define SIZE_FIELD_BYTES 2
 #define ENOUGH_KEYS UINT64_C(1000000000)
 
 static const struct vocabulary *vocabulary_for(struct image_maker *m, uint16_t ccsid)

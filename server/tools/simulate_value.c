@@ -6,13 +6,12 @@
 #define AMOUNT_DIGITS_MAX 6 /* Before the point. */
 #define NEGATIVE_PERCENT 15
 #define ALPHANUMERIC_KEY_MAX 4 /* A longer text key holds digits only. */
-#define CARD_PREFIX                                                                                \
-    UINT64_C(999900000000000) /* Of no issuer: test data never holds a real card.                  \
-                               */
+/* Of no issuer: test data never holds a real card. */
+#define CARD_PREFIX UINT64_C(999900000000000)
 #define CARD_ACCOUNTS UINT64_C(100000000000)
 
 enum { SIGN_PLUS = 0xC, SIGN_MINUS = 0xD, SIGN_ABSENT = 0xF };
-enum { EBCDIC_ZERO = 0xF0, EBCDIC_PLUS = 0x4E, EBCDIC_MINUS = 0x60, DBCS_LATIN_WARD = 0x42 };
+enum { EBCDIC_ZERO = 0xF0, DBCS_LATIN_WARD = 0x42 };
 
 static const char alphanumerics[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
 
@@ -280,7 +279,7 @@ struct value_source value_source_of(const struct field *field, const struct voca
     };
 }
 
-void value_put_blank(const struct value_source *s, uint8_t *to)
+static void put_blank(const struct value_source *s, uint8_t *to)
 {
     memset(to, s->vocabulary->from_ascii[' '], s->field->size_bytes);
 }
@@ -300,7 +299,7 @@ void value_put_random(const struct value_source *s, struct random *r, uint8_t *t
         if (f->type == FIELD_HEX_FLOAT) /* Either sign, and below 16^4. */
             to[0] = (uint8_t)((to[0] & 0x83) + 0x41);
     } else {
-        value_put_blank(s, to);
+        put_blank(s, to);
         put_text(s, r, to, text_width(f));
         widen(f, to);
     }
@@ -348,7 +347,7 @@ void value_put_ordinal(const struct value_source *s, uint64_t ordinal, uint8_t *
         put_binary(to, f->size_bytes, value);
         return;
     }
-    value_put_blank(s, to);
+    put_blank(s, to);
     if (width > ALPHANUMERIC_KEY_MAX)
         put_digits(to, MIN(width, is_card ? (size_t)CARD_DIGITS : DIGITS_MAX),
                    s->vocabulary->from_ascii['0'], value);

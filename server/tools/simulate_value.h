@@ -20,7 +20,6 @@ struct value_source {
 struct value_source value_source_of(const struct field *field, const struct vocabulary *v);
 
 void value_put_random(const struct value_source *s, struct random *r, uint8_t *to);
-void value_put_blank(const struct value_source *s, uint8_t *to);
 void value_put_count(const struct value_source *s, uint64_t count, uint8_t *to);
 
 /* For keys: ordinals below the capacity all give different values. */

@@ -9,7 +9,6 @@
 
 #define EACH_BYTE(byte) (UINT64_MAX / 0xFF * (byte))
 #define PACKED_WORD_LIMIT INT64_C(1000000000000000) /* A word holds 15 digits and a sign. */
-#define ZONED_WORD_LIMIT 100000000
 
 /* False if some character is not narrow. */
 typedef bool translator(uint8_t *to, struct span codes, const struct table *narrow);
@@ -82,7 +81,7 @@ ALWAYS_INLINE bool read_number(const struct avro_step *s, enum shape shape,
         magnitude += value_of_nibbles(last >> 4, &faults);
     } else {
         magnitude = value_of_zoned(load_be64(end - 2 * WORD_BYTES) & d->mask, d->zones, &faults);
-        magnitude = magnitude * ZONED_WORD_LIMIT + value_of_zoned(last, d->last_zones, &faults);
+        magnitude = magnitude * WORD_LIMIT + value_of_zoned(last, d->last_zones, &faults);
     }
 
     const int64_t sign = (int64_t)d->signs[*at_offset(r, s->offset)];

@@ -70,9 +70,9 @@ STEP __m512i read_numbers(const struct panel_numbers *n, __m512i window, __mmask
     const __m512i twos = _mm512_add_epi8(units, _mm512_mullo_epi16(tens, _mm512_set1_epi16(10)));
     const __m512i fours = _mm512_maddubs_epi16(twos, _mm512_set1_epi16(100 << 8 | 1));
     const __m512i eights = _mm512_madd_epi16(fours, _mm512_set1_epi32(10000 << 16 | 1));
-    const __m512i magnitudes = _mm512_sub_epi64(
-        eights, _mm512_mul_epu32(_mm512_srli_epi64(eights, 32),
-                                 splat_word((UINT64_C(1) << 32) - ZONED_WORD_LIMIT)));
+    const __m512i magnitudes =
+        _mm512_sub_epi64(eights, _mm512_mul_epu32(_mm512_srli_epi64(eights, 32),
+                                                  splat_word((UINT64_C(1) << 32) - WORD_LIMIT)));
     const __mmask8 negative = _mm512_test_epi64_mask(rules, splat_word(1 << NEGATIVE_SIGNS_SHIFT));
 
     return _mm512_mask_mov_epi64(

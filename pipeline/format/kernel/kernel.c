@@ -8,7 +8,7 @@ static void write_record(struct formatter *f, const struct record *r, struct buf
     json_write_record(f, r, b, err, json_put_whole);
 }
 
-const struct kernel kernel_portable = {
+static const struct kernel kernel_portable = {
     .name = "portable",
     .json = {.put_slots = json_put_slots, .write_record = write_record},
     .avro = {avro_put_run_portable},

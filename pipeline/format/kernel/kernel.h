@@ -14,7 +14,6 @@ struct kernel {
     struct avro_kernel avro;
 };
 
-extern const struct kernel kernel_portable;
 /* On x86-64 only. */
 extern const struct kernel kernel_avx2;
 extern const struct kernel kernel_avx512;

@@ -2,8 +2,6 @@
 
 #include "pipeline/format/message/json.h"
 
-#define SIGN_PLUS 0xC
-#define SIGN_MINUS 0xD
 #define SIGN_ABSENT 0xF
 
 static struct span image_of(const struct record *r, enum section section)

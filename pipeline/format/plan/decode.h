@@ -17,8 +17,8 @@
 #define SIGNS_ANY 0xFC00U
 #define SIGNS_NEGATIVE (1U << 0xB | 1U << 0xD)
 #define SIGNS_NONE (1U << 0xC | 1U << 0xF)
-#define EBCDIC_PLUS 0x4E
-#define EBCDIC_MINUS 0x60
+#define SIGN_PLUS 0xC
+#define SIGN_MINUS 0xD
 /* The room that decoding needs for each byte of text, and once more for the whole. */
 #define TEXT_ROOM_PER_BYTE sizeof(struct glyph)
 

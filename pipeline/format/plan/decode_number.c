@@ -1,8 +1,6 @@
 #include "pipeline/format/plan/decode.h"
 
 #define ZONE_UNSIGNED 0xF
-#define SIGN_PLUS 0xC
-#define SIGN_MINUS 0xD
 
 #define TEN(tens)                                                                                  \
     tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens "8" tens "9"

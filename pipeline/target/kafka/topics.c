@@ -187,6 +187,14 @@ void topics_detach(struct topics *t)
     }
 }
 
+static struct partition *find_partition(const struct topics *t, const char *name, int32_t number)
+{
+    const struct topic *const topic = map_get(&t->by_name, span_of_text(name));
+
+    ASSERT(topic != NULL && (uint32_t)(number - t->url->partition) < topic->partition_count);
+    return &topic->partitions[number - t->url->partition];
+}
+
 bool topics_ask_offsets(struct topics *t, struct kafka_link *l, rd_kafka_t *client, int64_t which)
 {
     rd_kafka_topic_partition_list_t *const list = rd_kafka_topic_partition_list_new(1);
@@ -203,19 +211,11 @@ bool topics_ask_offsets(struct topics *t, struct kafka_link *l, rd_kafka_t *clie
         link_fail(l, code, NULL, rd_kafka_err2str(code));
     for (const rd_kafka_topic_partition_t *e = list->elems; ok && e < list->elems + list->cnt;
          e++) {
-        struct partition *const p = topics_find(t, e->topic, e->partition);
+        struct partition *const p = find_partition(t, e->topic, e->partition);
 
         *(which == RD_KAFKA_OFFSET_END ? &p->high : &p->low) = e->offset;
         ok = e->err == RD_KAFKA_RESP_ERR_NO_ERROR && e->offset >= 0;
     }
     rd_kafka_topic_partition_list_destroy(list);
     return ok;
-}
-
-struct partition *topics_find(const struct topics *t, const char *name, int32_t number)
-{
-    const struct topic *const topic = map_get(&t->by_name, span_of_text(name));
-
-    ASSERT(topic != NULL && (uint32_t)(number - t->url->partition) < topic->partition_count);
-    return &topic->partitions[number - t->url->partition];
 }

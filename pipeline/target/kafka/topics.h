@@ -60,4 +60,3 @@ void topics_detach(struct topics *t);
 /* Asks once for each partition's `low` (RD_KAFKA_OFFSET_BEGINNING) or `high` (_END). */
 MUST_USE bool topics_ask_offsets(struct topics *t, struct kafka_link *l, rd_kafka_t *client,
                                  int64_t which);
-struct partition *topics_find(const struct topics *t, const char *name, int32_t number);
