@@ -8,25 +8,16 @@ import subprocess
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
+import notedb
 import server
-from imslog import SECOND, START, Log, ebcdic, frame, insert
+from imslog import SECOND, START, Log, frame
+from notedb import note
 from server import CAB, Server, create, delivered, engine, receivers, run_until_idle, source
 from weirtest import WEIR, equal, main, parse_lines, test, weir, write
 
-DBD = """         DBD   NAME=NOTEDB,ACCESS=(HDAM,OSAM),EXIT=(*,LOG)
-         SEGM  NAME=NOTE,PARENT=0,BYTES=8
-         FIELD NAME=(TEXT,SEQ,U),START=1,BYTES=8,TYPE=C
-         DBDGEN
-         END
-"""
-
-
-def note(text):
-    return insert("NOTEDB", "NOTE", ebcdic(text, 8), key=ebcdic(text, 8))
-
 
 def add(name="files", *flags):
-    server.add(name, *flags, described=[f"--dbd={write('note.dbd', DBD)}"])
+    server.add(name, *flags, described=notedb.described())
 
 
 def site(*flags, **sources):

@@ -1,6 +1,7 @@
 #!/usr/bin/python3
 """Delivery to Kafka by the server: restarts, kills, outages and expired evidence."""
 
+import contextlib
 import os
 import pathlib
 import random
@@ -31,6 +32,22 @@ def arrive(*paths):
     for path in paths:
         shutil.copy(path, "logs")
     return model.expected({"IMS1": "logs"})
+
+
+def deliver(*paths):
+    """Runs the server over them, and returns how many changes have arrived in all."""
+    count = len(arrive(*paths))
+    run_until_idle()
+    return count
+
+
+@contextlib.contextmanager
+def bus_to_bank(*flags, partitions=1):
+    """A cluster with the topic "bank", and an engine "bus" that delivers to it."""
+    with Cluster(faults=True) as cluster:
+        cluster.topic(partitions=partitions)
+        add("bus", "--to=kafka:///bank", *flags)
+        yield cluster
 
 
 def copy_state(source, to):
@@ -161,9 +178,7 @@ def fifty_kills():
 def outage_stalls_one_engine():
     """brokers that are down stall their engine alone, which goes on by itself, or stops if told"""
     files, expected = prepare(changes=10000, logstream="1M")
-    with Cluster(faults=True) as cluster:
-        cluster.topic(partitions=8)
-        add("bus", "--to=kafka:///bank")
+    with bus_to_bank(partitions=8) as cluster:
         add("files")
         cluster.order("down", -1)
         with Server() as server:
@@ -189,9 +204,7 @@ def outage_stalls_one_engine():
 def expiry_after_a_crash():
     """after a crash, an engine stops if what it may have sent has expired"""
     files, _ = prepare()
-    with Cluster(faults=True) as cluster:
-        cluster.topic(partitions=1)
-        add("bus", "--to=kafka:///bank")
+    with bus_to_bank() as cluster:
         with Server() as server:
             server.wait_for_changes("bus", len(arrive(files[0])))
             server.kill()
@@ -205,11 +218,8 @@ def expiry_after_a_crash():
 def expiry_after_a_stop():
     """after a clean stop there is no doubt, and an engine may outlast its topic's retention"""
     files, expected = prepare()
-    with Cluster(faults=True) as cluster:
-        cluster.topic(partitions=1)
-        add("bus", "--to=kafka:///bank")
-        count = len(arrive(files[0]))
-        run_until_idle()
+    with bus_to_bank() as cluster:
+        count = deliver(files[0])
         flood(cluster, "bank")
         arrive(*files[1:])
         run_until_idle()
@@ -221,9 +231,7 @@ def expiry_after_a_bad_value():
     """nor is there any after a stop at an invalid value, however long the mending takes"""
     files, expected = prepare("--invalid=1")
     arrive(*files)
-    with Cluster(faults=True) as cluster:
-        cluster.topic(partitions=1)
-        add("bus", "--to=kafka:///bank", "--strict")
+    with bus_to_bank("--strict") as cluster:
         run_until_idle(status=1).says("invalid field")
         assert 0 < engine("bus")["changes"] < len(expected)
         flood(cluster, "bank")
@@ -271,11 +279,8 @@ def idle_engine():
 def another_cluster():
     """a topic that has lost what the engine put there stops it; one that has grown does not"""
     files, expected = prepare()
-    with Cluster(faults=True) as cluster:
-        cluster.topic(partitions=2)
-        add("bus", "--to=kafka:///bank")
-        count = len(arrive(files[0]))
-        run_until_idle()
+    with bus_to_bank(partitions=2) as cluster:
+        count = deliver(files[0])
     arrive(*files[1:])
     for partitions, cause in [(1, "had 2 partitions, and now has 1"), (2, "but had reached")]:
         with Cluster() as cluster:

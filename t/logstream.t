@@ -39,6 +39,18 @@ def run_slow_engine(*flags):
     return display()
 
 
+def create_busy_and_paused():
+    create("--size=256K")
+    add("busy")
+    add("paused")
+
+
+def fall_behind(server):
+    """Pauses that engine, and only then lets the log arrive."""
+    server.verb("pause", "--engine=paused")
+    return simulate_backlog()
+
+
 @test
 def throttled_by_default():
     """by default a slow engine holds capture: nothing is offloaded or passes the high mark"""
@@ -89,12 +101,9 @@ def two_slow_engines():
 @test
 def paused_engine_is_offloaded():
     """no engine waits for a paused one, whose backlog is kept on disk until it has caught up"""
-    create("--size=256K")
-    add("busy")
-    add("paused")
+    create_busy_and_paused()
     with Server() as server:
-        server.verb("pause", "--engine=paused")
-        expected = simulate_backlog()
+        expected = fall_behind(server)
         server.wait_for_changes("busy", CHANGES)
         shown = display()
         assert shown["logstream"]["backlog_bytes"] > 1 << 20 and shown["logstream"]["peak_percent"] <= 80
@@ -124,12 +133,9 @@ def crawling_engine_catches_up_later():
 @test
 def damaged_backlog():
     """a flipped bit in an offloaded block stops the engine, and a restart reads the logs again"""
-    create("--size=256K")
-    add("busy")
-    add("paused")
+    create_busy_and_paused()
     with Server() as server:
-        server.verb("pause", "--engine=paused")
-        expected = simulate_backlog()
+        expected = fall_behind(server)
         server.wait_for_changes("busy", CHANGES)
         with open(min(offloaded_files()), "r+b") as file:
             flipped = os.pread(file.fileno(), 1, 100000)[0] ^ 1
@@ -146,9 +152,7 @@ def damaged_backlog():
 @test
 def full_offload_disk():
     """when the offload disk is full, capture waits and says so, and goes on once there is room"""
-    create("--size=256K")
-    add("busy")
-    add("paused")
+    create_busy_and_paused()
     folder = pathlib.Path(f"{CAB}.state/offload")
     folder.mkdir()
     if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=256k", "tmpfs", folder],
@@ -156,8 +160,7 @@ def full_offload_disk():
         raise Skip("this user cannot mount a small disk")
     try:
         with Server() as server:
-            server.verb("pause", "--engine=paused")
-            expected = simulate_backlog()
+            expected = fall_behind(server)
             problem = server.wait_for(lambda: display()["logstream"]["offload_error"], "a full disk")
             assert "No space left" in problem["cause"] and engine("busy")["changes"] < CHANGES
             subprocess.run(["mount", "-o", "remount,size=64m", folder], check=True)

@@ -12,7 +12,9 @@ import sys
 import time
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
-from imslog import SECOND, START, Log, ebcdic, frame, insert
+import notedb
+from imslog import SECOND, START, Log, frame
+from notedb import note
 from server import (CAB, Server, add, converted, create, delivered, display, engine, receivers,
                     run_until_idle, source)
 from simulation import BANK, simulate
@@ -22,16 +24,6 @@ CHANGES = 3000
 RETAINED = f"{CAB}.state/receivers"
 SMALL = ("--size=256K", "--change-size=30K")
 HEAD_BYTES, LABEL_BYTES = 141, 65
-NOTE_DBD = """         DBD   NAME=NOTEDB,ACCESS=(HDAM,OSAM),EXIT=(*,LOG)
-         SEGM  NAME=NOTE,PARENT=0,BYTES=8
-         FIELD NAME=(TEXT,SEQ,U),START=1,BYTES=8,TYPE=C
-         DBDGEN
-         END
-"""
-
-
-def note(text):
-    return insert("NOTEDB", "NOTE", ebcdic(text, 8), key=ebcdic(text, 8))
 
 
 def make_site(*flags, days=7):
@@ -98,7 +90,7 @@ def later_engines():
 @test
 def every_log_deleted():
     """if even the last log is deleted, capture goes on with the next one, and waits at a gap"""
-    described = [f"--dbd={write('note.dbd', NOTE_DBD)}"]
+    described = notedb.described()
     create("--retpd=1")
     add("files", described=described)
     log = Log()
@@ -132,7 +124,7 @@ def every_log_deleted():
 @test
 def start_inside_a_unit():
     """a new engine gets all of a unit that capture starts inside, though another member speaks first"""
-    described = [f"--dbd={write('note.dbd', NOTE_DBD)}"]
+    described = notedb.described()
     sources = {"IMS1": "logs/1", "IMS2": "logs/2"}
     create("--size=64K", sources=sources)
     add("first", "--max-rate=2000", described=described)
@@ -161,7 +153,7 @@ def start_inside_a_unit():
 @test
 def late_units():
     """late units, small and split, are replayed with the positions that they were given"""
-    described = [f"--dbd={write('note.dbd', NOTE_DBD)}"]
+    described = notedb.described()
     create("--retpd=1", "--size=64K")
     add("first", described=described)
     prompt, tardy = Log(clock=START + 60 * SECOND), Log("IMS2")
