@@ -1,15 +1,17 @@
 #!/usr/bin/python3
 """The server follows a folder in which logs arrive, grow, move and go."""
 
+import fcntl
 import os
 import pathlib
+import signal
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import server
 from custdb import described, ids, new
 from imslog import ERROR_LOG, MICROSECOND, SECOND, START, Log, frame
-from weirtest import equal, main, parse_lines, test, write
+from weirtest import Skip, equal, main, parse_lines, test, wait_for, write
 
 
 def setup(*flags, **how):
@@ -190,6 +192,38 @@ def releasable():
     equal(delivered(), [1, 2, 3, 9])
     equal(sorted(pathlib.Path(p).name for p in server.source()["releasable"]),
           ["c", "d", "restored"])
+
+
+def run_while(meddle, held):
+    """Calls `meddle` as the starting server opens the file `held`, for which a lease has it wait."""
+    signal.signal(signal.SIGIO, signal.SIG_IGN)
+    with open(held, "ab") as file:
+        try:
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        except OSError:
+            raise Skip("this file system has no leases") from None
+        running = server.Server("--until-idle")
+        wait_for(lambda: fcntl.fcntl(file, fcntl.F_GETLEASE) != fcntl.F_WRLCK, "the server's open")
+        meddle()
+    running.wait()
+
+
+@test
+def moved_during_a_start():
+    """a needed log that is replaced or renamed while the server starts is not taken for lost"""
+    setup()
+    log = Log()
+    contents = commits(log, 1)
+    write("logs/m", contents)
+    server.run_until_idle()
+
+    contents += commits(log, 2)
+    run_while(lambda: os.rename(write("copy", contents), "logs/m"), held="logs/z")
+    append("logs/m", commits(log, 3))
+    run_while(lambda: os.rename("logs/m", "logs/n"), held="logs/z")
+    append("logs/n", commits(log, 4))
+    run_while(lambda: os.rename("logs/n", "logs/o"), held="logs/a")
+    equal(delivered(), [1, 2, 3, 4])
 
 
 @test

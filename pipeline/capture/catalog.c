@@ -227,6 +227,7 @@ static bool open_same(struct catalog *c, const struct log_file *f, enum framing 
     if (!c->follow || (!ok && err->system_code != ENOENT))
         return false;
     err->kind = ERROR_NONE;
+    c->is_stale = true;
     c->scan_due_micros = 0;
     return true;
 }
@@ -383,8 +384,12 @@ bool catalog_notice(struct catalog *c, const char *path, bool surely_changed, st
 {
     struct stat status;
 
-    if (stat(path, &status) != 0)
-        return errno == ENOENT || error_errno(err, errno, path, "look at the file");
+    if (stat(path, &status) != 0) {
+        if (errno != ENOENT)
+            return error_errno(err, errno, path, "look at the file");
+        c->is_stale |= lstat(path, &status) != 0; /* Else it is a link that leads nowhere. */
+        return true;
+    }
     if (!S_ISREG(status.st_mode))
         return true;
 

@@ -12,6 +12,10 @@
 #include "pipeline/capture/capture.h"
 #include "pipeline/ims/recognize.h"
 
+/* How often a source is looked at again because a file moved meanwhile. It bounds only the wait
+ * for one whose files never rest. */
+#define CATALOG_LOOKS_MAX 8
+
 struct file_identity {
     uint64_t device;
     uint64_t inode;
@@ -63,6 +67,7 @@ struct catalog {
     bool is_sorted;
     size_t refused_count;
     uint64_t change_count; /* Rises when a file is found to be new, changed or gone. */
+    bool is_stale; /* Since the last scan began, a path has ceased to name the file that it did. */
 
     int inotify_fd;
     int *watches; /* By the source's paths. */

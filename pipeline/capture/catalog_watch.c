@@ -23,6 +23,7 @@ static bool rescan(struct catalog *c, struct error *err)
     bool ok = true;
 
     c->scan_count++;
+    c->is_stale = false;
     for (size_t i = 0; ok && i < c->source->path_count; i++) {
         /* Watched before it is listed, so that nothing falls between; and each time, since the
          * folder may have been made anew. If it cannot be watched, rescans still serve. */
@@ -92,7 +93,15 @@ bool catalog_refresh(struct catalog *c, struct error *err)
 {
     if (c->inotify_fd >= 0 && !take_events(c, err))
         return false;
-    return clock_steady_micros() < c->scan_due_micros || rescan(c, err);
+    if (clock_steady_micros() < c->scan_due_micros)
+        return true;
+
+    unsigned looks = 0;
+    do {
+        if (!rescan(c, err))
+            return false;
+    } while (c->is_stale && ++looks < CATALOG_LOOKS_MAX);
+    return true;
 }
 
 void catalog_wait(const struct catalog *c, int wake_fd, int64_t due_micros)

@@ -129,6 +129,28 @@ static bool resume_between_logs(struct trail *c, const struct member_restart *ne
     return true;
 }
 
+/* Finds the restart point, and opens its file there. A file that is renamed or replaced meanwhile,
+ * as a spool's last one may be at any time, would seem to have lost its records. */
+static bool open_resumption(struct trail *c, const struct member_restart *needed,
+                            struct resumption *found, struct error *err)
+{
+    const uint64_t run_clock = leaps_run_clock(&c->leaps, needed->origin);
+
+    for (unsigned looks = 1;; looks++) {
+        if (!survey_resumption(&c->catalog, needed, run_clock, found, err) ||
+            (found->file != NULL && !catalog_open(&c->catalog, found->file,
+                                                  found->copies.items[0].place, &c->records, err)))
+            return false;
+        if (!c->catalog.is_stale || looks == CATALOG_LOOKS_MAX)
+            return true;
+        records_close(&c->records);
+        resumption_free(found);
+        *found = (struct resumption){0};
+        if (!catalog_refresh(&c->catalog, err))
+            return false;
+    }
+}
+
 bool trail_resume(struct trail *c, const struct member_restart *needed, struct error *err)
 {
     struct member_restart past_gaps = *needed;
@@ -142,9 +164,7 @@ bool trail_resume(struct trail *c, const struct member_restart *needed, struct e
         past_gaps.begin = gap->at;
     needed = &past_gaps;
 
-    bool ok = survey_resumption(&c->catalog, needed, leaps_run_clock(&c->leaps, needed->origin),
-                                &found, err);
-
+    bool ok = open_resumption(c, needed, &found, err);
     if (ok && found.stranger != NULL) {
         ok = trail_refuse_unseen(c, where_byte(found.stranger->path, 0), found.stranger->first,
                                  needed->begin, err);
@@ -156,7 +176,6 @@ bool trail_resume(struct trail *c, const struct member_restart *needed, struct e
         c->started = true;
         c->admission = ADMIT_NEXT;
         c->file = found.file;
-        ok = catalog_open(&c->catalog, c->file, c->file->place, &c->records, err);
     }
     resumption_free(&found);
     return ok && (file_is_open(&c->records.file) || refuse_resumption(c, needed->begin, err));
