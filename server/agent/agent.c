@@ -1,7 +1,6 @@
 #include "server/agent/agent.h"
 
 #include "base/clock.h"
-#include "pipeline/receiver/user_exit.h"
 #include "server/agent/skips.h"
 #include "server/agent/vet.h"
 #include "server/cli/summary.h"
@@ -118,11 +117,6 @@ void agent_close(struct agent *a)
     *a = (struct agent){0};
 }
 
-static const char *engine_name(const struct agent *a, size_t engine)
-{
-    return a->engines[engine].engine.name;
-}
-
 static void report_new_failures(struct agent *a)
 {
     const bool retention_failed = a->status.retainer.error.kind != ERROR_NONE;
@@ -137,7 +131,7 @@ static void report_new_failures(struct agent *a)
         const bool failed = engine->state == ENGINE_FAILED;
 
         if (failed && !a->failure_reported[i]) {
-            report_warning(NOWHERE, "engine %s has stopped", engine_name(a, i));
+            report_warning(NOWHERE, "engine %s has stopped", agent_engine_name(a, i));
             report_error(&engine->error);
         }
         a->failure_reported[i] = failed;
@@ -180,12 +174,12 @@ static void judge_idle_run(struct agent *a)
         if (a->engine_status[i].awaited[0] != '\0')
             error_fill(&a->fault, ERROR_INPUT, NOWHERE,
                        "Bring or mend the log that is awaited, then run again.",
-                       "a gap remains for engine %s: %s", engine_name(a, i),
+                       "a gap remains for engine %s: %s", agent_engine_name(a, i),
                        a->engine_status[i].awaited);
     summary_report_left_out(&a->conf.capture, &a->status.capture);
 }
 
-static bool start_pipeline(struct agent *a, struct error *err)
+bool agent_start_pipeline(struct agent *a, struct error *err)
 {
     if (a->pool == NULL && !create_pool(a, err))
         return false;
@@ -203,7 +197,7 @@ static bool start_pipeline(struct agent *a, struct error *err)
     return a->pipeline != NULL;
 }
 
-static void stop_pipeline(struct agent *a)
+void agent_stop_pipeline(struct agent *a)
 {
     a->stopping = a->pipeline != NULL;
     if (a->pipeline != NULL)
@@ -211,18 +205,18 @@ static void stop_pipeline(struct agent *a)
 }
 
 /* The standby would start what the operator has stopped. */
-static void stop(struct agent *a)
+void agent_stop(struct agent *a)
 {
     if (a->switching) {
         report_info("the switch is called off");
         a->unmounting = a->switching = false;
     }
-    stop_pipeline(a);
+    agent_stop_pipeline(a);
 }
 
-static void unmount(struct agent *a)
+void agent_unmount(struct agent *a)
 {
-    stop(a);
+    agent_stop(a);
     a->unmounting = a->dismisses_standbys = true;
 }
 
@@ -230,14 +224,14 @@ static void report_engines(struct agent *a)
 {
     for (size_t i = 0; i < a->conf.engine_count; i++) {
         const struct engine_status *const engine = &a->engine_status[i].engine;
-        char *const lead = memory_printf("engine %s has delivered ", engine_name(a, i));
+        char *const lead = memory_printf("engine %s has delivered ", agent_engine_name(a, i));
 
         if (engine->state != ENGINE_FAILED)
             summary_report_engine(lead, &engine->total);
         else if (a->run->until_idle)
             error_fill(&a->fault, ERROR_INPUT, NOWHERE,
                        "Mend the cause, shown above; it then goes on from its checkpoint.",
-                       "engine %s failed", engine_name(a, i));
+                       "engine %s failed", agent_engine_name(a, i));
         free(lead);
     }
 }
@@ -287,7 +281,7 @@ int64_t agent_advance(struct agent *a)
         if (a->switching && a->standby_count == 0 && a->fault.kind == ERROR_NONE) {
             report_warning(NOWHERE, "the standby ended during the switch, so this server goes on");
             a->switching = false;
-            a->unmounting = !start_pipeline(a, &a->fault);
+            a->unmounting = !agent_start_pipeline(a, &a->fault);
             return agent_advance(a);
         }
     } else if (a->run->until_idle && !a->stopping && !a->paused) {
@@ -297,7 +291,7 @@ int64_t agent_advance(struct agent *a)
             a->fault = a->status.stream.offload_error;
         else /* No bell tells of a stall. */
             return MIN(deadline, clock_steady_micros() + STALL_CHECK_MICROS);
-        unmount(a);
+        agent_unmount(a);
         return agent_advance(a);
     } else if (!a->stopping) {
         const int64_t gap_deadline = report_lasting_gaps(a);
@@ -310,163 +304,4 @@ int64_t agent_advance(struct agent *a)
 bool agent_has_ended(const struct agent *a)
 {
     return a->unmounting && a->pipeline == NULL;
-}
-
-static bool begin_for_source(struct agent *a, const struct request *r, struct error *err)
-{
-    const bool stopped = r->verb == VERB_STOP;
-
-    if (!site_stop_source(a->site, (size_t)r->source, stopped, err))
-        return false;
-    a->site->sources[r->source].stopped = stopped;
-    if (a->pipeline != NULL)
-        pipeline_stop_source(a->pipeline, (size_t)r->source, stopped);
-    report_info("source %s is %s the merge", a->site->cab.sources.items[r->source].name,
-                stopped ? "out of" : "back in");
-    return true;
-}
-
-/* REASON_NONE unless the verb changes receivers. */
-static enum change_reason reason_of(enum verb verb)
-{
-    if (verb == VERB_SWITCH)
-        return REASON_SWITCH;
-    return verb == VERB_CHANGE_RECEIVER ? REASON_COMMAND : REASON_NONE;
-}
-
-static bool begin_for_engine(struct agent *a, enum verb verb, size_t engine, struct error *err)
-{
-    struct subscriber *const s = pipeline_subscriber(a->pipeline, engine);
-
-    if (verb == VERB_STOP) {
-        subscriber_stop(s, REASON_STOP);
-    } else if (verb == VERB_START && (s->engine == NULL || !s->stopping)) {
-        a->failure_reported[engine] = false;
-        subscriber_start(s);
-        subscriber_pause(s, a->paused);
-    } else if (s->engine == NULL || s->stopping) {
-        error_fill(err, ERROR_INPUT, NOWHERE, NULL, "engine %s is %s", engine_name(a, engine),
-                   s->engine == NULL ? "not running" : "stopping");
-        error_hint(err, "Once it has stopped, start it with: weir start %s --engine=%s",
-                   a->site->given_path, engine_name(a, engine));
-        return false;
-    } else if (reason_of(verb) != REASON_NONE) {
-        engine_change_receivers(s->engine, reason_of(verb));
-    } else {
-        subscriber_pause(s, verb == VERB_PAUSE);
-    }
-    return true;
-}
-
-static void begin_for_all(struct agent *a, enum verb verb)
-{
-    if (reason_of(verb) != REASON_NONE) {
-        pipeline_change_receivers(a->pipeline, reason_of(verb));
-        return;
-    }
-    for (size_t i = 0; verb == VERB_START && i < a->conf.engine_count; i++)
-        subscriber_start(pipeline_subscriber(a->pipeline, i));
-    a->paused = verb == VERB_PAUSE;
-    pipeline_pause(a->pipeline, a->paused);
-}
-
-bool agent_begin(struct agent *a, const struct request *r, struct error *err)
-{
-    if (r->verb == VERB_DISPLAY || r->verb == VERB_STAND_BY)
-        return true;
-    if (r->source >= 0)
-        return begin_for_source(a, r, err);
-    if (r->verb == VERB_ATTACH_RECEIVER)
-        return user_exit_ask_attach(r->session) ||
-               error_set(
-                   err, ERROR_INPUT, NOWHERE, "From anywhere else, use weir change-receiver.",
-                   "only a pre-change exit can attach a receiver, once, while Weir waits for it");
-    if (user_exit_owns(r->session))
-        return control_refuse_from_exit(err);
-    if (r->verb == VERB_UNMOUNT || (r->verb == VERB_STOP && r->engine < 0)) {
-        if (r->verb == VERB_UNMOUNT)
-            unmount(a);
-        else
-            stop(a);
-        return true;
-    }
-    if (a->pipeline == NULL && r->verb == VERB_START && r->engine < 0)
-        return start_pipeline(a, err);
-    if (a->pipeline == NULL || a->stopping) {
-        error_fill(err, ERROR_INPUT, where_file(a->site->given_path), NULL, "capture is %s",
-                   a->stopping ? "stopping" : "stopped");
-        error_hint(err, "Start it with: weir start %s", a->site->given_path);
-        return false;
-    }
-    if (r->engine >= 0)
-        return begin_for_engine(a, r->verb, (size_t)r->engine, err);
-    if (r->verb == VERB_SWITCH && a->standby_count > 0) {
-        report_info("switching to the standby");
-        a->unmounting = a->switching = true;
-        stop_pipeline(a);
-    } else {
-        begin_for_all(a, r->verb);
-    }
-    return true;
-}
-
-static enum effect effect_on_engine(const struct agent *a, enum verb verb, size_t index,
-                                    struct error *err)
-{
-    const struct engine_status *const engine = &a->engine_status[index].engine;
-
-    if (verb == VERB_START && engine->state == ENGINE_FAILED) {
-        *err = engine->error;
-        return EFFECT_FAILED;
-    }
-    if (engine->state >= ENGINE_STOPPED)
-        return EFFECT_DONE;
-    if (reason_of(verb) != REASON_NONE && engine->obeyed && engine->change_missed) {
-        error_fill(err, ERROR_INPUT, NOWHERE, "The server's log has the exit's output.",
-                   "engine %s kept its receiver: the pre-change exit prevented the change, or it "
-                   "is paused inside a unit",
-                   engine_name(a, index));
-        return EFFECT_FAILED;
-    }
-    return verb != VERB_STOP && engine->obeyed && engine->state >= ENGINE_RUNNING ? EFFECT_DONE
-                                                                                  : EFFECT_PENDING;
-}
-
-static enum effect effect_on_logstream_chain(const struct retainer_status *retainer,
-                                             struct error *err)
-{
-    if (!retainer->obeyed)
-        return EFFECT_PENDING;
-    if (retainer->ended || !retainer->change_missed)
-        return EFFECT_DONE;
-    error_fill(err, ERROR_INPUT, NOWHERE, "The server's log has the exit's output.",
-               "the logstream kept its receiver: the pre-change exit prevented the change");
-    return EFFECT_FAILED;
-}
-
-enum effect agent_effect(const struct agent *a, const struct request *r, struct error *err)
-{
-    enum effect effect = EFFECT_DONE;
-
-    if (r->verb == VERB_DISPLAY || r->source >= 0)
-        return EFFECT_DONE;
-    if (r->verb == VERB_ATTACH_RECEIVER)
-        return user_exit_attach_state(r->session) == ATTACH_ASKED ? EFFECT_PENDING : EFFECT_DONE;
-    /* Answered once the lock is let go. */
-    if (r->verb == VERB_UNMOUNT || r->verb == VERB_STAND_BY ||
-        (r->verb == VERB_SWITCH && a->unmounting))
-        return EFFECT_PENDING;
-    if (r->verb == VERB_START && a->status.capture.error.kind != ERROR_NONE) {
-        *err = a->status.capture.error;
-        return EFFECT_FAILED;
-    }
-    if (a->pipeline == NULL)
-        return EFFECT_DONE;
-    if (r->engine >= 0)
-        return effect_on_engine(a, r->verb, (size_t)r->engine, err);
-    if (reason_of(r->verb) != REASON_NONE)
-        effect = effect_on_logstream_chain(&a->status.retainer, err);
-    for (size_t i = 0; effect == EFFECT_DONE && i < a->conf.engine_count; i++)
-        effect = effect_on_engine(a, r->verb, i, err);
-    return r->verb == VERB_STOP ? EFFECT_PENDING : effect;
 }

@@ -67,3 +67,14 @@ bool agent_has_ended(const struct agent *a);
 MUST_USE bool agent_begin(struct agent *a, const struct request *r, struct error *err);
 /* Whether it has taken effect, as of the last agent_advance(). */
 enum effect agent_effect(const struct agent *a, const struct request *r, struct error *err);
+
+/* For agent_requests.c. */
+MUST_USE bool agent_start_pipeline(struct agent *a, struct error *err);
+void agent_stop_pipeline(struct agent *a);
+void agent_stop(struct agent *a); /* The same, and calls off a switch. */
+void agent_unmount(struct agent *a);
+
+static inline const char *agent_engine_name(const struct agent *a, size_t engine)
+{
+    return a->engines[engine].engine.name;
+}

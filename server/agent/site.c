@@ -4,12 +4,8 @@
 #include "server/agent/versions.h"
 
 #include <errno.h>
-#include <pwd.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <unistd.h>
-
-#define ROOT_UID 0
 
 bool site_enter(struct site *s, const word_list *operands, struct error *err)
 {
@@ -103,34 +99,6 @@ static void list_names(const struct option_group *groups, word_list *names)
             *LIST_ADD(names) = o->name;
 }
 
-/* Empty for one that has no account. */
-static struct phrase user_name(uid_t user)
-{
-    struct passwd entry;
-    struct passwd *found = NULL;
-    struct phrase name = {0};
-    char room[1024];
-
-    if (getpwuid_r(user, &entry, room, sizeof room, &found) == 0 && found != NULL)
-        snprintf(name.text, sizeof name.text, "%s", found->pw_name);
-    return name;
-}
-
-bool site_explain_denial(const char *path, struct error *err)
-{
-    struct stat status;
-
-    if (err->system_code != EACCES || stat(path, &status) != 0 || status.st_uid == geteuid())
-        return false;
-
-    const struct phrase owner = user_name(status.st_uid);
-    error_hint(err,
-               "A cab and its state are private, and this belongs to %s. Run weir as the user "
-               "that the server runs as, who must own both.",
-               owner.text[0] != '\0' ? owner.text : "another user");
-    return false;
-}
-
 /* It was opened by its bare name, from its own folder. */
 static void explain_unread_cab(struct site *s, struct error *err)
 {
@@ -164,110 +132,6 @@ bool site_read(struct site *s, const char *state, struct error *err)
     free(vocabulary.source.items);
     free(vocabulary.engine.items);
     return ok;
-}
-
-bool site_blame_cab(const struct site *s, const struct cab_entry *entry, struct error *err)
-{
-    return error_set(err, ERROR_INPUT, where_file(s->given_path),
-                     err->hint[0] != '\0' ? err->hint : "Mend it with weir modify, or in the cab.",
-                     "%s%s%s%s%s", entry->name != NULL ? entry->name : "",
-                     entry->name != NULL ? ": " : "", err->place, err->place[0] != '\0' ? ": " : "",
-                     err->cause);
-}
-
-bool site_parse_entry(const struct site *s, const struct cab_entry *entry,
-                      const struct option_group *groups, void *settings, struct error *err)
-{
-    struct arguments uses = {0};
-    bool ok = true;
-
-    options_preset(groups, settings);
-    for (size_t i = 0; ok && i < entry->settings.count; i++)
-        ok = options_set(groups, settings, span_of_text(entry->settings.items[i].name),
-                         entry->settings.items[i].text, &uses, err);
-    free(uses.uses.items);
-    return ok || site_blame_cab(s, entry, err);
-}
-
-static bool interpret_source(struct site *s, const struct cab_entry *entry, struct error *err)
-{
-    struct source_settings *const settings = &s->source_settings[s->source_count];
-    struct source_conf *const source = &s->sources[s->source_count++];
-
-    if (!site_parse_entry(s, entry, source_entry_groups, settings, err))
-        return false;
-    *source = inputs_source_conf(&settings->reading);
-    source->state_folder = s->state_folder;
-    source->paths = settings->paths.items;
-    source->path_count = settings->paths.count;
-    if (!member_name_parse(span_of_text(entry->name), &source->name) || source->path_count == 0)
-        return error_set(err, ERROR_INPUT, where_file(s->given_path), "Mend it in the cab.",
-                         "source '%s' needs a path, and a name of 1 to 16 letters and digits",
-                         entry->name);
-    return true;
-}
-
-/* It becomes part of file names. */
-static bool is_engine_name(const char *name)
-{
-    const size_t length =
-        strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-.@#$");
-
-    return length > 0 && length <= 64 && name[length] == '\0' && name[0] != '.' && name[0] != '-';
-}
-
-static bool interpret_engine(struct site *s, const struct cab_entry *entry, struct error *err)
-{
-    struct site_engine *const engine = &s->engines[s->engine_count++];
-
-    engine->entry = entry;
-    engine->state_folder = site_engine_folder(s, entry);
-    if (!is_engine_name(entry->name))
-        return error_set(err, ERROR_INPUT, NOWHERE,
-                         "Use up to 64 letters, digits, '_', '-' and '.', starting with a letter.",
-                         "'%s' cannot be the name of an engine", entry->name);
-    if (!site_parse_entry(s, entry, engine_entry_groups, &engine->settings, err) ||
-        !reloads_read(s, engine, err))
-        return false;
-    return engine->settings.id != NULL ||
-           error_set(err, ERROR_INPUT, where_file(s->given_path), "Add engines with weir add.",
-                     "engine %s has no id", entry->name);
-}
-
-static void interpret_retention(struct site *s)
-{
-    const uint64_t days = s->settings.retention_days;
-    struct chain_rules rules = s->settings.chain;
-
-    rules.keep_days = rules.keep_days == RULE_UNSET ? days : MAX(rules.keep_days, days);
-    s->retention = (struct retention_conf){site_state_path(s, "receivers"),
-                                           site_state_path(s, "retention"), rules};
-}
-
-bool site_interpret(struct site *s, struct error *err)
-{
-    const struct cab *const cab = &s->cab;
-
-    if (cab->sources.count > MEMBERS_MAX || cab->engines.count > ENGINES_MAX)
-        return error_set(err, ERROR_INPUT, where_file(s->given_path), "Use a second cab.",
-                         "a cab can have at most %d sources and %d engines", MEMBERS_MAX,
-                         ENGINES_MAX);
-    if (!site_parse_entry(s, &cab->agent, agent_entry_groups, &s->settings, err) ||
-        !endpoint_parse(s->settings.metrics, &s->metrics, err))
-        return false;
-    if (s->settings.low_percent >= s->settings.high_percent)
-        return error_set(err, ERROR_USAGE, NOWHERE, "Give both, with --lowoffload the lower.",
-                         "--lowoffload, %u, must be below --highoffload, %u",
-                         (unsigned)s->settings.low_percent, (unsigned)s->settings.high_percent);
-    interpret_retention(s);
-    for (size_t i = 0; i < cab->sources.count; i++)
-        if (!interpret_source(s, &cab->sources.items[i], err))
-            return false;
-    s->engines = NEW_ARRAY(struct site_engine, cab->engines.count);
-    for (size_t i = 0; i < cab->engines.count; i++)
-        if (!interpret_engine(s, &cab->engines.items[i], err))
-            return false;
-    return true;
 }
 
 bool site_read_locked(struct site *s, const char *state, struct error *err)
@@ -316,57 +180,6 @@ void site_close(struct site *s)
     free(s->from_folder);
     free(s->name);
     *s = (struct site){0};
-}
-
-static uid_t owner_of(const char *path)
-{
-    struct stat status;
-
-    return stat(path, &status) == 0 ? status.st_uid : ROOT_UID;
-}
-
-/* Nothing denies root, but what it wrote would be closed to the site's owner. A cab that is being
- * made is for the owner of its folder, unless that has no account, as with a container's volume. */
-static bool check_is_not_root_for_another(const struct site *s, struct error *err)
-{
-    const bool is_new = path_kind(s->name) == PATH_MISSING;
-    const uid_t owner = owner_of(s->state_folder) ?: owner_of(is_new ? "." : s->name);
-
-    if (geteuid() != ROOT_UID || owner == ROOT_UID)
-        return true;
-
-    struct phrase name = user_name(owner);
-    if (name.text[0] == '\0' && is_new)
-        return true;
-    if (name.text[0] == '\0')
-        snprintf(name.text, sizeof name.text, "'#%ju'", (uintmax_t)owner);
-    error_fill(err, ERROR_INPUT, where_file(s->given_path), NULL,
-               "the %s belongs to %s, who could not read what root writes there",
-               is_new ? "folder" : "site", name.text);
-    error_hint(err, "Give the same command as that user: sudo -u %s weir ...", name.text);
-    return false;
-}
-
-bool site_lock(struct site *s, struct error *err)
-{
-    const bool is_new = path_kind(s->state_folder) == PATH_MISSING;
-
-    if (!check_is_not_root_for_another(s, err) || !folder_create(s->state_folder, err))
-        return false;
-    if (is_new && chmod(s->state_folder, S_IRWXU) != 0)
-        return error_errno(err, errno, s->state_folder, "make the folder private");
-    if (!file_is_open(&s->lock) &&
-        !file_open(&s->lock, site_state_path(s, "lock"), FILE_PRIVATE, err))
-        return site_explain_denial(s->state_folder, err);
-    if (flock(s->lock.fd, LOCK_EX | LOCK_NB) == 0)
-        return true;
-    if (errno != EWOULDBLOCK)
-        return error_errno(err, errno, s->lock.path, "lock");
-    error_fill(err, ERROR_INPUT, where_file(s->given_path), NULL,
-               "the cab is mounted: another weir is running on its state");
-    error_hint(err, "End that first, with: weir unmount %s", s->given_path);
-    err->system_code = EWOULDBLOCK;
-    return false;
 }
 
 static ssize_t find_entry(const struct site *s, const cab_entries *entries, const char *kind,
