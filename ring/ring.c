@@ -22,12 +22,11 @@
 
 struct ring {
     ck_ring_t counters;
-    struct bell *producer;
     struct bell *consumer;
     ck_ring_buffer_t slots[];
 };
 
-struct ring *ring_create(size_t capacity, struct bell *producer, struct bell *consumer)
+struct ring *ring_create(size_t capacity, struct bell *consumer)
 {
     unsigned slot_count = 4;
 
@@ -36,7 +35,6 @@ struct ring *ring_create(size_t capacity, struct bell *producer, struct bell *co
 
     struct ring *const r = memory_zeroed(1, sizeof *r + slot_count * sizeof r->slots[0]);
     ck_ring_init(&r->counters, slot_count);
-    r->producer = producer;
     r->consumer = consumer;
     return r;
 }
@@ -61,9 +59,5 @@ void *ring_pop(struct ring *r)
 {
     void *batch;
 
-    if (!ck_ring_dequeue_spsc(&r->counters, r->slots, &batch))
-        return NULL;
-    if (r->producer != NULL)
-        bell_ring(r->producer);
-    return batch;
+    return ck_ring_dequeue_spsc(&r->counters, r->slots, &batch) ? batch : NULL;
 }

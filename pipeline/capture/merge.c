@@ -329,7 +329,7 @@ struct merge *merge_create(const struct capture_conf *conf, struct board *board,
     m->restart.member_count = m->inlet_count = conf->source_count;
     for (size_t inlet = 0; inlet < m->inlet_count; inlet++) {
         m->restart.members[inlet].name = conf->sources[inlet].name;
-        m->queues[inlet].parcels = ring_create(INLET_PARCELS_MAX, NULL, &board->merge_bell);
+        m->queues[inlet].parcels = ring_create(INLET_PARCELS_MAX, &board->merge_bell);
     }
     if (!admissions_open(&m->admissions, conf, err) ||
         (conf->start != NULL && !adopt_start(m, conf->start, err)) ||

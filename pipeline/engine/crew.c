@@ -77,8 +77,8 @@ struct crew *crew_create(const struct engine_conf *conf, const struct script *sc
     }
     c->threads = NEW_ARRAY(struct formatter_thread, thread_count);
     for (struct formatter_thread *f = c->threads; f < c->threads + thread_count; f++) {
-        f->inbox = ring_create(c->job_count, NULL, &f->bell);
-        f->outbox = ring_create(c->job_count, NULL, done);
+        f->inbox = ring_create(c->job_count, &f->bell);
+        f->outbox = ring_create(c->job_count, done);
         f->runner = runner_create(script);
         if (!thread_start(&f->thread, "format", format_until_dismissed, f, err)) {
             crew_destroy(c);
