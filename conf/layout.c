@@ -136,7 +136,7 @@ static void explain_ambiguous(const struct field *const found[2], const char *do
 }
 
 const struct field *layout_find(const struct layout *layout, const char *dotted_name,
-                                struct where at, size_t *matches, struct error *err)
+                                struct where at, struct error *err)
 {
     const struct field *found[2] = {NULL, NULL};
     size_t count = 0;
@@ -155,8 +155,6 @@ const struct field *layout_find(const struct layout *layout, const char *dotted_
             found[count] = f;
         count++;
     }
-    if (matches != NULL)
-        *matches = count;
     if (count == 0)
         explain_missing(layout, dotted_name, at, err);
     if (count > 1)

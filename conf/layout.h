@@ -110,6 +110,6 @@ void field_path(const struct field *f, enum path_style style, struct buffer *to)
  * Each part is a name or a label; letter case is ignored, and `-` is the same as `_`. */
 bool field_answers_to(const struct field *f, const char *dotted_name);
 /* The one field that answers to the name, or whose whole path it is. NULL, with the error set,
- * if there is none or several; `*matches`, unless it is NULL, then tells which. */
+ * if there is none or several. */
 const struct field *layout_find(const struct layout *layout, const char *dotted_name,
-                                struct where at, size_t *matches, struct error *err);
+                                struct where at, struct error *err);

@@ -215,8 +215,7 @@ static void parse_key(struct parser *p, struct description *d)
         if (parser_failed(p))
             return;
 
-        const struct field *const f =
-            layout_find(d->layout, name.text, name.where, NULL, p->lexer.err);
+        const struct field *const f = layout_find(d->layout, name.text, name.where, p->lexer.err);
         if (lexer_check(&p->lexer, f != NULL))
             add_key_field(p, f, name.where, fields, &d->key_field_count);
     } while (parser_accept(p, ","));

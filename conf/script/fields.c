@@ -140,7 +140,7 @@ static void search(struct parser *p, struct token name, bool is_qualified, bool 
             !parser_spend(p, name.where, layout->field_count) || !may_have(layout, inner))
             continue;
 
-        const struct field *const f = layout_find(layout, inner, name.where, NULL, p->lexer.err);
+        const struct field *const f = layout_find(layout, inner, name.where, p->lexer.err);
         if (lexer_check(&p->lexer, f != NULL))
             *LIST_ADD(found) = (struct field_match){d, f};
     }
@@ -289,7 +289,7 @@ static void choose_view(struct parser *p, const struct redefinition *r, struct f
     struct declared *const d = view.declared;
     const char *const name = within_description(d, without(r->control.text, p->source.alias));
     const struct field *const control =
-        layout_find(d->described.layout, name, r->control.where, NULL, p->lexer.err);
+        layout_find(d->described.layout, name, r->control.where, p->lexer.err);
     struct view_choice *const choice = ARENA_NEW(p->arena, struct view_choice);
     span_list values = {0};
 
