@@ -76,6 +76,21 @@ def before_logs():
 
 
 @test
+def from_a_row():
+    """--from with a row's position goes on after its root, through the unloads and into the logs"""
+    log = Log()
+    log.commit(new(7))
+    moment = iso(log.clock)
+    log.filler()
+    log.commit(new(8))
+    inputs = [frame(unload(SEGMENTS, ROWS)), frame(unload(SEGMENTS, [("CUSTOMER", customer(3))])), log.bytes()]
+    changes = convert("--from", moment, *inputs).changes
+    equal(len(changes), 7)
+    for row, rest in (0, 3), (2, 3), (4, 5), (5, 6):
+        equal(convert("--from", changes[row]["position"], *inputs).changes, changes[rest:])
+
+
+@test
 def bad_unloads():
     """a cut, miscounted or misfitting unload stops the run, and gives no root that may lack rows"""
     r = unload(SEGMENTS, ROWS)
@@ -83,6 +98,9 @@ def bad_unloads():
         (r[:-1], 3, "without its trailer"),
         (r[:-2] + [r[-2][:20]], 3, "is cut"),
         (r[:-2] + r[-1:], 3, "the trailer counts 3 of segment NOTE, but the unload has 2"),
+        (r[:-1] + r, 3, "another starts before its trailer"),
+        (r[:-2] + [with_rdw(r[-2][4:-4])] + r[-1:], 3, "lengths do not fit"),
+        (r[:-2] + [r[-2].replace(ebcdic("NOTE"), ebcdic("MEMO"))] + r[-1:], 3, "CUSTDB has no segment MEMO"),
         (r + r[1:2], 5, "follows the unload's trailer"),
         (r[:1] + r[2:], 0, "NOTE is not under its parent CUSTOMER"),
         (unload([("CUSTOMER", 1), ("ORDER", 2)], []), 0, "ORDER is lacking"),
@@ -107,6 +125,17 @@ def extracts():
     sizes = ("200001 bytes", "5 bytes")
     equal(weir(*flags, write("in", fixed + b"x"), status=1).says(*sizes).out, b"")
     weir(*flags, "-", stdin=fixed + b"x", status=1).says(*sizes)
+
+
+@test
+def part_of_an_extract():
+    """--from and --until take the positions of an extract's records"""
+    flags = ["convert", "--copybook", write("r.cpy", "       01 R.\n          05 T PIC X.\n"),
+             write("in", ebcdic("abcde"))]
+    positions = [change["position"] for change in weir(*flags).changes]
+    for bounds, expected in [(["--until", positions[2]], "abc"), (["--from", positions[2]], "de"),
+                             (["--from", positions[0], "--until", positions[3]], "bcd")]:
+        equal([c["after_image"]["t"] for c in weir(*flags, *bounds).changes], list(expected))
 
 
 @test

@@ -58,11 +58,19 @@ enum record_result row_next_slowly(struct row_reader *r, struct span *record, st
     return result;
 }
 
+/* Any other `from`, and any of a load, is the moment that the rows show. */
+static bool starts_among_rows(const struct capture_conf *conf)
+{
+    return !conf->unloads_only && conf->from.member.text[0] == '\0' && conf->from.lsn != 0;
+}
+
 bool row_unit_is_wanted(struct row_reader *r)
 {
     const struct capture_conf *const conf = r->rows->conf;
     const struct position *const first = &r->header.first;
 
+    if (starts_among_rows(conf) && position_compare_units(first, &conf->from) <= 0)
+        return false;
     if (conf->start != NULL) {
         const int order = position_compare_units(first, &conf->start->released);
 
@@ -81,8 +89,8 @@ bool row_unit_is_wanted(struct row_reader *r)
 static bool read_extract(struct row_reader *r, struct error *err)
 {
     const struct capture_conf *const conf = r->rows->conf;
-    const bool wants_all =
-        conf->start == NULL && conf->end == NULL && position_is_zero(&conf->until);
+    const bool wants_all = !starts_among_rows(conf) && conf->start == NULL && conf->end == NULL &&
+                           position_is_zero(&conf->until);
     const size_t word_bytes = r->records.framing == FRAMING_FIXED ? 0 : RDW_BYTES;
     struct source_status *const status = r->rows->status;
     struct packer *const packer = r->rows->packer;
