@@ -15,7 +15,7 @@ from custdb import new
 from imslog import SECOND, START, Log, frame
 from server import CAB, Server, add, create
 from simulation import simulate
-from weirtest import WEIR, main, test, write
+from weirtest import TIMEOUT_SECONDS, WEIR, main, test, write
 
 
 def watch_until(limit, *flags):
@@ -27,6 +27,8 @@ def watch_until(limit, *flags):
             for line in watcher.stdout:
                 screen += line
                 if re.fullmatch(f"Limit: {limit}\n", line):
+                    watcher.stdout.close()
+                    watcher.wait(TIMEOUT_SECONDS)  # It ends when its reader does.
                     return screen
                 if line.startswith("Limit: "):
                     assert time.monotonic() < deadline, f"the limit is never {limit}:\n{screen}"

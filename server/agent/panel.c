@@ -2,6 +2,7 @@
 
 #include "server/agent/figure.h"
 
+#define SCREEN_COLUMNS 80
 #define GAUGE_COLUMNS 50
 #define RELEASABLE_SHOWN 10
 
@@ -273,26 +274,36 @@ static void glance_at_logstream(struct buffer *to, struct pace_interval logstrea
     add_error(to, "capture waits", json_object_get(now, "offload_error"));
 }
 
-static void glance_at_engine(struct buffer *to, struct pace_interval engine, bool has_rates)
+static void add_engine_pace(struct buffer *to, struct pace_interval engine)
 {
     const struct pace_interval spent = pace_of_member(engine, "spent_seconds");
     json_t *const activities = json_object_get(engine.now, "spent_seconds");
-    const char *lead = ";";
+    size_t line_start = to->size;
+    uint8_t separator = ';';
     const char *name;
     json_t *seconds;
 
-    add_engine_heading(to, engine.now);
-    if (has_rates) {
-        buffer_printf(to, "  %s a second",
-                      text_count((uint64_t)pace_rate(engine, "changes"), "change").text);
-        json_object_foreach (activities, name, seconds) {
-            if (pace_percent(spent, name) >= 1) {
-                buffer_printf(to, "%s %s %.0f%%", lead, name, pace_percent(spent, name));
-                lead = ",";
-            }
+    buffer_printf(to, "  %s a second",
+                  text_count((uint64_t)pace_rate(engine, "changes"), "change").text);
+    json_object_foreach (activities, name, seconds) {
+        if (pace_percent(spent, name) < 1)
+            continue;
+        buffer_add_byte(to, separator);
+        separator = ',';
+        if (to->size - line_start + strlen(name) + strlen("  100%,") > SCREEN_COLUMNS) {
+            buffer_add_text(to, "\n ");
+            line_start = to->size - 1;
         }
-        buffer_add_byte(to, '\n');
+        buffer_printf(to, " %s %.0f%%", name, pace_percent(spent, name));
     }
+    buffer_add_byte(to, '\n');
+}
+
+static void glance_at_engine(struct buffer *to, struct pace_interval engine, bool has_rates)
+{
+    add_engine_heading(to, engine.now);
+    if (has_rates)
+        add_engine_pace(to, engine);
     add_engine_notes(to, engine.now);
 }
 
