@@ -25,6 +25,7 @@ asan_FLAGS := -O1 -DWEIR_DEBUG -fsanitize=address,undefined -fno-sanitize-recove
 	-fno-omit-frame-pointer
 fuzz_FLAGS := $(asan_FLAGS) -fsanitize=fuzzer-no-link -w
 tsan_FLAGS := -O1 -DWEIR_DEBUG -fsanitize=thread
+coverage_FLAGS := -O1 --coverage -fprofile-update=atomic
 
 ifeq ($(RINGS),smallest)
 LANGUAGE += -DWEIR_SMALLEST_RINGS
@@ -54,7 +55,7 @@ HELPERS := $(HELPER_SOURCES:%.c=$(OUT)/%)
 TESTS ?= $(TEST_PROGRAMS) $(wildcard t/*.t)
 
 .DELETE_ON_ERROR:
-.PHONY: all exit install uninstall deb reference test torture soak fuzz bench scaling format check-format tidy clean help always
+.PHONY: all exit install uninstall deb reference test coverage torture soak fuzz bench scaling format check-format tidy clean help always
 
 all: $(OUT)/weir exit $(if $(filter build/release,$(OUT)),build/weir) ## Build build/weir and the exit
 
@@ -195,6 +196,11 @@ deb: ## Build the Debian package, as build/weir_VERSION_ARCH.deb
 
 test: all $(TEST_PROGRAMS) $(HELPERS) $(OUT)/CAPTURE2.so ## Run the tests; VARIANT=asan or tsan, RINGS=smallest, TESTS=t/NAME.t
 	WEIR_BUILD=$(abspath $(OUT)) prove --exec '' -j$(JOBS) $(TESTS)
+
+coverage: ## Run the tests, and count the lines of source that they reach
+	rm -f $$(find build/coverage -name '*.gcda' 2>/dev/null)
+	$(MAKE) VARIANT=coverage test
+	t/coverage
 
 test torture: $(OUT)/t/weir-faulty $(OUT)/t/exit-faulty.so $(OUT)/t/bin/exit_caller
 torture: all ## Sweep kills, power cuts and failing calls; TORTURE=--help for choices

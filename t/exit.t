@@ -195,6 +195,7 @@ def program_survives():
     equal(result.says("out of memory").codes, [DONE, NO_MEMORY, UNIT_FAILED, DONE, DONE, DONE, DONE])
 
     result = run_caller([*[buyer("LOST")] * 20, "commit"],
+                        env={"WEIR_SPOOL": "spool", "GCOV_PREFIX": os.devnull},  # The limit would cut its counts.
                         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)))
     equal(result.says("ulimit -f").codes[-1], NOT_WRITTEN)
 
@@ -249,8 +250,8 @@ def large_changes():
 @test
 def small_library():
     """the library needs only libc, exports only its entry points, and cannot end a process"""
-    if SANITIZED:
-        raise Skip("sanitizers add symbols")
+    if SANITIZED or BUILD.name == "coverage":
+        raise Skip("sanitizers and counters add symbols")
     def symbols(kind):
         listed = subprocess.check_output(["nm", "-D", "-j", kind, LIBRARY], text=True)
         return {name.split("@")[0] for name in listed.split()}

@@ -27,6 +27,8 @@ TIMEOUT_SECONDS = 300
 # A sanitizer's report must not pass for the status of bad input.
 for _name in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
     os.environ.setdefault(_name, "exitcode=66:halt_on_error=1")
+# A program that runs as another user, or under a limit, may be unable to save its counts of lines.
+os.environ.setdefault("GCOV_ERROR_FILE", os.devnull)
 
 _tests = []
 
