@@ -5,7 +5,6 @@ import os
 import pathlib
 import random
 import sys
-import time
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import imslog
@@ -89,6 +88,33 @@ def clashing_names():
     weir("convert", *flags, "--to=out/")
     equal(list(contents("out")), [f"convert.{name}.CUST.0000000001.avro" for name in ("EAST", "WEST")])
     equal([r["database"] for r in read(weir("convert", *flags).out)], ["EAST", "WEST"])
+
+
+@test
+def names_from_aliases():
+    """an extract's chain is named by its alias, which can never lead out of the folder"""
+    write("r.cpy", scripting.copybook("01 R", "05 T PIC X"))
+    write("flat.sqd", "OPTIONS USE AVRO COMPATIBLE NAMES; DESCRIPTION COBOL r.cpy AS '../a b';\n"
+          "DATASTORE cdc:/// OF BINARY AS FEED DESCRIBED BY '../a b';\n"
+          "DATASTORE 'out/' OF AVRO AS OUT DESCRIBED BY '../a b';\n"
+          "PROCESS INTO OUT SELECT { REPLICATE(OUT) } FROM FEED;\n")
+    weir("convert", "--script=flat.sqd", write("in", text("xy")))
+    equal(list(contents("out")), ["convert.___a_b.0000000001.avro"])
+    equal([record["after_image"]["t"] for record in read(*receivers("out"))], ["x", "y"])
+
+
+@test
+def dropped_table():
+    """a table or its counter that the script drops still moves the fields after it"""
+    write("r.cpy", scripting.copybook("01 R", "05 N PIC 9", "05 T PIC X OCCURS 0 TO 2 DEPENDING ON N", "05 Z PIC X"))
+    for dropped, expected in [("N", [{"t": ["a", "b"], "z": "y"}, {"t": [], "z": "z"}]),
+                              ("T", [{"n": 2, "z": "y"}, {"n": 0, "z": "z"}])]:
+        write("flat.sqd", "OPTIONS USE AVRO COMPATIBLE NAMES; DESCRIPTION COBOL r.cpy AS R;\n"
+              f"DATASTORE cdc:/// OF BINARY AS FEED DESCRIBED BY R; DROP {dropped};\n"
+              f"DATASTORE '{dropped}.avro' OF AVRO AS OUT DESCRIBED BY R;\n"
+              "PROCESS INTO OUT SELECT { REPLICATE(OUT) } FROM FEED;\n")
+        weir("convert", "--script=flat.sqd", write("in", text("2aby0z  ")))
+        equal([record["after_image"] for record in read(f"{dropped}.avro")], expected)
 
 
 @test
@@ -189,9 +215,14 @@ def kills():
     add("plain", "--format=avro", "--change-size=30K", "--max-rate=1000")
     add("packed", "--format=avro", "--change-size=10K", "--avro-codec=zstandard", "--max-rate=1500")
     detached, counts, attached = {}, set(), 0
-    for _ in range(40):
+    log = pathlib.Path("logs/bank.log").read_bytes()
+    os.truncate("logs/bank.log", 0)
+    for kill in range(40):
+        # The log arrives by fortieths, so however slow the machine, the work lasts through the kills.
+        with open("logs/bank.log", "ab") as growing:
+            growing.write(log[growing.tell():len(log) * (kill + 1) // 40])
         with Server() as server:
-            time.sleep(chance.uniform(0, 0.06))
+            server.wait_for_changes("plain", len(expected) * (kill - chance.uniform(3, 5)) / 40)
             assert server.kill(), server.log
         counts.add(engine("plain")["changes"])
         for path in [*receivers("plain"), *receivers("packed")]:

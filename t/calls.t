@@ -178,4 +178,30 @@ def invalid_records():
         stops([1], log.bytes()).says(f"0.log: byte {offset}", "LSN 3", fault)
 
 
+@test
+def short_records():
+    """a call, a savepoint or a job's end that is too short to be one stops the run at its place"""
+    for subcode, size, fault in [(0x04, 28, "its header"), (0x30, 28, "a savepoint"), (0x28, 8, "its prefix")]:
+        log = Log()
+        log.commit(new(1))
+        offset = len(log.bytes())
+        log.add(bytes([0x99, subcode]).ljust(size, b"\0"))
+        stops([1], log.bytes()).says(f"0.log: byte {offset}", f"too short for {fault}")
+
+
+@test
+def two_likely_offsets():
+    """of two header fields that both seemed to give the elements' offset, the true one is kept"""
+    for true_at, chance_at in (34, 40), (40, 34):
+        log = Log(offset_at=true_at)
+        unit = log.unit()
+        for number in range(40):
+            unit.call(new(number))
+            record = bytearray(log.records[-1])
+            record[chance_at:chance_at + 2] = record[true_at:true_at + 2] if number < 30 else b"\0\x30"
+            log.records[-1] = bytes(record)
+        unit.call(new(40), cuts=[70]).commit()
+        gives(list(range(41)), log.bytes())
+
+
 main()

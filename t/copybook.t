@@ -236,6 +236,9 @@ def copy_errors():
     refusal("COPY LOOP.", "LOOP.cpy:1:6:", "copies itself")
     refusal("COPY BAD REPLACING ==A BY B.", "rec.cpy:1:20:", "never closed")
     refusal("COPY BAD REPLACING ==== BY ==B==.", "rec.cpy:1:20:", "nothing to replace")
+    refusal("01 R. COPY .", "rec.cpy:1:12:", "the name of a member")
+    refusal("COPY BAD REPLACING A B.", "rec.cpy:1:22:", "expected BY")
+    refusal("COPY BAD REPLACING LEADING ==A B== BY ==C==.", "a part of one word")
     refusal("COPY BAD\n05 B PIC X.", "rec.cpy:2:1:", "the period that ends COPY")
 
 
@@ -256,6 +259,16 @@ def errors():
         ("05 A PIC 9 COMP-X.", "1:12", "COMP-X is not supported"),
         ("05 A PIC 9 COMP COMP-3.", "1:17", "contradicts"),
         ("05 A PIC X VALUE 'A.", "1:18", "no closing quote"),
+        ("05 A PIC .", "1:10", "expected a picture", "a period"),
+        ("05 A PIC 9 USAGE IS SIGN.", "1:21", "expected a usage"),
+        ("05 A PIC 9 USAGE COMP-X.", "1:18", "COMP-X is not supported"),
+        ("05 A PIC S9 SIGN IS SEPARATE.", "1:21", "LEADING or TRAILING"),
+        ("05 A PIC X OCCURS MANY.", "1:19", "a number of occurrences"),
+        ("05 A PIC 9 BLANK WHEN EMPTY.", "1:23", "expected ZERO"),
+        ("05 A PIC 9 DISPLAY-1.", "1:1", "does not go with its usage"),
+        ("05 A PIC N USAGE DISPLAY.", "1:1", "does not go with its usage"),
+        ("05 A PIC X.\n66 B.", "2:1", "needs RENAMES"),
+        ("05 A PIC X.\n66 B RENAMES A.\n05 C PIC X.", "3:1", "follows a level 66"),
         ("05 A PIC X(0).", "1:10", "no count"),
         ("05 A PIC X(:N:).", "1:10", "no count"),
         ("05 A PIC 9S9.", "1:10", "S that is not its first"),

@@ -181,6 +181,12 @@ def errors():
         ([ROOT + ",BYTES=30"], "2:50", "BYTES is given twice"),
         ([ROOT + ",ENCODING=UTF-8"], "2:53", "unsupported ENCODING"),
         ([ROOT + ",EXIT=(*,LOGG)"], "2:52", "unknown exit option LOGG"),
+        ([ROOT + ",EXIT=(*,(KEY))"], "2:52", "unexpected list"),
+        ([ROOT + ",EXIT=((*,LOG),KEY)"], "2:58", "KEY stands alone"),
+        ([ROOT, "FIELD NAME=F,BYTES=1"], "3:10", "FIELD has no START"),
+        ([ROOT, KEY, "DFSMAP NAME=M,DEPENDINGON=KEY", "DFSCASE NAME=C,MAPNAME=N,CASEID=AB"],
+         "5:33", "MAPNAME names N"),
+        ([ROOT, KEY, *["DFSMAP NAME=M,DEPENDINGON=KEY"] * 2], "5:22", "two DFSMAP statements"),
         ([KEY], "2:10", "before any SEGM"),
         ([ROOT, "SEGM  NAME=OTHER,BYTES=5"], "3:10", "second root"),
         ([ROOT, child("ROOT", "ROOT")], "3:21", "two segments named ROOT"),
@@ -305,6 +311,14 @@ def overlaps():
     [change] = converted(path, "C1C2004040")
     equal(change["after_image"], {"late": None, "text": "AB", "number": None, "_raw": "C1C2004040"})
     equal(change["invalid"], {"after_image.late": "4040"})
+
+
+@test
+def redefinition():
+    """a field with REDEFINES and no START lies where the field that it names does"""
+    path = dbd("SEGM  NAME=ROOT,BYTES=4", "FIELD NAME=HEAD,START=1,BYTES=2", "FIELD NAME=TEXT,START=3,BYTES=2",
+               "FIELD NAME=NUMBER,REDEFINES=TEXT,BYTES=2,TYPE=P")
+    equal([c["after_image"]["number"] for c in converted(path, "C1C2123C")], [123])
 
 
 @test

@@ -108,6 +108,18 @@ def key_fields_in_rows():
 
 
 @test
+def unnamed_group():
+    """the fields of a FILLER group that holds a table are in the row, and in its schema"""
+    scripting.write_bank()
+    write("acct.cpy", scripting.copybook("01 A", " 05 ACCT-NO PIC X(6)", " 05 FILLER", " 10 N PIC 9",
+                                         " 10 T PIC X OCCURS 0 TO 4 DEPENDING ON N"))
+    log = scripting.write_log([[account(text("2abcd"))]])
+    message, = weir("convert", *FLAGS, "--with-schema", log).changes
+    equal(message["payload"]["after"], {"cust_id": "C00042", "acct_no": "A10001", "n": 2, "t": ["a", "b"]})
+    assert conforms(message["payload"], message["schema"]), message
+
+
+@test
 def the_model():
     """on every kernel, rows are the model's images after their ancestors' keys, and fit their schemas"""
     simulate("--to=bank.log", f"--seed={SEED}", "--changes=300", "--invalid=3", "--accents=20")

@@ -91,6 +91,22 @@ def dual_logs():
 
 
 @test
+def copy_after_thousands():
+    """a copy of a log that was read thousands of files ago doubles nothing, and stops nothing"""
+    setup()
+    log = Log()
+    parts = [commits(log, n) for n in range(4200)]  # Capture remembers the ends of 4,096.
+    for n, part in enumerate(parts):
+        write(f"logs/{n}", part)
+    with server.Server() as running:
+        running.wait_for_changes("out", 4200)
+        write("logs/copy", parts[7])
+        write("logs/next", commits(log, 4200))
+        running.wait_for_changes("out", 4201)
+    equal(delivered(), list(range(4201)))
+
+
+@test
 def unseen():
     """a log from before the read point that was never seen stops capture, after a restart too"""
     setup()
@@ -166,6 +182,45 @@ def cold_starts():
     append("logs/d", commits(log, 5))
     server.run_until_idle()
     equal(delivered(), [1, 2, 3, 4, 5])
+
+
+@test
+def next_lsn_by_chance():
+    """after a restart, a file of the run before that has the next LSN is not read as this run's"""
+    setup()
+    log = Log()
+    log.cold_start()
+    write("logs/old1", commits(log, 1))
+    log.commit(new(2))
+    log.close()
+    write("logs/old2", frame(log.take()))
+    log.clock += 60 * SECOND
+    log.cold_start()
+    write("logs/new1", commits(log, 3))
+    for _ in range(2):
+        server.run_until_idle()
+        equal(delivered(), [1, 2, 3])
+    write("logs/new2", commits(log, 4))
+    server.run_until_idle()
+    equal(delivered(), [1, 2, 3, 4])
+
+
+@test
+def set_back_while_down():
+    """a log whose clock was set back to before its run began is read once a later one follows it"""
+    setup()
+    log = Log()
+    log.cold_start()
+    write("logs/a", commits(log, 1))
+    server.run_until_idle()
+    log.clock -= 3600 * SECOND
+    write("logs/b", commits(log, 2))
+    server.run_until_idle()
+    equal(server.source()["releasable"], [])
+    log.clock += 7200 * SECOND
+    write("logs/c", commits(log, 3))
+    server.run_until_idle()
+    equal(delivered(), [1, 2, 3])
 
 
 @test

@@ -78,6 +78,8 @@ def same_value_other_bytes():
                                    "00000000000C": "0", "00000000000D": "0*", "404040404040": "0*",
                                    "000000000000": "*"},
              "PIC 9(6)": {"F0F0F0F0F0F7": "7", "4040404040F7": "7*"},
+             "PIC S9(6)": {"F0F0F0F0F0C7": "7", "F0F0F0F0F0D7": "-7", "F0F0F0F0F0F7": "7*"},
+             "PIC S9(6) SIGN LEADING": {"C0F0F0F0F0F7": "7", "D0F0F0F0F0F7": "-7", "B0F0F0F0F0F7": "-7*"},
              "PIC S9(5) SIGN LEADING SEPARATE": {"4EF0F0F0F0F0": "0", "60F0F0F0F0F0": "0*"}}
     with Site() as site:
         for picture, values in cases.items():
@@ -87,6 +89,16 @@ def same_value_other_bytes():
               ["C00042|A", r"C00042|A\xC3F0F0F0F4F2C10040404040"])
         equal(site.keys(account(b"\x40" * 6), key_items=["05 N PIC 9(6)"], format="DEBEZIUM"),
               ['{"CUST-ID":"C00042","N":0,"_stored":"C3F0F0F0F4F2404040404040"}'])
+
+
+@test
+def idle_shifts():
+    """in a mixed code page, shifts that leave no trace in the text still give distinct keys"""
+    # In page 939, X'42C1' is a full-width A. X'0E' and X'0F' shift out and in.
+    values = {"0E42C10F4040": "\uFF21", "C1C2C3C4C5C6": "ABCDEF", "0E0FC1404040": "A*", "0E42C10F0E0F": "\uFF21*"}
+    with Site() as site:
+        equal(site.keys(*(account(bytes.fromhex(stored)) for stored in values), options="DATA ENCODING SCHEME = 939"),
+              ["C00042|" + value.replace("*", rf"\xC3F0F0F0F4F2{stored}") for stored, value in values.items()])
 
 
 @test

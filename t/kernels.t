@@ -50,6 +50,15 @@ def valid_values():
 
 
 @test
+def too_wide_for_tables():
+    """A record of more values than a kernel's tables can number is still written whole"""
+    digits = [n * n % 7 for n in range(66_000)]
+    layout = copybook(*(f"05 F{i} PIC 9 OCCURS 11000" for i in range(6)))
+    change, = on_every_kernel(f"--copybook={layout}", write("wide.dat", bytes(0xF0 + d for d in digits))).changes
+    equal([digit for table in change["after_image"].values() for digit in table], digits)
+
+
+@test
 def whole_lines():
     """Keys, after images and before images each show their own values, in any mix of operations"""
     rng = random.Random(SEED)

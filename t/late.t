@@ -14,8 +14,8 @@ import time
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import containers
 import server
-from custdb import DBD, described, gives, ids, new, stops
-from imslog import ERROR_LOG, MICROSECOND, SECOND, START, Log, frame, iso, stck
+from custdb import DBD, SEGMENTS, customer, described, gives, ids, new, stops
+from imslog import ERROR_LOG, MICROSECOND, SECOND, START, Log, frame, iso, stck, unload
 from kafka import Cluster
 from spooling import make_spool, shop
 from weirtest import BUILD, SEED, TIMEOUT_SECONDS, equal, main, parse_lines, test, weir, write
@@ -152,6 +152,21 @@ def overlapping_jobs():
     assert not any("late" in change for change in found)
     stops([1], "--batch", frame(long[:4]), frame(long[5:])).says("LSNs 5 to 5")
     stops([], "--batch", frame(job(1)), frame([job(0)[0], *job(1)[1:]])).says("same clock and LSN")
+
+
+@test
+def job_appended():
+    """a shorter job that is appended to a log which was read to its end is delivered too"""
+    setup()
+    log = Log()
+    write("logs/a", online(log, 20))
+    write("batch/jobs", frame(job(1, 2, 3)))
+    server.run_until_idle()
+    write("batch/jobs", frame(job(1, 2, 3) + job(25)))
+    equal(releasable("JOBS"), [])
+    write("logs/b", online(log, 30))
+    server.run_until_idle()
+    equal(delivered(), [1, 2, 3, 20, 25, 30])
 
 
 @test
@@ -344,6 +359,36 @@ def before_a_layout_change():
     weir("modify", server.CAB, "--engine=out", re.search(r"--from=\S+", stop.err)[0])
     server.run_until_idle()
     equal(delivered(), [1, 6, -5, 7])
+
+
+@test
+def in_debezium():
+    """Debezium's events say in their source that they are late"""
+    setup()
+    weir("modify", server.CAB, "--source=JOBS", "--accept-late")
+    server.add("events", "--format=debezium", described=described())
+    write("logs/a", online(Log(), 1, 5))
+    server.run_until_idle()
+    write("batch/behind", frame(job(2)))
+    server.run_until_idle()
+    equal([(event["after"]["id"], event["source"].get("late")) for event in parse_lines(server.delivered("events"))],
+          [("0001", None), ("0005", None), ("0002", True)])
+
+
+@test
+def after_a_reload():
+    """of a log that comes after a reload, only the units that the unload lacks are delivered"""
+    setup()
+    weir("modify", server.CAB, "--source=JOBS", "--accept-late")
+    log = Log()
+    write("logs/a", online(log, 1, 9))
+    server.run_until_idle()
+    write("db.unload", frame(unload(SEGMENTS, [("CUSTOMER", customer(n)) for n in (1, 2)])))
+    weir("modify", server.CAB, "--engine=out", "--load=db.unload", f"--from={iso(at(4))}")
+    server.run_until_idle()
+    write("batch/behind", frame(job(2, 6)))
+    server.run_until_idle()
+    equal(ids(change for change in changes() if change.get("late")), [6])
 
 
 @test

@@ -19,7 +19,7 @@ import containers
 from imslog import MICROSECOND, SECOND, START, Log, ebcdic, insert, iso
 from kafka import Cluster
 from registry import Registry
-from server import CAB, Server, add, create, delivered, engine, receivers, run_until_idle
+from server import CAB, Server, add, create, delivered, engine, receivers, run_until_idle, source
 from weirtest import equal, main, parse_json, parse_lines, test, weir, write
 
 ID, AMOUNT, FEE = "ID PIC X(6)", "AMOUNT PIC S9(5)V99 COMP-3", "FEE PIC S9(5)V99 COMP-3"
@@ -200,6 +200,24 @@ def regenerated():
         weir(*advice("e"))
     run_until_idle()
     equal([image["id"] for image in in_json("e")], [f"{n:06}" for n in range(5)])
+
+
+@test
+def regenerated_in_a_backlog():
+    """blocks that are formatted side by side still stop at the first change of another DBD version"""
+    create("--size=4M")
+    add("files", "--threads=4", described=old())
+    log = Log()
+    for number in range(12000):  # Those with no version keep the two out of one block.
+        log.commit(payment(number % 1000, False, version="ONE" if number == 0 else "TWO" if number >= 6000 else None))
+    with Server() as server:
+        server.verb("pause", "--engine=files")
+        write("logs/.a", log.bytes()).rename("logs/a.slds")
+        server.wait_for(lambda: source()["committed_units"] == 12000, "the backlog")
+        server.verb("resume", "--engine=files", status=None)
+        server.wait_for(lambda: engine("files")["state"] == "failed", "the engine to stop")
+    assert "'TWO'" in server.log, server.log
+    equal(len(in_json("files")), 6000)
 
 
 @test

@@ -120,6 +120,7 @@ def cut():
         stops(ALL[:10], "--filtered", short, frame(r[43:])).says("is cut")
         stops(ALL[:10], "-", stdin=short).says("standard input", "is cut")
         gives(ALL, short, frame(r[30:]))
+        gives(ALL, short, frame(r[1:43], framing)[:-5], frame(r[42:]))
     stops([], r[0][:10]).says("is cut")
 
 
@@ -197,6 +198,7 @@ def many_files():
     for n in range(3000):
         log.commit(new(n))
         write(f"logs/{n * 7919 % 3001}", frame(log.take()))
+    os.mkdir("logs/folder")
     gives(list(range(3000)), "logs")
 
 

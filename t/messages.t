@@ -82,6 +82,31 @@ def flags():
 
 
 @test
+def wrong_combinations():
+    """flags that are lacking, or that exclude each other, are named, and the cab is left alone"""
+    prepare()
+    before = pathlib.Path(CAB).read_bytes()
+    for command, cause in [
+        ("display", "no cab given"), (f"display {CAB} other.cab", "one cab is wanted"),
+        ("create new.cab", "needs a source"), (f"add {CAB} --dbd=bank.dbd", "needs a name"),
+        (f"remove {CAB}", "nothing to remove"), (f"run {CAB} --ptk=3", "the only --ptk"),
+        (f"stop {CAB} --engine=files --source=IMS1", "exclude each other"),
+        (f"skip {CAB} --source=IMS1", "either --unit or --lsn"),
+        (f"modify {CAB} --engine=files --correct --effective=2024-03-01T12:00:00Z", "exclude each other"),
+        (f"modify {CAB} --engine=files a.log", "unexpected 'a.log'"),
+        (f"convert --cab={CAB} a.log", "--cab and --engine go together"),
+        (f"{CONVERT} --compress a.log", "--compress is for a folder"),
+        (f"{CONVERT} --from=2024-03-02T00:00:00Z --until=2024-03-01T00:00:00Z a.log", "earlier than --from"),
+        (f"{CONVERT} --threads=100000 a.log", "--threads must be at most"),
+        ("simulate --dbd=bank.dbd --rate=5 --duration=1s --to=b.log", "both set the log's clock"),
+        ("simulate --dbd=bank.dbd --members=2 --to=-", "cannot go to standard output"),
+        ("simulate --dbd=bank.dbd --snapshot=noon --to=b.log", "--snapshot takes a number"),
+    ]:
+        weir(*shlex.split(command), status=2).says(cause)
+    equal(pathlib.Path(CAB).read_bytes(), before)
+
+
+@test
 def names():
     """a mistyped cab, engine, source, database or segment gets the nearest, or a list"""
     prepare()

@@ -183,6 +183,20 @@ def unrunnable_exit():
 
 
 @test
+def exit_that_vanishes():
+    """a pre-change exit that can no longer be started is a veto, and the log says why"""
+    site(*exits(points=["pre-change"]))
+    with Server() as server:
+        server.wait_for_changes("files", 100)
+        os.remove(exit_program())
+        server.verb("change-receiver", "--engine=files", status=1)
+        equal(numbers(), ["1.open"])
+        exit_program()
+    assert "could not run the exit" in server.log, server.log
+    equal((numbers(), delivered("files")), (["1"], converted()))
+
+
+@test
 def compressed():
     """--compress writes .jsonl.zst files that zstd reads, also after a kill"""
     site("--compress", "--change-size=200K", "--max-rate=4000", changes=2000)

@@ -126,10 +126,10 @@ def states(name="files"):
 
 
 def kill_during_reload(name="files"):
-    weir("modify", CAB, f"--engine={name}", "--max-rate=100")
+    weir("modify", CAB, f"--engine={name}", "--max-rate=15")
     before = engine(name)["changes"]
     with Server() as server:
-        server.wait_for_changes(name, before + 10)
+        server.wait_for_changes(name, before + 5)
         equal(engine(name)["feed"], "reload")
         server.kill()
     weir("modify", CAB, f"--engine={name}", "--unset=max-rate")
@@ -405,6 +405,30 @@ def script_with_conditions():
     equal([[c["change_op"] for c in parse_lines(delivered(name))]
            for name in ("LOW", "HIGH", "NONE")],
           [["I", "T"], ["T", "I"], []])
+
+
+@test
+def script_with_routes():
+    """a truncation reaches each topic that SETURL could send a row to"""
+    write("notes.dbd", NOTES_DBD)
+    with Cluster() as cluster:
+        low, high = (cluster.topic(name, partitions=2) for name in ("low", "high"))
+        write("notes.sqd", "BEGIN GROUP G; DESCRIPTION IMSDBD notes.dbd AS NOTES; END GROUP;\n"
+              "DATASTORE cdc:///bank OF IMSCDC AS FEED DESCRIBED BY GROUP G ACCEPT ALL;\n"
+              f"DATASTORE kafka:///{low} OF JSON AS OUT DESCRIBED BY GROUP G;\nPROCESS INTO OUT SELECT {{\n"
+              f"IF NOTE.ID >= 'p' {{ SETURL(OUT, 'kafka:///{high}') }}\n"
+              f"ELSE {{ SETURL(OUT, 'kafka:///{low}') }} REPLICATE(OUT)\n}} FROM FEED;\n")
+        create()
+        weir("add", CAB, "--engine=bus", "--script=notes.sqd")
+        log = Log()
+        log.cold_start()
+        log.commit(note("one"))
+        arrive(log, "a")
+        run_until_idle()
+        reload_notes(log, "two", name="bus")
+        run_until_idle()
+        equal([[m.change["change_op"] for m in sorted(cluster.read(topic), key=lambda m: m.position)]
+               for topic in (low, high)], [["I", "T", "T"], ["T", "T", "I"]])
 
 
 @test

@@ -17,7 +17,7 @@ from imslog import SECOND, START, Log, frame
 from notedb import note
 from server import (CAB, Server, add, converted, create, delivered, display, engine, receivers,
                     run_until_idle, source)
-from simulation import BANK, simulate
+from simulation import BANK, bank_with_exit, simulate
 from weirtest import EXAMPLES, SEED, equal, main, parse_json, parse_lines, test, weir, write
 
 CHANGES = 3000
@@ -315,6 +315,37 @@ def malformed_blocks():
         convert_with(block[:at] + b"\x22\xff\xff\x7f" + block[at + 4:], 1).says("malformed")
     # A member's name with more after its padding, which would be written into the position.
     convert_with(block.replace(b"IMS1\0\0\0", b'IMS1\0\0"'), 1).says("malformed")
+
+
+@test
+def paths_are_kept():
+    """changes that carry their ancestors are replayed as they were first delivered"""
+    described = bank_with_exit("EXIT=(*,KEY,DATA,PATH,(CASCADE,KEY,DATA,PATH),LOG)")
+    simulate("--changes=300", "--to=logs/", described=described)
+    create("--retpd=7")
+    add("first", described=described)
+    run_until_idle()
+    assert any(change.get("path") for change in parse_lines(delivered("first")))
+    equal(weir("convert", *described, RETAINED).out, converted(described=described))
+
+
+@test
+def cut_inside_a_unit():
+    """a receiver that is cut between the blocks of one unit gives none of it, and is named"""
+    simulate("--changes=500", "--unit-size=500", "--regions=1", "--aborts=0", "--to=logs/")
+    create("--retpd=7", "--size=64K")
+    add("first")
+    run_until_idle()
+    path, = receivers(RETAINED)
+    data, end = path.read_bytes(), HEAD_BYTES
+    for _ in range(3):  # A label, a skippable frame with the length, and a frame of that length.
+        end += LABEL_BYTES + 12 + struct.unpack_from("<I", data, end + LABEL_BYTES + 8)[0]
+    assert end < len(data)
+    path.unlink()  # With its seal, as in a copy.
+    path.write_bytes(data[:end])
+    equal(replayed(status=1).says(path.name, "cut short, inside a unit").out, b"")
+    assert b"cut short, inside a unit" in weir("inspect", RETAINED, status=1).out
+    weir("verify", CAB, status=1).says(f"byte {end}: the receiver is cut short, inside a unit")
 
 
 @test

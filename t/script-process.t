@@ -12,6 +12,7 @@ import operator
 import random
 import shutil
 
+import imslog
 import server
 from kafka import Cluster, java_partition
 from scripting import (DBD, DESCRIPTIONS, SOURCE, STCK, TARGET, account, change, copybook, customer,
@@ -130,6 +131,32 @@ def condition_after_table():
 
 
 @test
+def condition_on_each_kind():
+    """A condition reads floats, stripped text, numbers after a table, and a key with no data."""
+    def chosen(items, records, condition, **how):
+        return [c["after_image"]["ID"] for c in run_flat(
+            ["05 ID PIC X", *items], [text(name) + record for name, record in zip("abc", records)],
+            f"IF {condition} {{ REPLICATE(OUT) }}", **how).changes]
+
+    # X'41180000' is 1.5, X'C1180000' -1.5, and X'42640000' 100.
+    floats = [bytes.fromhex(stored) for stored in ("41180000", "C1180000", "42640000")]
+    equal(chosen(["05 F COMP-1"], floats, "F = 1.5"), ["a"])
+    equal(chosen(["05 F COMP-1"], floats, "F > -1"), ["a", "c"])
+    equal(chosen(["05 T PIC XXX"], [text("x  "), text("x y")], "STRING(T, '|') = 'x|'",
+                 options="STRIP TRAILING SPACES"), ["a"])
+    equal(chosen(["05 N PIC 99"], [text("07"), text("x7")], "STRING(N, '|') = '|'",
+                 fields="INVALID N SETSPACE;"), ["b"])
+    table = ["05 N PIC 9", "05 T PIC X OCCURS 0 TO 3 DEPENDING ON N", "05 M PIC S9V9 COMP-3"]
+    equal(chosen(table, [text("0") + packed(-15, 2), text("2xx") + packed(15, 2), text("1x")], "M > 0"), ["b"])
+
+    log = imslog.Log()
+    log.commit(*(imslog.change("BANKDB", "ACCT", "DLET", key=text(f"C00042{number}")) for number in ("A10001", "A10002")))
+    write_bank()
+    write("keyed.sqd", script("IF ACCT-NO = 'A10002' { REPLICATE(OUT) }"))
+    equal([c["seq"] for c in weir("convert", "--script=keyed.sqd", write("keys.log", log.bytes())).changes], [2])
+
+
+@test
 def functions():
     """Each function gives its value, for constants and for fields alike."""
     expected = {
@@ -143,7 +170,7 @@ def functions():
         "C2X('é')": "C3A9", "STRING(ACCT-NO, CUST-NAME, 7)": "A100017", "TRIM('  a b ')": "a b",
         "LEFT('Zoë', 9)": "Zoë", "RIGHT('Zoë', 2)": "oë", "RIGHT(ACCT-NO, 0)": "",
         "SUBSTR(ACCT-NO, 2, 3)": "100", "SUBSTR('ëab', 2)": "ab", "SUBSTR(ACCT-NO, 9)": "",
-        "TRANSLATE(ACCT-NO, 'A10', 'é2')": "é22"}
+        "TRANSLATE(ACCT-NO, 'A10', 'é2')": "é22", "TRANSLATE(ACCT-NO, '1', '7')": "A70007"}
     body = "".join(f"user_data = {call} REPLICATE(OUT)\n" for call in expected)
     result = run(script(body, options="METADATA (user_data)"), [account(-500, 12550)])
     equal(dict(zip(expected, (c["user_data"] for c in result.changes))), expected)
@@ -244,6 +271,8 @@ def redefine():
             ("XX", "'A', X'00'", [text("A "), bytes(2)], [text("AB")]),
             ("99", "7", [text("07"), text(" 7")], [text("17")]),
             ("S9V9", "-1.2, 0", [b"\xF1\xD2", b"\xF1\xB2", b"\xF0\xD0"], [b"\xF1\xC2"]),
+            ("S9 SIGN LEADING SEPARATE", "-3, 4", [text("-3"), text("+4")], [text("+3"), text("-4")]),
+            ("99 BLANK WHEN ZERO", "0", [text("00"), text("  ")], [text("01")]),
             ("S999 COMP-3", "12", [b"\x01\x2C", b"\x01\x2F"], [b"\x01\x2D"]),
             ("S9(4) COMP", "-2", [b"\xFF\xFE"], [b"\x00\x02"])]:
         items = [f"05 K PIC {picture}", "05 A PIC X", "05 B REDEFINES A PIC 9"]
@@ -285,6 +314,16 @@ def hiding_in_tables():
     equal(images(result)[1]["T"], ["sixteen letters."])
     assert_hidden(result)
     assert_hidden(run_flat(items + ["01 OTHER-VIEW PIC X(17)"], records, fields=rules))
+
+
+@test
+def hiding_a_stand_in():
+    """The value that an INVALID rule puts in a hidden field's place is hidden like any other."""
+    stand_in = "a stand-in that is far longer than the field"
+    for hiding, expected in ("MASK T KEEP 5;", "*" * 39 + "field"), ("HASH T;", hashed(stand_in)):
+        result = run_flat(["05 T PIC N USAGE NATIONAL"], [b"\xD8\x00"], options=HASH_KEY, env={"CARD_KEY": KEY},
+                          fields=f"INVALID T SET '{stand_in}'; {hiding}")
+        equal(images(result), [{"T": expected}])
 
 
 @test

@@ -132,6 +132,7 @@ def misfits():
             ({**cust, "segment": "LOAN"}, "BANKDB has no segment LOAN"),
             (note("x" * 21), "25 bytes", "at most 24"),
             (note("hi", size=9), "size field"),
+            ({**note("hi"), "after": None, "before": note("hi", size=5)["after"]}, "size field"),
             ({**account(1), "path": {"NOTE": note("hi")["after"]}}, "path of segment ACCT"),
             ({**account(1), "path": {"CUST": b"short"}}, "CUST of BANKDB has a length of 5"),
             ({**cust, "version": "V2"}, "version", "'V2'")]:
@@ -228,6 +229,7 @@ def two_groups():
 def refusals():
     """What Weir does not run, and each mistake, is refused by name and line."""
     inline = "DESCRIPTION COBOL /+\n       01 R.\n          05 F PIC Q.\n+/ AS R;"
+    twins = "/+\n" + copybook("01 R", "05 A", "10 N PIC X(6)", "05 B", "10 N PIC X(5)") + "+/"
     for part, contents, *phrases in [
             ("fields", "RDBMS DB2 PLAN X;", ":9:1", "RDBMS is not supported"),
             ("fields", "COMMIT EVERY 10;", ":9:1", "COMMIT is not supported"),
@@ -245,6 +247,27 @@ def refusals():
             ("fields", "DESCRIPTION COBOL nil.cpy AS X;", ":9:19", "no file nil.cpy"),
             ("fields", "DATASTORE '-' OF JSON AS T DESCRIBED BY DUMMY;", "already written by OUT"),
             ("fields", "DATASTORE t OF AVRO FORMAT CONFLUENT AS T DESCRIBED BY DUMMY;", "registry"),
+            ("fields", "END GROUP;", ":9:", "no group is open"),
+            ("fields", "BEGIN GROUP A; BEGIN GROUP B;", "the group A is still open"),
+            ("fields", "DATASTORE t OF JSON AS OUT DESCRIBED BY DUMMY;", "alias OUT is already"),
+            ("fields", "DECLARE V 1; DECLARE V 1;", "already a variable V"),
+            ("fields", "CREATE PROC P AS SELECT { } FROM FEED; " * 2, "already a procedure P"),
+            ("fields", "PROCESS INTO OUT SELECT { } FROM FEED;", ":10:1", "a second PROCESS"),
+            ("fields", "#INCLUDE ;", "#INCLUDE names nothing"),
+            ("descriptions", DESCRIPTIONS.replace("AS ACCOUNT", "AS ACCOUNT KEY IS ACCT-NUM"),
+             "has no field ACCT-NUM", "Did you mean ACCT-NO?"),
+            ("descriptions", DESCRIPTIONS.replace("acct.cpy AS ACCOUNT", twins + " AS ACCOUNT KEY IS N"),
+             "N names more than one field", "a.n or b.n"),
+            ("options", "METADATA (seq, seq AS again)", "the tag seq is listed twice"),
+            ("options", "PSEUDO NULL = MAYBE", "expected YES or NO"),
+            ("options", "APPLICATION ENCODING SCHEME = 9", "9 is not a code page"),
+            ("options", "NAMESPACE E'\\x00'", "invalid escape"),
+            ("body", "CALLPROC(NOWHERE)", "unknown procedure NOWHERE"),
+            ("body", "REMAP(FEED, ACOUNT)", "Did you mean ACCOUNT?"),
+            ("body", "OUTMSG(ACCT-BAL, 'x')", "must be a constant number"),
+            ("body", "OUTMSG(0, X'00')", "a hex literal can only follow a field"),
+            ("body", "IF TRIM(ACCT-NO) = X'00' { }", "compared only with a field"),
+            ("body", "SETURLKEY(OUT, 'x')", "only a Kafka target has keys"),
             ("fields", "/* open", ":9:1", "never ends"),
             ("descriptions", DESCRIPTIONS.replace(" FOR SEGMENT ACCT IN DATABASE BANKDB", ""),
              ":5:1", "which records ACCOUNT describes"),

@@ -136,6 +136,58 @@ def tokens_used_again():
 
 
 @test
+def token_starts_again():
+    """a token that a X'5607' starts again may commit with no changes, and its aborted ones stay out"""
+    log = Log()
+    unit = log.unit().call(new(1))
+    unit.abort()
+    unit.sync_point(0x56, 0x07)
+    unit.commit()
+    log.commit(new(2))
+    gives([2], log.bytes())
+
+
+@test
+def cpic_program_ends():
+    """the end of a CPI-C program abandons its unit, and its start does not"""
+    log = Log()
+    ended, started = log.unit().call(new(1)), log.unit().call(new(2))
+    ended.sync_point(0x0A, 0x07)
+    started.sync_point(0x0A, 0x08)
+    started.commit()
+    assert "still open" not in gives([2], log.bytes()).says("its program ended").err
+
+
+@test
+def savepoint_after_cold_start():
+    """a unit in doubt at a cold start lends nothing to one that opens its token with a savepoint"""
+    log = Log(lsn=500)
+    old = log.unit().call(new(1))
+    old.prepare()
+    log.close()
+    log.cold_start()
+    unit = log.unit(old.token)
+    unit.sets("A")
+    unit.call(new(2)).rols("A")
+    unit.call(new(3)).commit()
+    gives([3], log.bytes()).says("another unit starts with its token")
+
+
+@test
+def savepoint_before_the_log():
+    """a ROLS to a savepoint from before the first log makes its unit partial"""
+    log = Log()
+    unit = log.unit()
+    unit.sets("A")
+    log.take()
+    unit.call(new(1)).rols("A")
+    unit.call(new(2)).commit()
+    log.commit(new(3))
+    stops([], log.bytes()).says("savepoint that was not seen")
+    gives([3], "--skip-partial", log.bytes()).says("1 partial unit")
+
+
+@test
 def two_tokens():
     """of two open tokens in a commit record, the learned offset decides; with none, Weir stops"""
     for has_learned in (True, False):
