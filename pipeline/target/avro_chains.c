@@ -32,7 +32,7 @@ struct avro_chains {
 
 #define EACH_STRAND(c, s)                                                                          \
     for (struct strand * *(s) = (c)->strands.items;                                                \
-         (s) != (c)->strands.items + (c)->strands.count; (s)++)
+         (s) != NULL && (s) != (c)->strands.items + (c)->strands.count; (s)++)
 
 static bool append(struct strand *s, struct span bytes, struct error *err)
 {

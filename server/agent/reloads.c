@@ -27,8 +27,8 @@ bool reloads_read(struct site *s, struct site_engine *e, struct error *err)
     const char **path = ARENA_ARRAY(&s->cab.arena, const char *, most);
     size_t count = 0;
 
-    for (const struct cab_setting *at = e->entry->settings.items;
-         at < e->entry->settings.items + most; at++) {
+    for (size_t i = 0; i < most; i++) {
+        const struct cab_setting *const at = &e->entry->settings.items[i];
         const uint32_t previous = count > 0 ? items[count - 1].number : 0;
         const char *parts[PART_COUNT];
         uint64_t number;
@@ -262,7 +262,8 @@ json_t *reloads_figures(const struct site_engine *e, const struct checkpoint *c)
         [RELOAD_OVER] = "done", [RELOAD_ROWS] = "rows", [RELOAD_CHANGES] = "changes"};
     json_t *const list = json_array();
 
-    for (const struct reload *r = e->reloads.items; r < e->reloads.items + e->reloads.count; r++) {
+    for (size_t n = 0; n < e->reloads.count; n++) {
+        const struct reload *const r = &e->reloads.items[n];
         const enum reload_phase phase =
             r->number == c->reload.number ? c->reload.phase : RELOAD_OVER;
         json_t *const unloads = json_array();

@@ -102,9 +102,12 @@ static bool show(const struct agent *a, const struct finding *f, struct error *e
     (f->skip.kind == SKIP_GAP ? describe_gap : describe_unit)(a, f, &text);
     if (f->losses.count > 0)
         buffer_add_text(&text, "Known to be affected:\n");
-    for (const struct loss *l = f->losses.items; l < f->losses.items + f->losses.count; l++)
+    for (size_t i = 0; i < f->losses.count; i++) {
+        const struct loss *const l = &f->losses.items[i];
+
         buffer_printf(&text, "  %s.%s: %s\n", ims_name_text(l->database).text,
                       ims_name_text(l->segment).text, text_count(l->changes, "change").text);
+    }
 
     const bool ok = print_text(&text, err);
     buffer_free(&text);
@@ -130,11 +133,14 @@ static json_t *account_of(const struct agent *a, const struct finding *f, const 
 {
     json_t *const affected = json_array();
 
-    for (const struct loss *l = f->losses.items; l < f->losses.items + f->losses.count; l++)
+    for (size_t i = 0; i < f->losses.count; i++) {
+        const struct loss *const l = &f->losses.items[i];
+
         json_array_append_new(affected,
                               json_pack("{ss ss sI}", "database", ims_name_text(l->database).text,
                                         "segment", ims_name_text(l->segment).text, "changes",
                                         (json_int_t)l->changes));
+    }
     return json_pack("{so ss so ss so}", "who", operator_name(), "when",
                      clock_to_iso8601(clock_unix_micros()).text, "why", json_text(why), "log_time",
                      time_of(a, f->skip.at.stck).text, "affected", affected);

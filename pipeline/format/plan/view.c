@@ -76,6 +76,6 @@ static void excuse_at_depth(struct walk *w, uint32_t depth)
 
 void view_excuse_faults(struct walk *w)
 {
-    for (uint32_t depth = w->plan->view_depth; depth > 0; depth--)
+    for (uint32_t depth = w->plan->view_depth; depth > 0 && w->faults.count > 0; depth--)
         excuse_at_depth(w, depth);
 }

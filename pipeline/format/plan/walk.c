@@ -225,7 +225,9 @@ static void settle_ahead(struct walk *w)
 {
     struct value value;
 
-    for (const struct move *m = w->moves.items; m != w->moves.items + w->moves.count; m++) {
+    for (size_t n = 0; n < w->moves.count; n++) {
+        const struct move *const m = &w->moves.items[n];
+
         if (m->kind == MOVE_VALUE)
             walk_value(w, m->at, m->is_lost, &value);
         for (uint32_t i = 0; m->kind == MOVE_RUN && i < m->count; i++)
