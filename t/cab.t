@@ -148,6 +148,7 @@ def damaged_cab():
     for text, phrase in [(good + "sise = 5\n", "no such option 'sise'"),
                          (good.replace("'1M'", "'big'"), "--size takes a size"),
                          (good.replace("version = 1", "version = 2\nnew = 1"), "has format 2"),
+                         (good + "engine 'bare' {\n}\n", "engine bare has no id"),
                          ("\0\1binary", "not a Weir cab")]:
         write(CAB, text)
         weir("display", CAB, status=1).says(CAB, phrase)
