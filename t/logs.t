@@ -57,6 +57,16 @@ def order_and_overlaps():
 
 
 @test
+def overlap_of_decades():
+    """an overlap with a pipe is known, though a wrong clock makes the log span 70 years"""
+    log = Log()
+    for n in range(6):
+        log.commit(new(n))
+        log.clock = (log.clock + (n == 0) * 70 * 365 * 86400 * SECOND) % 2**64
+    gives(list(range(6)), frame(log.records[4:]), "-", stdin=frame(log.records[:10]))
+
+
+@test
 def clock_set_back():
     """LSNs order the files when the clock was set back between them"""
     log = Log(lsn=500)

@@ -47,7 +47,7 @@ def takeovers():
         weir("modify", CAB, "--size=2M", status=1).says("the cab is mounted")
 
         with standing_by(second) as third:
-            second.wait_for_changes("files", engine("files")["changes"] + 1)
+            second.wait_for_changes("files", min(engine("files")["changes"] + 1, CHANGES))
             assert second.kill()
             third.wait_for(lambda: display()["state"] == "started", "the takeover")
             third.wait_for_changes("files", CHANGES)

@@ -97,7 +97,7 @@ static bool ask_witness(struct history *h, struct catalog *catalog, size_t stret
         /* The clock may have stepped back inside it, but surely not by a whole stretch. */
         const uint64_t oldest = MIN(stck_to_ordered(s->first.stck), stck_to_ordered(s->last.stck));
 
-        *seen = stck_to_ordered(id.stck) + (s->newest_clock - oldest) >= oldest;
+        *seen = stck_to_ordered(id.stck) >= oldest - MIN(oldest, s->newest_clock - oldest);
         h->witness_id = id;
     }
     return true;
