@@ -44,10 +44,22 @@ static struct io_write *uring_complete(struct io_queue *q)
     return write;
 }
 
+/* liburing maps its rings by bare system calls. So ThreadSanitizer would take a new ring, at the
+ * address of one that another thread has closed, for the same memory. */
+static void order_mappings(void)
+{
+#ifdef __SANITIZE_THREAD__
+    static _Atomic unsigned count;
+
+    count++;
+#endif
+}
+
 static void uring_destroy(struct io_queue *q)
 {
     struct uring_queue *const uring = (struct uring_queue *)q;
 
+    order_mappings();
     io_uring_queue_exit(&uring->ring);
     free(uring);
 }
@@ -60,6 +72,7 @@ struct io_queue *io_uring_queue_create(unsigned depth)
         free(uring);
         return NULL;
     }
+    order_mappings();
     uring->queue = (struct io_queue){uring_submit, uring_complete, uring_destroy};
     /* This feature came with IORING_OP_WRITE, in Linux 5.6. */
     if ((uring->ring.features & IORING_FEAT_RW_CUR_POS) == 0) {
