@@ -5,6 +5,7 @@
 #include "server/agent/figures.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <systemd/sd-daemon.h>
@@ -197,8 +198,12 @@ static int64_t store_figures_if_due(struct daemon *d)
 {
     if (d->agent->status.stream.block_count == d->stored_block_count)
         return clock_steady_micros() + STORE_FIGURES_MICROS;
-    if (clock_steady_micros() >= d->store_micros)
+    if (clock_steady_micros() >= d->store_micros) {
         store_figures(d);
+        /* Each thread's arena would otherwise keep the most that it ever held, and engines that
+         * stop and start come to use them all. */
+        malloc_trim(0);
+    }
     return d->store_micros;
 }
 
