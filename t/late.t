@@ -15,7 +15,7 @@ sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import containers
 import server
 from custdb import DBD, SEGMENTS, customer, described, gives, ids, new, stops
-from imslog import ERROR_LOG, MICROSECOND, SECOND, START, Log, frame, iso, stck, unload
+from imslog import ERROR_LOG, MICROSECOND, SECOND, START, Log, ebcdic, frame, iso, stck, unload
 from kafka import Cluster
 from spooling import make_spool, shop
 from weirtest import BUILD, SEED, TIMEOUT_SECONDS, equal, main, parse_lines, test, weir, write
@@ -476,7 +476,11 @@ def random_kills():
         os.chdir("..")
     equal(sorted(ids(outputs[0])), numbers)
     assert any("late" in change for change in outputs[0])
-    equal(outputs[1], outputs[0])
+    # Whichever of two sources is read first has its late units let in first.
+    for system in ("IMS1", "IMS2", "JOB"):
+        equal(*([{**change, "position": None} if "late" in change else change for change in output
+                 if change["uow"].startswith(ebcdic(system).hex().upper())] for output in outputs))
+    equal(sorted(ids(outputs[1])), numbers)
 
 
 @test
