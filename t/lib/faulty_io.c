@@ -20,6 +20,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#define DESCRIPTORS_MAX 1024
+
 /* In the machine's byte order. Its data follows it. */
 struct entry {
     char event[16];
@@ -41,6 +43,12 @@ static struct {
     uint64_t every;
     atomic_uint_fast64_t calls_seen;
 } fault;
+
+/* `order` guards it. */
+static struct {
+    bool has_written;
+    bool is_owed_error;
+} descriptors[DESCRIPTORS_MAX];
 
 static const struct io_operations *real;
 static int journal_fd;
@@ -92,6 +100,7 @@ static int faulty_open(const char *path, int flags, mode_t mode)
 {
     const int fd = begin("open") ? -fault.code : real->open(path, flags, mode);
 
+    ASSERT(fd < DESCRIPTORS_MAX);
     return end(fd, "open", fd, (unsigned)flags, path);
 }
 
@@ -99,6 +108,9 @@ static int faulty_open(const char *path, int flags, mode_t mode)
 static int faulty_close(int fd)
 {
     const bool fails = begin("close");
+
+    descriptors[fd].has_written = descriptors[fd].is_owed_error = false;
+
     const int result = end(real->close(fd), "close", fd, 0, "");
 
     return fails ? -fault.code : result;
@@ -120,6 +132,7 @@ static ssize_t write_as(const char *call, int fd, const void *data, size_t size,
 
     if (result > 0)
         note("write", fd, offset, data, (size_t)result);
+    descriptors[fd].has_written = true;
     pthread_mutex_unlock(&order);
     return result;
 }
@@ -162,13 +175,31 @@ static struct io_queue *late_queue_create(unsigned depth UNUSED)
     return &late->queue;
 }
 
+/* Linux reports a failed write-back to every descriptor that wrote to the file, whichever of them
+ * met it first: see fsync(2). */
+static void owe_error_to_other_writers(int failed_fd)
+{
+    struct stat failed;
+    struct stat other;
+
+    ASSERT(fstat(failed_fd, &failed) == 0);
+    for (int fd = 0; fd < DESCRIPTORS_MAX; fd++)
+        if (fd != failed_fd && descriptors[fd].has_written && fstat(fd, &other) == 0 &&
+            other.st_dev == failed.st_dev && other.st_ino == failed.st_ino)
+            descriptors[fd].is_owed_error = true;
+}
+
 /* Only the journal's disk can lose power, so the real one is not kept waiting. */
 static int faulty_sync(int fd)
 {
-    const int result = begin("sync") ? -fault.code : 0;
+    const bool fails = begin("sync");
+    const int result = fails || descriptors[fd].is_owed_error ? -fault.code : 0;
 
-    if (result < 0 && result != -EINTR)
+    descriptors[fd].is_owed_error = false;
+    if (fails && result < 0 && result != -EINTR) {
         note("failed_sync", fd, 0, "", 0);
+        owe_error_to_other_writers(fd);
+    }
     return end(result, "sync", fd, 0, "");
 }
 
