@@ -194,8 +194,10 @@ deb: ## Build the Debian package, as build/weir_VERSION_ARCH.deb
 	cd build/deb/weir && MAKEFLAGS= dpkg-buildpackage --no-sign
 	cp build/deb/weir_*.deb build/
 
+# Why tests failed is printed last, beside the summary, where the end of a long log shows it.
 test: all $(TEST_PROGRAMS) $(HELPERS) $(OUT)/CAPTURE2.so ## Run the tests; VARIANT=asan or tsan, RINGS=smallest, TESTS=t/NAME.t
-	WEIR_BUILD=$(abspath $(OUT)) prove --exec '' -j$(JOBS) $(TESTS)
+	WEIR_BUILD=$(abspath $(OUT)) prove --exec '' -j$(JOBS) $(TESTS) 2>$(OUT)/test.log \
+		|| { cat $(OUT)/test.log >&2; false; }
 
 coverage: ## Run the tests, and count the lines of source that they reach
 	rm -f $$(find build/coverage -name '*.gcda' 2>/dev/null)
