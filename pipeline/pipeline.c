@@ -141,7 +141,7 @@ static bool is_draining(struct subscriber *s)
     struct subscriber_status status;
 
     subscriber_status(s, &status);
-    return status.stage == STAGE_SHARING && !s->paused && s->conf->engine.max_rate == 0 &&
+    return status.feed == FEED_LOGSTREAM && !s->paused && s->conf->engine.max_rate == 0 &&
            !status.idle;
 }
 
@@ -213,7 +213,7 @@ void pipeline_status(struct pipeline *p, struct pipeline_status *status,
         if (s->engine == NULL)
             continue;
         any_engine = true;
-        all_idle &= engines[i].idle && (s->stage != STAGE_SHARING || status->capture.idle);
+        all_idle &= engines[i].idle && (s->feed != FEED_LOGSTREAM || status->capture.idle);
     }
     status->idle = all_idle && has_retained_all(&status->retainer, &status->stream) &&
                    (!any_engine || !status->capture.ended);
@@ -246,7 +246,7 @@ void pipeline_stop_source(struct pipeline *p, size_t source, bool stopped)
 {
     capture_stop_source(p->shared.capture, source, stopped);
     for (size_t i = 0; i < p->conf->engine_count; i++)
-        if (p->subscribers[i].stage == STAGE_CATCHING_UP && lane_is_open(&p->subscribers[i].own))
+        if (p->subscribers[i].feed == FEED_CATCH_UP && lane_is_open(&p->subscribers[i].own))
             capture_stop_source(p->subscribers[i].own.capture, source, stopped);
 }
 

@@ -9,7 +9,7 @@ void subscriber_start(struct subscriber *s)
     if (s->engine != NULL)
         return;
     s->fault.kind = ERROR_NONE;
-    s->stage = STAGE_NONE;
+    s->feed = FEED_NONE;
     s->paused = s->stopping = s->needs_no_logs = false;
     s->engine = engine_create(&s->conf->engine, &s->fault);
 }
@@ -39,7 +39,7 @@ static void feed_from_own_lane(struct subscriber *s, const struct capture_conf *
                                struct position after)
 {
     struct capture_conf own = *capture;
-    struct feed feed = {.after = after, .is_load = s->stage <= STAGE_RELOADING};
+    struct feed feed = {.after = after, .is_load = s->feed <= FEED_RELOAD};
 
     own.totals = NULL; /* The shared capture has counted all that this one reads. */
     if (lane_open(&s->own, &own, &STREAM_PRIVATE, &feed.reader, 1, &s->fault))
@@ -90,7 +90,7 @@ static void feed_from_logs(struct subscriber *s, const struct position *from,
 
 static void start_load(struct subscriber *s)
 {
-    s->stage = STAGE_LOADING;
+    s->feed = FEED_LOAD;
     feed_from_unloads(s, s->conf->loads, s->conf->load_count, &s->conf->from, NULL);
 }
 
@@ -98,7 +98,7 @@ static void start_reload_phase(struct subscriber *s, const struct engine_status 
 {
     const struct reload *const r = reload_next(&s->conf->engine.reloads, &engine->reload);
 
-    s->stage = STAGE_RELOADING;
+    s->feed = FEED_RELOAD;
     s->needs_no_logs = false;
     if (engine->reload.phase == RELOAD_ROWS)
         feed_from_unloads(s, r->paths, r->path_count, &r->cutoff.after, &r->cutoff.database);
@@ -108,7 +108,7 @@ static void start_reload_phase(struct subscriber *s, const struct engine_status 
 
 static void start_catching_up(struct subscriber *s, const struct restart *restart)
 {
-    s->stage = STAGE_CATCHING_UP;
+    s->feed = FEED_CATCH_UP;
     feed_from_logs(s, &s->conf->from, restart, s->shared->conf.start);
 }
 
@@ -128,7 +128,7 @@ static bool start_replaying(struct subscriber *s, const struct engine_status *en
         subscriber_stop(s, REASON_STOP);
         return true;
     }
-    s->stage = STAGE_REPLAYING;
+    s->feed = FEED_RECEIVERS;
     if (!holdings_serve(&holdings, &need, &engine->newest, &capture.start->released))
         return false;
     s->needs_no_logs = retainer.caught_up;
@@ -164,7 +164,7 @@ static bool leave_own_lane(struct subscriber *s)
         return false;
     }
     lane_close(&s->own);
-    if (s->stage > STAGE_RELOADING)
+    if (s->feed > FEED_RELOAD)
         return true;
     engine_note_loaded(s->engine);
     return false; /* What comes next is known once the engine has stored that. */
@@ -174,24 +174,23 @@ static void give_next_feed(struct subscriber *s, const struct engine_status *eng
 {
     const bool reloading = engine->reload.phase != RELOAD_OVER;
 
-    if (reloading && s->stage != STAGE_RELOADING)
+    if (reloading && s->feed != FEED_RELOAD)
         lane_close(&s->own); /* It was dropped part-way. */
     if (lane_is_open(&s->own) && !leave_own_lane(s))
         return;
     if (reloading) {
         start_reload_phase(s, engine);
-    } else if (s->stage == STAGE_SHARING) {
+    } else if (s->feed == FEED_LOGSTREAM) {
         subscriber_stop(s, REASON_STOP); /* Capture has ended. */
-    } else if (s->stage < STAGE_LOADING && s->conf->load_count > 0 && !engine->loaded) {
+    } else if (s->feed < FEED_LOAD && s->conf->load_count > 0 && !engine->loaded) {
         start_load(s);
-    } else if (s->stage < STAGE_REPLAYING && s->retainer != NULL &&
-               is_behind(s, &engine->restart)) {
+    } else if (s->feed < FEED_RECEIVERS && s->retainer != NULL && is_behind(s, &engine->restart)) {
         if (!start_replaying(s, engine))
             give_next_feed(s, engine);
-    } else if (s->stage < STAGE_CATCHING_UP && is_behind(s, &engine->restart)) {
+    } else if (s->feed < FEED_CATCH_UP && is_behind(s, &engine->restart)) {
         start_catching_up(s, &engine->restart);
     } else {
-        s->stage = STAGE_SHARING;
+        s->feed = FEED_LOGSTREAM;
         s->has_shared = true;
         engine_feed(s->engine, &(struct feed){s->shared_reader, s->conf->from});
     }
@@ -221,7 +220,7 @@ static bool own_lane_is_idle(struct subscriber *s, struct subscriber_status *sta
 
 void subscriber_status(struct subscriber *s, struct subscriber_status *status)
 {
-    *status = (struct subscriber_status){.engine = s->last_status, .stage = s->stage};
+    *status = (struct subscriber_status){.engine = s->last_status, .feed = s->feed};
     if (s->engine == NULL) {
         if (s->fault.kind != ERROR_NONE)
             status->engine.error = s->fault;

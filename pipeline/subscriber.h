@@ -24,18 +24,11 @@ struct subscriber_conf {
     size_t load_count;
 };
 
-enum subscriber_stage {
-    STAGE_NONE,
-    STAGE_LOADING,
-    STAGE_RELOADING,
-    STAGE_REPLAYING,
-    STAGE_CATCHING_UP,
-    STAGE_SHARING
-};
+enum feed_kind { FEED_NONE, FEED_LOAD, FEED_RELOAD, FEED_RECEIVERS, FEED_CATCH_UP, FEED_LOGSTREAM };
 
 struct subscriber_status {
     struct engine_status engine;
-    enum subscriber_stage stage;
+    enum feed_kind feed;
     bool idle;         /* It has delivered all that its feed holds, and its own lane is idle. */
     char awaited[768]; /* What its own lane waits for, or "". */
 };
@@ -49,7 +42,7 @@ struct subscriber {
     struct engine *engine; /* NULL once it has ended. */
     struct engine_status last_status;
     struct error fault; /* Of its own lane, or of starting it. */
-    enum subscriber_stage stage;
+    enum feed_kind feed;
     bool has_shared;    /* It once got as far as the shared logstream. */
     bool needs_no_logs; /* The receivers that it replays reach the shared logstream. */
     bool paused;

@@ -13,7 +13,7 @@
 enum {
     VERSION_AT = 6,
     MAGIC_AT = 8,
-    FULL_BYTES_AT = 16,
+    CHANGE_BYTES_AT = 16,
     OLD_MARK_AT = 24,
 
     SLOT_KIND_AT = 8, /* After the checksum. */
@@ -145,7 +145,7 @@ bool spool_write_header(const struct file *f, const struct spool_header *h, stru
     store_be16(fixed, (uint16_t)h->first.offset);
     store_be16(fixed + VERSION_AT, h->version);
     memcpy(fixed + MAGIC_AT, magic, sizeof magic);
-    store_be64(fixed + FULL_BYTES_AT, h->full_bytes);
+    store_be64(fixed + CHANGE_BYTES_AT, h->change_bytes);
     if (h->version == 1)
         store_mark(fixed + OLD_MARK_AT, h->durable);
     store_be64(suffix, h->first.stck);
@@ -225,7 +225,7 @@ static bool try_header(const struct file *f, struct spool_header *h, bool *is_us
                          SPOOL_VERSION);
     h->first = (struct spool_mark){load_be16(fixed), load_be64(fixed + SPOOL_PREFIX_BYTES + 8),
                                    load_be64(fixed + SPOOL_PREFIX_BYTES)};
-    h->full_bytes = load_be64(fixed + FULL_BYTES_AT);
+    h->change_bytes = load_be64(fixed + CHANGE_BYTES_AT);
     if (!is_sound(fixed, sizeof fixed) ||
         h->first.offset != (h->version == 1 ? SPOOL_FIXED_BYTES : SPOOL_HEADER_BYTES))
         return true;

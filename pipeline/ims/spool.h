@@ -66,7 +66,7 @@ struct spool_header {
     uint16_t version;
     struct spool_mark first; /* Its own. */
     struct spool_mark durable;
-    uint64_t full_bytes; /* Once its units take so much, the next go to another file. */
+    uint64_t change_bytes; /* Once its units take so much, the next go to another file. */
     struct spool_slot slots[2];
     unsigned anchor;
 };

@@ -136,7 +136,7 @@ static bool is_full(const struct spool_writer *w)
     const struct spool_header *const h = &w->header;
 
     /* Slots do not count, so an upgrade leaves a file as full as it was. */
-    return h->durable.offset - h->first.offset + SPOOL_FIXED_BYTES >= h->full_bytes;
+    return h->durable.offset - h->first.offset + SPOOL_FIXED_BYTES >= h->change_bytes;
 }
 
 /* Only a full file has a successor, so the folder seldom needs to be listed. */
@@ -226,7 +226,7 @@ static bool rebuild(struct spool_writer *w, struct spool_mark published, struct 
     struct file f = {0};
 
     h->version = SPOOL_VERSION;
-    h->full_bytes = w->header.full_bytes;
+    h->change_bytes = w->header.change_bytes;
     h->first = w->header.first;
     s->kind = SLOT_COMMIT;
     s->base = published;
@@ -356,16 +356,16 @@ static bool append(struct spool_writer *w, uint8_t *records, size_t size, uint64
     return true;
 }
 
-bool spool_create(struct spool_writer *w, uint64_t full_bytes, struct error *err)
+bool spool_create(struct spool_writer *w, uint64_t change_bytes, struct error *err)
 {
     struct spool_header *const h = &w->header;
     bool ok = spool_lock(w->folder, true, &w->lock, err) && find_last(w, err);
 
     h->durable = (struct spool_mark){.stck = stck_from_ordered(clock_now())};
-    h->full_bytes = full_bytes != 0 ? full_bytes : SPOOL_FULL_BYTES_DEFAULT;
+    h->change_bytes = change_bytes != 0 ? change_bytes : SPOOL_CHANGE_BYTES_DEFAULT;
     ok = ok && (w->number == 0 ? start_file(w, err) : recover(w, true, err));
-    if (ok && full_bytes != 0 && full_bytes != h->full_bytes) {
-        h->full_bytes = full_bytes;
+    if (ok && change_bytes != 0 && change_bytes != h->change_bytes) {
+        h->change_bytes = change_bytes;
         ok = rebuild(w, h->durable, err);
     }
     ok = ok && file_sync(&w->file, err);

@@ -13,7 +13,7 @@
 #include "pipeline/ims/spool.h"
 
 #define SPOOL_NAME_SUFFIX ".spool"
-#define SPOOL_FULL_BYTES_DEFAULT (64 * MIB)
+#define SPOOL_CHANGE_BYTES_DEFAULT (64 * MIB)
 
 /* Set `folder`, and leave the rest zero. */
 struct spool_writer {
@@ -26,7 +26,7 @@ struct spool_writer {
 
 /* Gives the folder a first file unless it has one, and sets the size of a full one unless that is
  * 0. */
-MUST_USE bool spool_create(struct spool_writer *w, uint64_t full_bytes, struct error *err);
+MUST_USE bool spool_create(struct spool_writer *w, uint64_t change_bytes, struct error *err);
 /* Atomically and durably puts a file in the folder, for all who may use the folder. */
 MUST_USE bool spool_install(const struct spool_writer *w, const char *name, struct span contents,
                             struct error *err);

@@ -63,8 +63,8 @@ static struct exit_call call_for(const struct chain *c, enum exit_point point, c
                                  enum change_reason reason)
 {
     return (struct exit_call){
-        c->rules->exits[point],     exit_point_name(point),      receiver,
-        change_reason_name(reason), c->rules->exit_limit_micros, point == EXIT_PRE_CHANGE};
+        c->rules->exits[point],     exit_point_name(point),        receiver,
+        change_reason_name(reason), c->rules->exit_timeout_micros, point == EXIT_PRE_CHANGE};
 }
 
 /* What follows the rename of the attached receiver, whichever run made that. */
@@ -356,7 +356,7 @@ static bool decide_change(struct chain *c, enum change_reason reason, struct cha
     }
     report_warning(where_file(c->attached_path), "the pre-change exit prevented the change (%s)",
                    call.reason);
-    c->retry_micros = clock_steady_micros() + (int64_t)c->rules->retry_micros;
+    c->retry_micros = clock_steady_micros() + (int64_t)c->rules->retry_after_micros;
     review_by(wishes, c->retry_micros);
     return true;
 }
@@ -372,7 +372,7 @@ static void prune_if_due(struct chain *c, int64_t now, struct chain_wishes *wish
         size_t count;
 
         c->prune_micros = prune_receivers(&c->shelf, c->rules, c->needed, &count)
-                              ? clock_steady_micros() + (int64_t)c->rules->retry_micros
+                              ? clock_steady_micros() + (int64_t)c->rules->retry_after_micros
                               : NEVER;
         c->rest_number = c->number + count / PRUNE_GROWTH_DIVISOR;
         c->rest_micros = c->rest_number > c->number ? now + PRUNE_REST_MICROS : 0;

@@ -12,7 +12,7 @@ enum verdict { DELETED, SPARED, HALTED };
 static bool exit_agrees(const struct chain_rules *rules, enum exit_point point, const char *path)
 {
     const struct exit_call call = {rules->exits[point], exit_point_name(point), path, "delete",
-                                   rules->exit_limit_micros};
+                                   rules->exit_timeout_micros};
     struct user_exit running;
 
     return call.program == NULL || user_exit_run(&running, &call) == EXIT_AGREED;
@@ -46,7 +46,7 @@ static enum verdict judge(const struct chain_rules *rules, const char *path)
 bool prune_receivers(const struct shelf *shelf, const struct chain_rules *rules, uint64_t needed,
                      size_t *count)
 {
-    const uint64_t kept_count = rules->keep_count != RULE_UNSET ? rules->keep_count : 0;
+    const uint64_t kept_count = rules->keep_receivers != RULE_UNSET ? rules->keep_receivers : 0;
     enum verdict worst = DELETED;
     shelf_items items = {0};
     struct error err;

@@ -56,7 +56,8 @@ int64_t rules_change_due_micros(const struct chain_rules *rules, int64_t begun_m
 
 bool rules_delete(const struct chain_rules *rules)
 {
-    return rules->keep_count != RULE_UNSET || rules->keep_days != RULE_UNSET || rules->keep_unsaved;
+    return rules->keep_receivers != RULE_UNSET || rules->keep_days != RULE_UNSET ||
+           rules->keep_unsaved;
 }
 
 const char *change_reason_name(enum change_reason reason)

@@ -31,13 +31,13 @@ struct chain_rules {
     const char *change_time;  /* HH:MM in local time, or a duration; or NULL. */
 
     /* Receivers are deleted only if one of these is set, and then only when all allow it. */
-    uint64_t keep_count; /* Of the newest detached ones; or RULE_UNSET. */
-    uint64_t keep_days;  /* Likewise. */
+    uint64_t keep_receivers; /* Of the newest detached ones; or RULE_UNSET. */
+    uint64_t keep_days;      /* Likewise. */
     bool keep_unsaved;
 
     const char *exits[EXIT_POINT_COUNT];
-    uint64_t exit_limit_micros;
-    uint64_t retry_micros; /* After a veto. */
+    uint64_t exit_timeout_micros;
+    uint64_t retry_after_micros; /* After a veto. */
 };
 
 /* Refuses a time that cannot be read, and an exit that cannot be run. */

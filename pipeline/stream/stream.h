@@ -46,7 +46,7 @@ struct stream_status {
     uint64_t offloaded_bytes; /* Ever, before compression. */
     uint64_t backlog_bytes;   /* Of those, the ones that a reader still keeps. */
     /* An estimate of the size at which nothing would have been throttled or offloaded. */
-    uint64_t ample_bytes;
+    uint64_t recommended_bytes;
     bool holds_capture;
     uint64_t block_count;
     uint64_t oldest_clock;      /* Of the first change ever appended. */

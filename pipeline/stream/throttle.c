@@ -99,5 +99,5 @@ void throttle_note_append(struct stream *s, uint64_t bytes)
     const uint64_t demand = used + status->backlog_bytes + held_back;
 
     status->peak_bytes = MAX(status->peak_bytes, used);
-    status->ample_bytes = MAX(status->ample_bytes, demand * 100 / s->conf.high_percent);
+    status->recommended_bytes = MAX(status->recommended_bytes, demand * 100 / s->conf.high_percent);
 }

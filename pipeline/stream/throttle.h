@@ -16,5 +16,5 @@ bool throttle_admits(const struct stream *s, uint64_t bytes);
 size_t throttle_offload_count(const struct stream *s, size_t most);
 /* Whether a running reader is running out of blocks because offload is not done. */
 bool throttle_waits_for_offload(const struct stream *s);
-/* Counts an append towards the peak and the ample size. */
+/* Counts an append towards the peak and the recommended size. */
 void throttle_note_append(struct stream *s, uint64_t bytes);

@@ -41,7 +41,8 @@ static json_t *logstream_figures(const struct agent_settings *settings,
 {
     const uint64_t size = settings->size_bytes;
     const bool strained = s->throttled_micros > 0 || s->offloaded_bytes > 0;
-    const uint64_t ample = strained ? ROUND_UP(MAX(s->ample_bytes, size + 1), MIB) : size;
+    const uint64_t recommended =
+        strained ? ROUND_UP(MAX(s->recommended_bytes, size + 1), MIB) : size;
     const struct figure figures[] = {
         {"size_bytes", figure_of_count(size)},
         {"high_percent", figure_of_count(settings->high_percent)},
@@ -52,7 +53,7 @@ static json_t *logstream_figures(const struct agent_settings *settings,
         {"held_seconds", figure_of_micros(s->held_micros)},
         {"offloaded_bytes", figure_of_count(s->offloaded_bytes)},
         {"backlog_bytes", figure_of_count(s->backlog_bytes)},
-        {"recommended_size_bytes", figure_of_count(ample)},
+        {"recommended_size_bytes", figure_of_count(recommended)},
         {"holds_capture", json_boolean(s->holds_capture)},
         {"offload_error", json_error(&s->offload_error)},
     };
@@ -127,12 +128,12 @@ static json_t *engine_figures(const char *name, const struct subscriber_status *
         [ENGINE_STARTING] = "starting", [ENGINE_UNFED] = "running",   [ENGINE_RUNNING] = "running",
         [ENGINE_PAUSED] = "paused",     [ENGINE_STOPPED] = "stopped", [ENGINE_FAILED] = "failed",
     };
-    static const char *const feeds[] = {[STAGE_NONE] = "",
-                                        [STAGE_LOADING] = "load",
-                                        [STAGE_RELOADING] = "reload",
-                                        [STAGE_REPLAYING] = "receivers",
-                                        [STAGE_CATCHING_UP] = "catch-up",
-                                        [STAGE_SHARING] = "logstream"};
+    static const char *const feeds[] = {[FEED_NONE] = "",
+                                        [FEED_LOAD] = "load",
+                                        [FEED_RELOAD] = "reload",
+                                        [FEED_RECEIVERS] = "receivers",
+                                        [FEED_CATCH_UP] = "catch-up",
+                                        [FEED_LOGSTREAM] = "logstream"};
     const struct engine_status *const e = &s->engine;
     const struct figure figures[] = {
         {"name", json_string(name)},
@@ -143,7 +144,7 @@ static json_t *engine_figures(const char *name, const struct subscriber_status *
         {"behind", json_false()},
         {"spent_seconds", spent_figures(e)},
         {"invalid_fields", figure_of_count(e->total.invalid_fields)},
-        {"feed", text_or_null(e->state < ENGINE_STOPPED ? feeds[s->stage] : "")},
+        {"feed", text_or_null(e->state < ENGINE_STOPPED ? feeds[s->feed] : "")},
         {"awaited", text_or_null(s->awaited)},
         {"error", json_error(&e->error)},
     };
@@ -216,7 +217,7 @@ static bool is_behind(const struct agent *a, size_t engine)
         return false;
     if (s->engine.state == ENGINE_RUNNING)
         return !s->idle;
-    return (s->stage != STAGE_NONE && s->stage != STAGE_SHARING) ||
+    return (s->feed != FEED_NONE && s->feed != FEED_LOGSTREAM) ||
            position_compare(&a->status.stream.newest, &done) > 0;
 }
 

@@ -103,7 +103,7 @@ static void add_gauge(struct buffer *to, const json_t *logstream)
 
 static void add_logstream(struct buffer *to, const json_t *logstream)
 {
-    const uint64_t ample = figure_count(logstream, "recommended_size_bytes");
+    const uint64_t recommended = figure_count(logstream, "recommended_size_bytes");
 
     buffer_printf(to, "\nLogstream of %s\n", text_size(figure_count(logstream, "size_bytes")).text);
     add_gauge(to, logstream);
@@ -111,8 +111,9 @@ static void add_logstream(struct buffer *to, const json_t *logstream)
                   figure_number(logstream, "throttled_seconds"),
                   text_size(figure_count(logstream, "offloaded_bytes")).text,
                   text_size(figure_count(logstream, "backlog_bytes")).text);
-    if (ample > figure_count(logstream, "size_bytes"))
-        buffer_printf(to, "  --size=%juM would have avoided both\n", (uintmax_t)(ample / MIB));
+    if (recommended > figure_count(logstream, "size_bytes"))
+        buffer_printf(to, "  --size=%juM would have avoided both\n",
+                      (uintmax_t)(recommended / MIB));
     add_error(to, "capture waits", json_object_get(logstream, "offload_error"));
 }
 

@@ -11,7 +11,7 @@
 struct spool_settings {
     word_list dbd_paths;
     const char *exit_name;
-    uint64_t full_bytes;
+    uint64_t change_bytes;
     uint64_t source_ccsid;
 };
 
@@ -22,7 +22,7 @@ static const struct option spool_options[] = {
      .help = "The DBD source of a database that the exit is called for. Repeats."},
     {"exit", "NAME", OPTION_TEXT, offsetof(struct spool_settings, exit_name),
      .preset = SPOOL_EXIT_NAME, .help = "The exit's name, in EXIT= and as its library was built."},
-    {"change-size", "SIZE", OPTION_SIZE, offsetof(struct spool_settings, full_bytes), .min = "1K",
+    {"change-size", "SIZE", OPTION_SIZE, offsetof(struct spool_settings, change_bytes), .min = "1K",
      .help = "Start a new file once one has this size: 64M in a new spool."},
     {"source-ccsid", "N", OPTION_NUMBER, offsetof(struct spool_settings, source_ccsid),
      .max = "65535", .help = "The code page of DBD source that is still in EBCDIC."},
@@ -114,7 +114,7 @@ static bool make_spool(const struct spool_settings *s, const char *folder, const
                        "the exit %s would record no segment", s->exit_name);
     spool_rules_encode(s->exit_name, dbds->items, dbds->count, &rules);
     ok = ok && check_folder(folder, s->exit_name, err) &&
-         spool_create(&writer, s->full_bytes, err) &&
+         spool_create(&writer, s->change_bytes, err) &&
          spool_install(&writer, SPOOL_RULES_NAME, buffer_span(&rules), err) &&
          print_text(&text, err);
     buffer_free(&rules);
