@@ -12,7 +12,7 @@ groups:
           description: See its messages, mend the cause, and start it; it goes on from its checkpoints.
 
       - alert: WeirNotCapturing
-        expr: weir_state{state!="started"} == 1
+        expr: weir_capture_state{state!="started"} == 1
         for: 15m
         labels: {severity: warning}
         annotations:

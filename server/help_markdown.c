@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+#define REPEATED_HELP_MAX 60
+
 static void add_escaping(struct buffer *to, struct span text, const char *special)
 {
     for (size_t i = 0; i < text.size; i++) {
@@ -67,13 +69,19 @@ static const struct command *first_to_take(const struct option *table)
     return NULL;
 }
 
+static bool is_long(const struct option *table)
+{
+    return table[0].name != NULL &&
+           (table[1].name != NULL || strlen(table[0].help) > REPEATED_HELP_MAX);
+}
+
 /* Among the other commands, a long table that they share is spelt out only once. */
 static void add_table(struct buffer *to, const struct command *command, const struct option *table,
                       bool is_alone)
 {
     const struct command *const first = first_to_take(table);
 
-    if (is_alone || first == command || table[0].name == NULL || table[1].name == NULL) {
+    if (is_alone || first == command || !is_long(table)) {
         for (const struct option *o = table; o->name != NULL; o++)
             add_option(to, o);
         return;

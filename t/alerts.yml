@@ -8,9 +8,9 @@ tests:
       - {series: 'up{job="weir", instance="down"}', values: 1 0x20}
       - {series: 'up{job="weir", instance="switched"}', values: 1 0 1x20}
       - {series: 'up{job="other", instance="down"}', values: 0x20}
-      - {series: 'weir_state{instance="left", state="stopped"}', values: 1x20}
-      - {series: 'weir_state{instance="well", state="stopped"}', values: 0x20}
-      - {series: 'weir_state{instance="well", state="started"}', values: 1x20}
+      - {series: 'weir_capture_state{instance="left", state="stopped"}', values: 1x20}
+      - {series: 'weir_capture_state{instance="well", state="stopped"}', values: 0x20}
+      - {series: 'weir_capture_state{instance="well", state="started"}', values: 1x20}
     promql_expr_test:
       - expr: &firing count by (alertname, instance, source, engine) (ALERTS{alertstate="firing"})
         eval_time: 2m

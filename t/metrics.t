@@ -56,7 +56,7 @@ def counts():
     for change in changes:
         labels = f'database="{change["database"]}",segment="{change["object_name"]}",engine="files"'
         invalid = len(change.get("invalid", ()))
-        expected[f'segment_delivered_total{{{labels},operation="{operations[change["change_op"]]}"}}'] += 1
+        expected[f'segment_delivered_changes_total{{{labels},operation="{operations[change["change_op"]]}"}}'] += 1
         expected[f"segment_invalid_fields_total{{{labels}}}"] += invalid
         expected['engine_invalid_fields_total{engine="files"}'] += invalid
         expected['engine_changes_total{engine="files"}'] += 1
@@ -93,7 +93,7 @@ def hand_made_log():
     add("files", described=custdb.described())
     newest_time = (newest - stck("1970-01-01T00:00:00")) / SECOND
     expected = {
-        'state{state="started"}': 1, 'state{state="paused"}': 0, "held_units": 1,
+        'capture_state{state="started"}': 1, 'capture_state{state="paused"}': 0, "merge_held_units": 1,
         'source_holds_merge{source="IMS1"}': 0, 'source_holds_merge{source="IMS2"}': 1,
         'source_records_total{source="IMS1"}': len(first.records),
         'source_committed_units_total{source="IMS1"}': 2, 'source_open_units{source="IMS1"}': 1,
@@ -145,7 +145,7 @@ def conventions():
     create(f"--metrics={LOOPBACK}:{port}")
     add("e#1.$@-x", described=["--dbd", write("odd.dbd", dbd)])
     with Server() as server:
-        series = 'segment_delivered_total{database="C$DB",segment="A#B@",engine="e#1.$@-x",operation="insert"}'
+        series = 'segment_delivered_changes_total{database="C$DB",segment="A#B@",engine="e#1.$@-x",operation="insert"}'
         server.wait_for(lambda: scrape(port).get(series) == 1, "the change")
         equal(promtool("check", "metrics", stdin=fetch(port, "/metrics")[1]), "")
 

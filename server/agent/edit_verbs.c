@@ -16,7 +16,7 @@ static const struct option engine_name[] = {
 static const struct option source_paths[] = {
     {"source", "NAME=DIR", OPTION_LIST, offsetof(struct edit_flags, sources),
      .help = "A data-sharing member, and a folder that its logs arrive or grow in. Repeats. The "
-             "three flags below are settings of the sources named, or else of all."},
+             "four flags below are settings of the sources named, or else of all."},
     {0},
 };
 
@@ -143,10 +143,10 @@ EDIT_VERB(remove_entries)
 
 const struct command create_command = {
     .name = "create",
-    .summary = "Make a cab: the file that describes a capture agent",
+    .summary = "Make a cab: the file that describes a server",
     .usage = "CAB --source=NAME=DIR... [FLAG]...",
     .details = "A cab names the folders that IMS logs arrive in, the size of the logstream that "
-               "holds their committed changes, and the engines that weir add subscribes to it. The "
+               "holds their committed changes, and the engines that weir add gives it. The "
                "flags from --change-size on are for the receivers of --retpd.",
     .options = (const struct option_group[]){{source_paths, 0},
                                              {source_options, AT(reading)},
@@ -162,7 +162,7 @@ const struct command add_command = {
     .summary = "Add an engine to a cab",
     .usage = "CAB --engine=NAME --dbd FILE... [--copybook SEGMENT=FILE]... --to=TARGET [FLAG]...\n"
              "CAB --engine=NAME --script=FILE [NAME=value]... [FLAG]...",
-    .details = "An engine is one subscriber, with its own descriptions, target and pace. The "
+    .details = "An engine feeds one consumer, with its own descriptions, target and pace. The "
                "descriptions are checked now and copied into the cab, so a file that is edited "
                "later changes nothing until weir modify names it.",
     .options = (const struct option_group[]){{engine_name, 0},

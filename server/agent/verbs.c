@@ -30,7 +30,7 @@ static const struct option stop_options[] = {
     {"unmount", NULL, OPTION_FLAG, offsetof(struct verb_flags, unmount),
      .help = "End the server too."},
     {"flush", NULL, OPTION_FLAG, offsetof(struct verb_flags, flush),
-     .help = "Taken for SQData's sake: a stop always delivers what it can first."},
+     .help = "Accepted as in SQData, with no effect: a stop always delivers what it can first."},
     {0},
 };
 

@@ -334,7 +334,7 @@ static bool run_simulate(void *settings, const struct arguments *arguments, stru
 const struct command simulate_command = {
     .name = "simulate",
     .summary = "Write realistic IMS logs of a database, for trials and tests",
-    .usage = "--dbd FILE... [--copybook SEGMENT=FILE]... --to FILE|DIR/ [options]",
+    .usage = "--dbd FILE... [--copybook SEGMENT=FILE]... --to FILE|DIR/ [FLAG]...",
     .details = "Programs insert, update and delete rows whose values suit the copybooks, and each "
                "segment is logged as its EXIT= asks. Updates and deletes are of rows that exist.\n"
                "Offsets that no real log has confirmed vary with the seed. Seed 0 gives the layout "
