@@ -29,6 +29,8 @@ struct jobs {
     bool was_cut_short;    /* A job went on past what is wanted. */
     bool is_new;           /* The reading had no restart point. */
     uint64_t sorted_count; /* The catalog's changes, when its files were last sorted. */
+    bool is_unsure;        /* A file was not where this round took it to be. */
+    bool was_unsure;       /* The same, of the round before. */
     stint_list waiting;    /* The earliest last. */
     LIST(struct job *) running;
     struct job *latest;    /* That took a turn; or NULL. */
@@ -87,6 +89,11 @@ uint64_t jobs_unread_clock(const struct jobs *j)
     return MAX(j->newest_clock, j->limit.clock);
 }
 
+bool jobs_are_unsure(const struct jobs *j)
+{
+    return j->is_unsure;
+}
+
 static struct log_mark settled(const struct jobs *j)
 {
     return j->source->packer->restart.settled;
@@ -97,7 +104,22 @@ static struct log_mark earlier_mark(struct log_mark a, struct log_mark b)
     return log_mark_compare(a, b) <= 0 ? a : b;
 }
 
+/* Nothing from this mark on is read until the folder has been looked at again. */
+static void look_again(struct jobs *j, struct log_mark from)
+{
+    j->limit = earlier_mark(j->limit, from);
+    j->sorted_count = UINT64_MAX;
+    j->catalog->scan_due_micros = 0;
+}
+
 /* ---- Starting and ending jobs ---- */
+
+static void put_back(struct jobs *j, struct job *job)
+{
+    look_again(j, (struct log_mark){.clock = stint_start_clock(&job->stint)});
+    *LIST_ADD(&j->waiting) = job->stint;
+    remove_job(j, job);
+}
 
 /* Another job may have the same LSNs at the same time, so a skip is only for the one that has its
  * record. */
@@ -176,6 +198,11 @@ static bool start_job(struct jobs *j, struct error *err)
         return false;
     if (job->has_first_file)
         return true;
+    if (j->conf->follow && !j->was_unsure) { /* One scan can miss a file that is being renamed. */
+        j->is_unsure = true;
+        put_back(j, job);
+        return true;
+    }
     remove_job(j, job);
     return do_without(j, &s, err);
 }
@@ -246,6 +273,7 @@ bool jobs_begin_round(struct jobs *j, struct pace pace, struct error *err)
     const bool is_first = !j->is_open;
 
     j->is_open = true;
+    j->was_unsure = j->is_unsure;
     if (is_first && !roster_open(&j->roster, j->catalog,
                                  j->source->packer->merge != NULL && capture_leads(j->conf), err))
         return false;
@@ -253,6 +281,7 @@ bool jobs_begin_round(struct jobs *j, struct pace pace, struct error *err)
         roster_list(&j->roster, settled(j), &j->waiting);
     if (j->conf->follow && !catalog_refresh(j->catalog, err))
         return false;
+    j->catalog->is_stale = false; /* From here on, it tells of what the sorting meets. */
     if ((is_first || j->sorted_count != j->catalog->change_count || j->source->trail->vouched) &&
         !sort_files(j, pace.released_clock, err))
         return false;
@@ -261,6 +290,9 @@ bool jobs_begin_round(struct jobs *j, struct pace pace, struct error *err)
     j->limit = pace.clock < UINT64_MAX ? (struct log_mark){.clock = pace.clock + 1} : NO_MARK;
     if (j->conf->end == NULL)
         meet_obstacles(j);
+    j->is_unsure = j->catalog->is_stale;
+    if (j->is_unsure)
+        look_again(j, (struct log_mark){0});
     return true;
 }
 
@@ -381,16 +413,6 @@ static void await_job(struct jobs *j, const struct job *job)
         kinship_await_end(job->paths.count > 0 ? job->paths.items[0] : NULL, &source->obstacle);
 }
 
-/* Its files went just as it was started. It waits for the folder to be looked at again. */
-static void put_back(struct jobs *j, struct job *job)
-{
-    j->limit = earlier_mark(j->limit, next_mark(job));
-    *LIST_ADD(&j->waiting) = job->stint;
-    j->sorted_count = UINT64_MAX;
-    j->catalog->scan_due_micros = 0;
-    remove_job(j, job);
-}
-
 static enum trail_step end_round(struct jobs *j, struct job *job)
 {
     const bool is_held = job != NULL && job->is_dry;
@@ -400,7 +422,7 @@ static enum trail_step end_round(struct jobs *j, struct job *job)
         await_job(j, job);
     }
     j->horizon = is_held ? MIN(next_mark(job).clock, j->limit.clock) : j->limit.clock;
-    if (job != NULL || capture_leads(j->conf))
+    if (job != NULL || capture_leads(j->conf) || j->is_unsure)
         return TRAIL_DRY;
     j->source->finished = j->was_cut_short;
     return TRAIL_END;
@@ -427,8 +449,11 @@ enum trail_step jobs_read(struct jobs *j, const struct records **records, struct
         if (step == TRAIL_BREATH || step == TRAIL_FAILED)
             return step;
         job->is_dry = step == TRAIL_DRY;
+        j->is_unsure |= job->is_dry && job->trail.catalog.is_stale;
         if (job->is_dry && job->trail.record_count == 0)
             put_back(j, job);
+        else if (job->is_dry && job->trail.catalog.is_stale)
+            look_again(j, next_mark(job));
         else if ((step == TRAIL_END || (job->is_dry && has_ended(j, job))) && !end_job(j, job, err))
             return TRAIL_FAILED;
     }

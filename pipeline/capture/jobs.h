@@ -29,5 +29,7 @@ enum trail_step jobs_read(struct jobs *j, const struct records **records, struct
 uint64_t jobs_horizon(const struct jobs *j);
 /* And how far its logs reach, if it is only the pace that keeps them from being read; else 0. */
 uint64_t jobs_unread_clock(const struct jobs *j);
+/* Or whether it is only that a file has moved, so that the next round should begin at once. */
+bool jobs_are_unsure(const struct jobs *j);
 /* The tracker of the job that reading stopped in, or else the source's own. */
 struct tracker *jobs_foremost(struct jobs *j);

@@ -224,7 +224,10 @@ static bool follow_logs(struct reader *r, struct error *err)
             return step == TRAIL_END;
         if (!tracker_flush(&r->tracker))
             return false;
-        if (serial == r->orders.serial) {
+        if (r->jobs != NULL && jobs_are_unsure(r->jobs)) {
+            if (!take_orders(r))
+                return false;
+        } else if (serial == r->orders.serial) {
             r->trail.vouched = false;
             if (r->orders.stopped) {
                 if (!sleep_while_stopped(r))

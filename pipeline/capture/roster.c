@@ -242,6 +242,8 @@ bool roster_take_up(struct roster *r, const struct roster_news *news, stint_list
     r->obstacle.kind = ERROR_NONE;
     if (!sort_files(r, news, err))
         return false;
+    if (r->catalog->is_stale) /* A file that has moved seemed empty, so its kin are misjudged. */
+        return true;
     for (size_t n = 0; (f = catalog_pending(r->catalog, n)) != NULL; n++)
         if (!log_id_is_zero(f->job) && !enter_file(r, news, f, stints, err))
             return false;

@@ -62,7 +62,8 @@ void roster_list(const struct roster *r, struct log_mark settled, stint_list *st
 
 /* Sets the `job` of each file that has a row. */
 void roster_recognize(struct roster *r);
-/* Sorts the others, and appends the new stints. A late one is refused unless that is accepted. */
+/* Sorts the others, and appends the new stints. A late one is refused unless that is accepted.
+ * It takes up nothing if the catalog turns out to be stale. */
 MUST_USE bool roster_take_up(struct roster *r, const struct roster_news *news, stint_list *stints,
                              struct error *err);
 MUST_USE bool roster_end(struct roster *r, const struct stint *s, struct error *err);

@@ -206,6 +206,9 @@ bool trail_choose(struct trail *c, struct log_file **next, struct error *err)
     c->gap = (struct skip){0};
     if (c->conf->follow && !(catalog_refresh(&c->catalog, err) && trail_vet_files(c, err)))
         return false;
+    /* A job's trail is given its files by name, and must not pass over one that has moved. */
+    if (c->source->batch && c->catalog.is_stale)
+        return true;
     if (c->started && !choose_in_order(c, next, err))
         return false;
 

@@ -5,7 +5,8 @@
  *
  * WEIR_FAULT is "CALL NUMBER ERRNO EVERY": that call fails, counting from 1, and so does each
  * EVERYth after it, unless that is 0. An ERRNO of 0 makes a read or a write short. The call
- * "complete" is the completion of a queued write.
+ * "complete" is the completion of a queued write. The call "move" is an open in the folder of the
+ * file that WEIR_MOVED names: it does not fail, but that file is renamed just before it.
  */
 #include "base/io.h"
 
@@ -15,6 +16,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/uio.h>
@@ -41,6 +43,7 @@ static struct {
     uint64_t number;
     int code;
     uint64_t every;
+    const char *moved;
     atomic_uint_fast64_t calls_seen;
 } fault;
 
@@ -96,8 +99,21 @@ static int end(int result, const char *event, int fd, uint64_t number, const cha
     return result;
 }
 
+static void move_if_due(const char *opened)
+{
+    char name[64];
+
+    if (fault.moved == NULL || strncmp(opened, fault.moved, strcspn(fault.moved, "/") + 1) != 0 ||
+        !strikes("move"))
+        return;
+    snprintf(name, sizeof name, "%s.moved", fault.moved);
+    ASSERT(real->rename(fault.moved, name) == 0);
+}
+
 static int faulty_open(const char *path, int flags, mode_t mode)
 {
+    move_if_due(path);
+
     const int fd = begin("open") ? -fault.code : real->open(path, flags, mode);
 
     ASSERT(fd < DESCRIPTORS_MAX);
@@ -265,6 +281,7 @@ __attribute__((constructor)) static void install(void)
     if (journal == NULL || words == NULL ||
         (journal_fd = real->open(journal, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, 0600)) < 0)
         abort();
+    fault.moved = getenv("WEIR_MOVED");
     fault.call = strsep(&words, " ");
     fault.number = strtoull(words, &words, 10);
     fault.code = (int)strtol(words, &words, 10);
