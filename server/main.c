@@ -34,10 +34,7 @@ static bool print_help(help_writer *writer, const struct command *command, struc
     struct buffer text = {0};
 
     writer(command, &text);
-
-    const bool ok = print_text(&text, err);
-    buffer_free(&text);
-    return ok;
+    return print_text(&text, err);
 }
 
 static bool print_version(struct error *err)
@@ -45,10 +42,7 @@ static bool print_version(struct error *err)
     struct buffer text = {0};
 
     buffer_add_text(&text, "weir " WEIR_VERSION "\n");
-
-    const bool ok = print_text(&text, err);
-    buffer_free(&text);
-    return ok;
+    return print_text(&text, err);
 }
 
 static const struct command *find_command(const char *const *words, size_t count, struct error *err)

@@ -181,4 +181,17 @@ def hardened():
         assert not re.search(r"TEXTREL|RPATH|RUNPATH| RWE ", shown), binary
 
 
+@test
+def names_stay_text():
+    """no report lets a file's name drive the terminal"""
+    name = "a\x1b[2J\rb"
+    simulate(f"--to={name}.log", "--changes=10")
+    write(f"{name}.cpy", "       01  REC PIC X.\n")
+    weir("create", f"{name}.cab", f"--source=IMS1={name}.log")
+    for words in (["inspect", f"{name}.log"], ["check", "--copybook", f"{name}.cpy"],
+                  ["display", f"{name}.cab"]):
+        shown = weir(*words).out
+        assert b"a?[2J?b" in shown and b"\x1b" not in shown, shown
+
+
 main()

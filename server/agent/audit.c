@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "pipeline/engine/ledger.h"
-#include "server/agent/control.h"
+#include "server/cli/print.h"
 
 static const char *const ending_names[ENDING_COUNT] = {"committed", "aborted", "skipped"};
 static const char *const handling_names[HANDLING_COUNT] = {"delivered", "filtered", "rejected",
@@ -98,7 +98,7 @@ static void add_file(struct audit *a, const struct member_totals *m, const struc
 
     json_t *const row =
         json_pack("{ss so sI sI sI so so}", "source", member_name_text(&m->name).text, "name",
-                  is_remainder ? json_null() : json_text(f->name), "files",
+                  is_remainder ? json_null() : print_json_string(f->name), "files",
                   (json_int_t)(is_remainder ? m->remainder_count : 1), "first_lsn",
                   (json_int_t)f->first.lsn, "last_lsn", (json_int_t)f->last.lsn, "from",
                   time_of(m, f->first), "until", time_of(m, f->last));
@@ -120,9 +120,9 @@ static json_t *segment_row(struct audit *a, struct span name)
     if (json_object_size(row) == 0) {
         if (dot != NULL)
             key[dot - name.data] = '\0';
-        json_object_set_new(row, "database", dot != NULL ? json_text(key) : json_null());
+        json_object_set_new(row, "database", dot != NULL ? print_json_string(key) : json_null());
         json_object_set_new(row, "segment",
-                            dot != NULL ? json_text(key + strlen(key) + 1) : json_null());
+                            dot != NULL ? print_json_string(key + strlen(key) + 1) : json_null());
         add_endings(row, (uint64_t[ENDING_COUNT]){0});
         inner(row, "engines");
     }

@@ -1,5 +1,7 @@
 #include "server/agent/control.h"
 
+#include "server/cli/print.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -23,28 +25,12 @@ static const char *const verb_names[] = {
     [VERB_STAND_BY] = "stand-by",
 };
 
-json_t *json_text(const char *text)
-{
-    json_t *string = json_string(text);
-
-    if (string == NULL) {
-        char *const plain = memory_text(text);
-
-        for (char *c = plain; *c != '\0'; c++)
-            if ((unsigned char)*c > '~')
-                *c = '?';
-        string = json_string(plain);
-        free(plain);
-    }
-    return string;
-}
-
 json_t *json_error(const struct error *err)
 {
     if (err->kind == ERROR_NONE)
         return json_null();
-    return json_pack("{so so so}", "place", json_text(err->place), "cause", json_text(err->cause),
-                     "hint", json_text(err->hint));
+    return json_pack("{so so so}", "place", print_json_string(err->place), "cause",
+                     print_json_string(err->cause), "hint", print_json_string(err->hint));
 }
 
 /* Binds or connects by way of /proc, since an address is too short for many a folder's path.
@@ -88,15 +74,13 @@ int control_listen(struct site *site, struct error *err)
 /* Takes the message away. */
 static bool send_json(int fd, json_t *message, int flags)
 {
-    char *const text = json_dumps(message, JSON_COMPACT);
+    struct buffer text = {0};
 
-    if (text == NULL)
-        memory_exhausted();
+    print_add_json(&text, message, JSON_COMPACT);
+    (void)setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){(int)text.size}, sizeof(int));
 
-    const int size = (int)strlen(text);
-    (void)setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &size, sizeof size);
-    const bool ok = send(fd, text, (size_t)size, flags | MSG_NOSIGNAL) == size;
-    free(text);
+    const bool ok = send(fd, text.data, text.size, flags | MSG_NOSIGNAL) == (ssize_t)text.size;
+    buffer_free(&text);
     json_decref(message);
     return ok;
 }

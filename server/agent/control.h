@@ -50,6 +50,4 @@ MUST_USE bool control_send(struct site *site, const struct request *request, int
                            struct error *err);
 enum control_outcome control_await(int fd, json_t **result, struct error *err);
 
-/* A JSON string, with '?' for whatever is not UTF-8: paths may hold any bytes. */
-json_t *json_text(const char *text);
 json_t *json_error(const struct error *err); /* null for ERROR_NONE. */

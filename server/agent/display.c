@@ -7,7 +7,6 @@
 
 #include <unistd.h>
 
-#define CLEAR_SCREEN "\033[H\033[2J"
 #define SIGNIFICANT_DIGITS 15 /* All that a double holds, and enough for microseconds. */
 
 struct display_flags {
@@ -31,12 +30,6 @@ static const struct option display_options[] = {
     {0},
 };
 
-static int add_json(const char *bytes, size_t size, void *buffer)
-{
-    buffer_add(buffer, span_of(bytes, size));
-    return 0;
-}
-
 static void keep_only(json_t *figures, const char *list, ssize_t index)
 {
     if (index >= 0)
@@ -48,22 +41,18 @@ static void keep_only(json_t *figures, const char *list, ssize_t index)
 static bool show(const struct display_flags *flags, const struct site *site, const json_t *listed,
                  struct pace_interval all, struct error *err)
 {
+    const bool is_screen = flags->watch && !flags->json;
     struct buffer text = {0};
 
-    if (flags->json) {
-        json_dump_callback(listed, add_json, &text,
-                           JSON_COMPACT | JSON_REAL_PRECISION(SIGNIFICANT_DIGITS));
-        buffer_add_byte(&text, '\n');
-    } else if (flags->watch) {
-        buffer_add_text(&text, isatty(STDOUT_FILENO) ? CLEAR_SCREEN : "\n");
+    if (is_screen && !print_new_screen(err))
+        return false;
+    if (flags->json)
+        print_add_json_line(&text, listed, JSON_COMPACT | JSON_REAL_PRECISION(SIGNIFICANT_DIGITS));
+    else if (is_screen)
         panel_glance(&text, site->given_path, listed, all);
-    } else {
+    else
         panel_draw(&text, site->given_path, listed);
-    }
-
-    const bool ok = print_text(&text, err);
-    buffer_free(&text);
-    return ok;
+    return print_text(&text, err);
 }
 
 static bool display(const struct display_flags *flags, struct site *site, struct error *err)

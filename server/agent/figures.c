@@ -1,6 +1,7 @@
 #include "server/agent/figures.h"
 
 #include "server/agent/figure.h"
+#include "server/cli/print.h"
 
 #define STORED_NAME "figures.json"
 
@@ -27,7 +28,7 @@ static json_t *percent(uint64_t part, uint64_t whole)
 
 static json_t *text_or_null(const char *text)
 {
-    return text[0] != '\0' ? json_text(text) : json_null();
+    return text[0] != '\0' ? print_json_string(text) : json_null();
 }
 
 static json_t *time_or_null(uint64_t stck, int64_t ahead_micros)
@@ -158,7 +159,7 @@ static json_t *retention_figures(const struct site *site, const struct retainer_
     if (!site_retains(site))
         return json_null();
     return json_pack("{so so so}", "days", figure_of_count(site->settings.retention_days), "folder",
-                     json_text(site->retention.receiver_folder), "error",
+                     print_json_string(site->retention.receiver_folder), "error",
                      json_error(&status->error));
 }
 
@@ -244,15 +245,14 @@ json_t *figures_of_agent(struct agent *a)
 bool figures_store(struct agent *a, struct error *err)
 {
     json_t *const figures = figures_of_agent(a);
-    char *const text = json_dumps(figures, JSON_COMPACT);
     char *const path = path_join(a->site->state_folder, STORED_NAME);
+    struct buffer text = {0};
 
-    if (text == NULL)
-        memory_exhausted();
+    print_add_json(&text, figures, JSON_COMPACT);
 
-    const bool ok = file_replace(path, span_of_text(text), err);
+    const bool ok = file_replace(path, buffer_span(&text), err);
+    buffer_free(&text);
     free(path);
-    free(text);
     json_decref(figures);
     return ok;
 }
@@ -277,6 +277,7 @@ json_t *figures_of_last_run(const struct site *site)
     char *const path = path_join(site->state_folder, STORED_NAME);
     json_t *const last = json_load_file(path, 0, NULL);
     json_t *const logstream = json_object_get(last, "logstream");
+    static const char *const lasting[] = {"error", "cpu_seconds", "held_units"};
     static const char *const of_the_moment[] = {"size_bytes",   "high_percent",  "low_percent",
                                                 "used_percent", "backlog_bytes", "holds_capture"};
 
@@ -287,13 +288,8 @@ json_t *figures_of_last_run(const struct site *site)
     take_over(figures, last, "engines");
     json_object_set(json_object_get(figures, "retention"), "error",
                     json_object_get(json_object_get(last, "retention"), "error"));
-    json_object_del(last, "retention");
-    json_object_del(last, "state");
-    json_object_del(last, "standbys");
-    json_object_del(last, "logstream");
-    json_object_del(last, "sources");
-    json_object_del(last, "engines");
-    json_object_update_existing(figures, last);
+    for (size_t i = 0; i < COUNT_OF(lasting); i++)
+        json_object_set(figures, lasting[i], json_object_get(last, lasting[i]));
     json_decref(last);
     free(path);
     free(engines);

@@ -5,6 +5,7 @@
 #include "server/agent/figures.h"
 #include "server/agent/reloads.h"
 #include "server/agent/skips.h"
+#include "server/cli/print.h"
 
 /* An engine that is not running tells nothing newer than its checkpoint. */
 static void add_checkpoint(json_t *engine, const struct checkpoint *c, bool capture_runs)
@@ -81,7 +82,7 @@ static json_t *releasable_logs(const struct site *site, size_t source, const res
     for (size_t i = 0; i < paths.count; i++) {
         char *const path = site_path_for_user(site, paths.items[i]);
 
-        json_array_append_new(list, json_text(path));
+        json_array_append_new(list, print_json_string(path));
         free(path);
     }
     path_list_free(&paths);
@@ -98,9 +99,9 @@ static json_t *versions_of(const struct cab_entry *engine)
         json_t *const files = json_array();
 
         for (size_t j = 0; j < version->copies.count; j++)
-            json_array_append_new(files, json_text(version->copies.items[j].path));
-        json_array_append_new(
-            list, json_pack("{so so}", "effective", json_text(version->name), "files", files));
+            json_array_append_new(files, print_json_string(version->copies.items[j].path));
+        json_array_append_new(list, json_pack("{so so}", "effective",
+                                              print_json_string(version->name), "files", files));
     }
     return list;
 }

@@ -199,14 +199,6 @@ static void add_totals(struct buffer *to, const json_t *totals)
     }
 }
 
-/* Names of files come from outside, and must not drive the terminal. */
-static void disarm(struct buffer *to, size_t start)
-{
-    for (size_t i = start; i < to->size; i++)
-        if (to->data[i] < ' ' && to->data[i] != '\n')
-            to->data[i] = '?';
-}
-
 static void add_server_notes(struct buffer *to, const json_t *figures)
 {
     if (figure_count(figures, "standbys") > 0)
@@ -218,7 +210,6 @@ static void add_server_notes(struct buffer *to, const json_t *figures)
 void panel_draw(struct buffer *to, const char *cab, const json_t *figures)
 {
     const json_t *const cpu = json_object_get(figures, "cpu_seconds");
-    const size_t start = to->size;
     json_t *item;
     size_t i;
 
@@ -235,7 +226,6 @@ void panel_draw(struct buffer *to, const char *cab, const json_t *figures)
     json_array_foreach (json_object_get(figures, "engines"), i, item)
         add_engine(to, item);
     add_totals(to, json_object_get(figures, "totals"));
-    disarm(to, start);
 }
 
 /* ---- At a glance: a few lines a stage, so that the whole pipeline fits a terminal ---- */
@@ -314,7 +304,6 @@ void panel_glance(struct buffer *to, const char *cab, const json_t *listed,
     const struct pace_interval cpu = pace_of_member(all, "cpu_seconds");
     const bool has_rates = all.before != NULL && !figure_is(all.now, "state", "down") &&
                            !figure_is(all.now, "state", "stopped");
-    const size_t start = to->size;
     json_t *item;
     size_t i;
 
@@ -337,5 +326,4 @@ void panel_glance(struct buffer *to, const char *cab, const json_t *listed,
     buffer_add_text(to, "\nLimit: ");
     pace_name_limit(to, all);
     buffer_add_byte(to, '\n');
-    disarm(to, start);
 }

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "pipeline/engine/edition.h"
-#include "server/agent/control.h"
+#include "server/cli/print.h"
 
 #include <inttypes.h>
 
@@ -269,12 +269,12 @@ json_t *reloads_figures(const struct site_engine *e, const struct checkpoint *c)
         json_t *const unloads = json_array();
 
         for (size_t i = 0; i < r->path_count; i++)
-            json_array_append_new(unloads, json_text(r->paths[i]));
-        json_array_append_new(list,
-                              json_pack("{so so so ss}", "database",
-                                        json_text(ims_name_text(r->cutoff.database).text), "from",
-                                        json_text(r->from), "unloads", unloads, "state",
-                                        r->number > c->reload.number ? "waiting" : phases[phase]));
+            json_array_append_new(unloads, print_json_string(r->paths[i]));
+        json_array_append_new(
+            list, json_pack("{so so so ss}", "database",
+                            print_json_string(ims_name_text(r->cutoff.database).text), "from",
+                            print_json_string(r->from), "unloads", unloads, "state",
+                            r->number > c->reload.number ? "waiting" : phases[phase]));
     }
     return list;
 }

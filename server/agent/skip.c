@@ -108,10 +108,7 @@ static bool show(const struct agent *a, const struct finding *f, struct error *e
         buffer_printf(&text, "  %s.%s: %s\n", ims_name_text(l->database).text,
                       ims_name_text(l->segment).text, text_count(l->changes, "change").text);
     }
-
-    const bool ok = print_text(&text, err);
-    buffer_free(&text);
-    return ok;
+    return print_text(&text, err);
 }
 
 /* The account, and the person too if that is reached through sudo. */
@@ -122,7 +119,7 @@ static json_t *operator_name(void)
     char *const account =
         user != NULL ? memory_text(user->pw_name) : memory_printf("uid %u", getuid());
     char *const both = person != NULL ? memory_printf("%s as %s", person, account) : NULL;
-    json_t *const name = json_text(both != NULL ? both : account);
+    json_t *const name = print_json_string(both != NULL ? both : account);
 
     free(both);
     free(account);
@@ -142,8 +139,8 @@ static json_t *account_of(const struct agent *a, const struct finding *f, const 
                                         (json_int_t)l->changes));
     }
     return json_pack("{so ss so ss so}", "who", operator_name(), "when",
-                     clock_to_iso8601(clock_unix_micros()).text, "why", json_text(why), "log_time",
-                     time_of(a, f->skip.at.stck).text, "affected", affected);
+                     clock_to_iso8601(clock_unix_micros()).text, "why", print_json_string(why),
+                     "log_time", time_of(a, f->skip.at.stck).text, "affected", affected);
 }
 
 static bool conclude(const struct skip_flags *flags, const struct agent *a, size_t source,

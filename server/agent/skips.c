@@ -148,7 +148,7 @@ bool skips_add(struct site *site, size_t source, const struct skip *skip, json_t
     json_array_append_new(records, record_of(site->cab.sources.items[source].name, skip, about));
 
     json_t *const stored = json_pack("{si so}", "version", FORMAT_VERSION, "skips", records);
-    print_add_json(&text, stored, JSON_INDENT(2));
+    print_add_json_line(&text, stored, JSON_INDENT(2));
 
     const bool ok = file_replace(site_state_path(site, STORED_NAME), buffer_span(&text), err);
     json_decref(stored);

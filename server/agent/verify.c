@@ -192,7 +192,6 @@ static bool run_verify(void *context, const struct arguments *arguments, struct 
     struct verification v = {0};
     const bool ok = open_site(&v.site, &arguments->operands, flags->state, err) && verify(&v, err);
 
-    buffer_free(&v.report);
     site_close(&v.site);
     return ok;
 }

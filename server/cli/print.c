@@ -3,16 +3,34 @@
 #include "base/file.h"
 
 #include <unicode/utf8.h>
+#include <unistd.h>
+
+#define CLEAR_SCREEN "\033[H\033[2J"
+
+static bool write_out(struct span bytes, struct error *err)
+{
+    struct file out;
+    const bool ok =
+        file_open(&out, "-", FILE_OVERWRITE, err) && file_write(&out, IO_CURRENT, bytes, err);
+
+    file_close(&out);
+    return ok;
+}
 
 bool print_text(struct buffer *text, struct error *err)
 {
-    struct file out;
-    const bool ok = file_open(&out, "-", FILE_OVERWRITE, err) &&
-                    file_write(&out, IO_CURRENT, buffer_span(text), err);
+    for (size_t i = 0; i < text->size; i++)
+        if (text->data[i] < ' ' && text->data[i] != '\n')
+            text->data[i] = '?';
 
-    file_close(&out);
-    text->size = 0;
+    const bool ok = write_out(buffer_span(text), err);
+    buffer_free(text);
     return ok;
+}
+
+bool print_new_screen(struct error *err)
+{
+    return write_out(span_of_text(isatty(STDOUT_FILENO) ? CLEAR_SCREEN : "\n"), err);
 }
 
 json_t *print_json_string(const char *text)
@@ -44,6 +62,12 @@ static int add_json_text(const char *text, size_t size, void *to)
 
 void print_add_json(struct buffer *to, const json_t *value, size_t flags)
 {
-    json_dump_callback(value, add_json_text, to, flags);
+    if (json_dump_callback(value, add_json_text, to, flags) != 0)
+        memory_exhausted();
+}
+
+void print_add_json_line(struct buffer *to, const json_t *value, size_t flags)
+{
+    print_add_json(to, value, flags);
     buffer_add_byte(to, '\n');
 }

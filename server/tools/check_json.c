@@ -30,17 +30,10 @@ static json_t *unless_zero(int64_t number)
     return number != 0 ? json_integer(number) : NULL;
 }
 
-static int append(const char *text, size_t size, void *to)
-{
-    buffer_add(to, span_of(text, size));
-    return 0;
-}
-
 /* Takes the value. */
 static void add_json(struct buffer *to, json_t *value, size_t flags)
 {
-    if (json_dump_callback(value, append, to, JSON_COMPACT | flags) != 0)
-        memory_exhausted();
+    print_add_json(to, value, JSON_COMPACT | flags);
     json_decref(value);
 }
 

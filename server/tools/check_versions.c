@@ -155,16 +155,14 @@ static bool compare(struct arena *arena, const struct engine_conf *before,
     if (as_json) {
         json_t *const all = json_pack("{so}", "changed", r.layouts);
 
-        print_add_json(&r.text, all, JSON_COMPACT);
+        print_add_json_line(&r.text, all, JSON_COMPACT);
         json_decref(all);
     } else if (r.text.size == 0) {
         buffer_add_text(&r.text, "The layouts and schemas are the same.\n");
     }
 
-    const bool ok = print_text(&r.text, err);
-    buffer_free(&r.text);
     free(r.differences.items);
-    return ok;
+    return print_text(&r.text, err);
 }
 
 static bool check_in_site(struct site *site, const struct comparison_flags *flags,

@@ -235,7 +235,7 @@ static bool print_summary(struct inspection *in, struct error *err)
     if (in->is_report)
         json_object_set(in->summary, "samples", in->samples);
     if (in->is_json)
-        print_add_json(&in->text, in->summary, JSON_INDENT(1));
+        print_add_json_line(&in->text, in->summary, JSON_INDENT(1));
     else
         inspect_render_summary(in->summary, &in->text);
     return print_text(&in->text, err);

@@ -108,7 +108,7 @@ void inspect_show(struct inspection *in, json_t *record)
         return;
     }
     if (in->is_json)
-        print_add_json(&in->text, record, JSON_COMPACT);
+        print_add_json_line(&in->text, record, JSON_COMPACT);
     else
         inspect_render_record(record, &in->text);
     json_decref(record);
