@@ -363,4 +363,13 @@ def cases():
     equal([c.get("invalid") for c in changes], [None, None, None, {"after_image.sum.s": "C1C2"}])
 
 
+@test
+def copybook_without_a_segment():
+    """a copybook beside a DBD that has no segments is refused, with the way to read such a file"""
+    path = write("gsam.dbd", " DBD NAME=SEQFILE,ACCESS=(GSAM,BSAM)\n DATASET DD1=IN\n DBDGEN\n")
+    for more in ([], ["--dbd", EXAMPLES / "bank.dbd"]):
+        weir("check", "--dbd", path, *more, "--copybook", EXAMPLES / "card.cpy",
+             status=2).says("SEQFILE has no segment", "flat extract")
+
+
 main()

@@ -181,6 +181,10 @@ static bool bind_copybook(struct writer *w, const char *value, struct binding *f
     const char *const end = segment_end(value);
 
     *found = (struct binding){0, &first->segments[0]};
+    if (end == NULL && first->segment_count == 0)
+        return error_set(w->err, ERROR_USAGE, where_file("--copybook"),
+                         "Give SEGMENT=FILE. A GSAM file is a flat extract, which takes no --dbd.",
+                         "%s has no segment for %s to describe", first->name, value);
     if (end == NULL && (w->flags->dbds.count > 1 || first->segment_count > 1)) {
         error_fill(w->err, ERROR_USAGE, where_file("--copybook"), "",
                    "nothing says which segment %s describes", value);
