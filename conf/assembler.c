@@ -341,6 +341,20 @@ static bool read_items(struct assembler *a, unsigned depth, const struct operand
     }
 }
 
+/* As after `START=1, TYPE=P`, where the field would otherwise be text without a word said. */
+static void warn_if_remark_is_operand(struct assembler *a)
+{
+    while (a->at < a->end && (card_at(&a->card, a->at) == ' ' || card_at(&a->card, a->at) == ','))
+        a->at++;
+
+    const struct where start = here(a);
+    const size_t first = a->at;
+    while (a->at < a->end && card_at(&a->card, a->at) < 0x80 && isalpha(card_at(&a->card, a->at)))
+        a->at++;
+    if (a->at > first && a->at < a->end && card_at(&a->card, a->at) == '=' && !a->quiet)
+        report_warning(start, "this is only a remark, because a blank ends the operands");
+}
+
 bool assembler_operands(struct assembler *a, struct statement *s, struct error *err)
 {
     a->at = card_skip_blanks(&a->card, a->at, a->end);
@@ -354,6 +368,7 @@ bool assembler_operands(struct assembler *a, struct statement *s, struct error *
     if (peek(a) != ' ' && peek(a) != 0)
         return error_set(err, ERROR_INPUT, here(a), "Check the parentheses and quotes before it.",
                          "expected a comma or a blank after the operand");
+    warn_if_remark_is_operand(a);
     skip_remarks(a, true);
     return true;
 }

@@ -372,4 +372,16 @@ def copybook_without_a_segment():
              status=2).says("SEQFILE has no segment", "flat extract")
 
 
+@test
+def operand_after_a_blank():
+    """an operand that a blank turns into a remark is pointed out; a real remark is not"""
+    def check(rest):
+        return weir("check", "--dbd", write("test.dbd", " DBD NAME=TESTDB,ACCESS=HDAM\n"
+                    f" {ROOT}\n FIELD NAME=A,START=1,BYTES=2{rest}\n DBDGEN\n"))
+
+    for rest, column in ((", TYPE=P", 32), (" ,TYPE=P", 32), (" TYPE=P", 31), (" , type=p", 33)):
+        check(rest).says(f"test.dbd:3:{column}: this is only a remark")
+    equal(check("   was TYPE=P").err, "")
+
+
 main()
