@@ -112,6 +112,15 @@ static void await_end(struct pipeline *pipeline, const struct pipeline_conf *con
     report_progress("");
 }
 
+static bool has_several_outputs(const struct engine_conf *engine)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < engine->target_count; i++)
+        count += !engine->targets[i].holds_rejects;
+    return count > 1;
+}
+
 static bool run_pipeline(const struct pipeline_conf *conf, struct error *err)
 {
     struct pipeline *const pipeline = pipeline_start(conf, err);
@@ -126,6 +135,8 @@ static bool run_pipeline(const struct pipeline_conf *conf, struct error *err)
     /* The engine's fault comes first in the order of the changes. */
     const struct engine_status *const engine = &subscriber.engine;
     *err = engine->state == ENGINE_FAILED ? engine->error : status.capture.error;
+    if (err->system_code == EPIPE && has_several_outputs(conf->engines->engine.conf))
+        err->system_code = 0; /* No quiet end: the others are cut short too. */
     if (err->kind == ERROR_NONE) {
         summary_report_left_out(&conf->capture, &status.capture);
         summary_report_engine("", &engine->total);

@@ -1,13 +1,16 @@
 /* The weir program: finds the verb, parses its flags, runs it and picks the exit status. */
+#include "base/file.h"
 #include "server/cli/print.h"
 #include "server/help.h"
 #include "server/mistake.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #define EXIT_USAGE 2
 #define DESCRIPTORS_WANTED 65536
@@ -107,6 +110,22 @@ static void allow_more_descriptors(void)
     }
 }
 
+/* Otherwise the first file opened would take a closed one's number, and messages would land in it.
+ * The wrong direction keeps any use of it an error. */
+static void fill_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            (void)open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
+/* As with `| head`: the reader has all that it wants. A named pipe is a target like any other. */
+static bool is_closed_by_reader(const struct error *err)
+{
+    return err->system_code == EPIPE &&
+           (strcmp(err->place, "standard output") == 0 || path_same(err->place, "/dev/stdout"));
+}
+
 int main(int argc, char **argv)
 {
     struct error err = {0};
@@ -114,14 +133,13 @@ int main(int argc, char **argv)
     /* A closed pipe or a file size limit shows as an error of the write that met it. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    fill_standard_descriptors();
     allow_more_descriptors();
-    /* librdkafka frees small pieces by the thousand. Kept in fast bins, they come back scattered.
-     */
+    /* librdkafka frees small pieces by the thousand, which fast bins give back scattered. */
     mallopt(M_MXFAST, 0);
 
-    if (run((const char *const *)argv + 1, (size_t)MAX(argc, 1) - 1, &err))
-        return EXIT_SUCCESS;
-    if (err.system_code == EPIPE) /* As with `| head`: the reader has all that it wants. */
+    if (run((const char *const *)argv + 1, (size_t)MAX(argc, 1) - 1, &err) ||
+        is_closed_by_reader(&err))
         return EXIT_SUCCESS;
     report_error(&err);
     return err.kind == ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;

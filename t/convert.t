@@ -16,6 +16,11 @@ from simulation import BANK, simulate
 from weirtest import BUILD, WEIR, Skip, equal, main, parse_lines, test, weir, write
 
 
+def script_with(process):
+    """The flags' script for the bank, with another ending."""
+    return weir("convert", *BANK, "--print-script").out.decode().split("PROCESS")[0] + process
+
+
 def simulate_large():
     """Its output is several times the writer's buffers."""
     simulate("--to=bank.log", "--changes=20000", "--other=0")
@@ -118,6 +123,38 @@ def usage():
     assert {"convert", "check", "simulate", "run", "display"} <= set(commands)
     for command in commands:
         assert weir(command, "--help").out.startswith(f"Usage: weir {command} ".encode())
+
+
+@test
+def lost_reader_is_a_fault():
+    """a named pipe whose reader goes, or `| head` beside a second target, is no success"""
+    def lose_reader(flags, reader):
+        with subprocess.Popen([WEIR, "convert", *flags, "bank.log"], stdout=subprocess.PIPE,
+                              stderr=subprocess.PIPE) as convert:
+            with reader(convert) as stream:
+                stream.read(1)
+            assert b"Broken pipe" in convert.stderr.read()
+        equal(convert.returncode, 1)
+
+    simulate_large()
+    os.mkfifo("pipe")
+    lose_reader([*BANK, "--to=pipe"], lambda _: open("pipe", "rb"))
+    write("two.sqd", script_with("DATASTORE all OF JSON AS B DESCRIBED BY DUMMY; PROCESS INTO TARGET, B "
+                                 "SELECT { REPLICATE(TARGET) REPLICATE(B) } FROM SOURCE;"))
+    lose_reader(["--script=two.sqd"], lambda convert: convert.stdout)
+
+
+@test
+def closed_descriptors():
+    """with no standard descriptors, messages do not land in the output"""
+    simulate("--to=bank.log", "--changes=200")
+    write("talk.sqd", script_with("PROCESS INTO TARGET SELECT { OUTMSG(0, 'hello') "
+                                  "REPLICATE(TARGET) } FROM SOURCE;"))
+    for flags, status in ((["--to=out"], 0), ([], 1)):
+        ended = subprocess.run([WEIR, "convert", "--script=talk.sqd", *flags, "bank.log"],
+                               preexec_fn=lambda: os.closerange(0, 3), check=False)
+        equal(ended.returncode, status)
+    equal(parse_lines(pathlib.Path("out").read_bytes()), model.expected({"IMS": "bank.log"}))
 
 
 main()
