@@ -4,6 +4,7 @@
 import os
 import pathlib
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -310,6 +311,21 @@ def systemd_notification():
                 heard.append(manager.recv(100))
     assert b"READY=1" in heard
     assert server.log.startswith("<6>started")
+
+
+@test
+def hangup():
+    """a hangup stops the server cleanly, but not under nohup"""
+    create()
+    add("files")
+    with Server(preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)) as server:
+        server.process.send_signal(signal.SIGHUP)
+        server.wait()
+    with Server(preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN)) as server:
+        server.process.send_signal(signal.SIGHUP)
+        simulate("--to=aside.log", "--changes=50")
+        os.rename("aside.log", "logs/a.log")
+        server.wait_for_changes("files", 50)
 
 
 main()

@@ -214,11 +214,14 @@ static bool check(int result, struct error *err)
 
 static bool set_up(struct daemon *d, int listener, struct error *err)
 {
+    const sigset_t heeded = daemon_stop_signals();
+
     d->event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (!check(d->event_fd < 0 ? -errno : 0, err) || !check(sd_event_new(&d->loop), err))
         return false;
     for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
-        if (!check(sd_event_add_signal(d->loop, NULL, stop_signals[i], on_signal, d), err))
+        if (sigismember(&heeded, stop_signals[i]) &&
+            !check(sd_event_add_signal(d->loop, NULL, stop_signals[i], on_signal, d), err))
             return false;
     return check(sd_event_add_io(d->loop, NULL, listener, EPOLLIN, on_connection, d), err) &&
            check(sd_event_add_io(d->loop, NULL, d->event_fd, EPOLLIN, on_events, d), err) &&
@@ -278,11 +281,15 @@ static void tear_down(struct daemon *d, int listener)
 
 sigset_t daemon_stop_signals(void)
 {
+    struct sigaction hangup;
     sigset_t signals;
 
     sigemptyset(&signals);
     for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
         sigaddset(&signals, stop_signals[i]);
+    /* As under nohup. Once blocked, even an ignored signal is received. */
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN)
+        sigdelset(&signals, SIGHUP);
     return signals;
 }
 
