@@ -157,4 +157,12 @@ def closed_descriptors():
     equal(parse_lines(pathlib.Path("out").read_bytes()), model.expected({"IMS": "bank.log"}))
 
 
+@test
+def decimal_time_is_no_store_clock():
+    """a time of 16 decimal digits is refused, not read as a store clock decades ahead"""
+    simulate("--to=bank.log", "--changes=10")
+    for flag in ("--from=2026010509000000", "--until=1767603600000000"):
+        weir("convert", *BANK, flag, "bank.log", status=2).says("cannot be", "2026-03-01T14:30:00Z")
+
+
 main()

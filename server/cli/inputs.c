@@ -65,6 +65,16 @@ bool inputs_parse_source(const char *text, struct member_name *name, const char 
                      "'%.*s' cannot be the name of a source", SPAN_ARGS(name_text));
 }
 
+/* Decimal digits from a 1 or a 2 on are Unix microseconds, or a date as IMS writes it. As a store
+ * clock they would be past 2050, and every change would be passed over. */
+static bool parse_store_clock(const char *text, uint64_t *stck)
+{
+    const bool is_decimal = strspn(text, "0123456789") == STCK_DIGITS && strchr("12", text[0]);
+
+    return strlen(text) == STCK_DIGITS && !is_decimal &&
+           text_to_number(span_of_text(text), 16, stck);
+}
+
 bool inputs_parse_moment(const char *flag, const char *text, int64_t clock_ahead_micros,
                          struct position *position, struct error *err)
 {
@@ -76,7 +86,7 @@ bool inputs_parse_moment(const char *flag, const char *text, int64_t clock_ahead
         return true;
     if (clock_from_iso8601(text, &unix_micros))
         stck = stck_from_unix_micros(unix_micros, clock_ahead_micros) | within_micro;
-    else if (strlen(text) != STCK_DIGITS || !text_to_number(span_of_text(text), 16, &stck))
+    else if (!parse_store_clock(text, &stck))
         return error_set(err, ERROR_USAGE, NOWHERE,
                          "Give a time such as 2026-03-01T14:30:00Z, a store clock as 16 hex "
                          "digits, or the position of a change.",
