@@ -177,7 +177,8 @@ bool file_load(const char *path, size_t limit_bytes, struct buffer *to, struct e
 
 bool file_replace(const char *path, struct span contents, struct error *err)
 {
-    char *const aside = memory_printf("%s.new", path);
+    /* Not just .new: beside a cab, that may well be the user's next version. */
+    char *const aside = memory_printf("%s.weir.new", path);
     char *const folder = path_folder(path);
     struct file f = {0};
     const bool ok = path_remove(aside, err) && file_open(&f, aside, FILE_PRIVATE, err) &&

@@ -169,4 +169,13 @@ def private_state():
         equal(stat.S_IMODE(os.stat("kept/control").st_mode), 0o600)
 
 
+@test
+def draft_beside_the_cab():
+    """an edit leaves the user's bank.cab.new alone"""
+    create()
+    draft = write(f"{CAB}.new", "mine")
+    add("files")
+    equal(draft.read_text(), "mine")
+
+
 main()

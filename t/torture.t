@@ -18,9 +18,9 @@ STRIDES = {sweeps.kills: 29, sweeps.power_cuts: 17, sweeps.crashed_recoveries: 5
            sweeps.failing_calls: 97, sweeps.harmless_faults: 97, sweeps.failing_allocations: 149,
            sweeps.failed_syncs: 41, sweeps.random_schedules: 80}
 SYNCS = {"attached receivers": r".*\.open", "the receivers' folders": r"out/\w+",
-         "checkpoints": r".*/checkpoint\.\d", "rewritten checkpoints": r".*/checkpoint\.\d\.new",
+         "checkpoints": r".*/checkpoint\.\d", "rewritten checkpoints": r".*/checkpoint\.\d\.weir\.new",
          "the checkpoints' folders": r".*/engines/[^/]+", "new folders": r"out|.*/engines",
-         "the cab": r"bank\.cab\.new"}
+         "the cab": r"bank\.cab\.weir\.new"}
 
 
 def sampled(sweep):
