@@ -178,4 +178,22 @@ def draft_beside_the_cab():
     equal(draft.read_text(), "mine")
 
 
+@test
+def moving_the_state():
+    """the cab cannot be pointed away from its checkpoints, but follows them once they have moved"""
+    simulate("--to=logs/", "--changes=50")
+    create()
+    add("files")
+    run_until_idle()
+    before = cab_text()
+    weir("modify", CAB, "--state=elsewhere", status=1).says("the checkpoints are in bank.cab.state")
+    weir("add", CAB, "--engine=b", *BANK, "--to=b/", "--state=elsewhere", status=1).says("has none")
+    equal(cab_text(), before)
+    os.rename(f"{CAB}.state", "moved")
+    weir("modify", CAB, "--state=moved")
+    weir("modify", CAB, "--unset=state", status=1).says("the checkpoints are in moved")
+    run_until_idle()
+    equal(parse_lines(delivered("files")), model.expected({"IMS1": "logs"}))
+
+
 main()

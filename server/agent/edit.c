@@ -206,17 +206,35 @@ static bool finish_engine(struct edit *e, struct error *err)
            vet_engine(&e->site, index, err);
 }
 
+static const char *engines_folder(struct site *site)
+{
+    return arena_printf(&site->cab.arena, "%s/engines", site_stored_state(site));
+}
+
+/* Without their checkpoints, the engines would deliver everything again. */
+static bool check_state_has_moved(struct site *site, const char *engines_before, struct error *err)
+{
+    return path_kind(engines_before) != PATH_FOLDER ||
+           path_kind(engines_folder(site)) == PATH_FOLDER ||
+           error_set(err, ERROR_INPUT, where_file(site->given_path),
+                     "Unmount the cab, and move what its state folder holds to the new one first.",
+                     "the checkpoints are in %s, and %s has none", engines_before,
+                     site_stored_state(site));
+}
+
 bool edit_apply_and_store(struct edit *e, struct error *err)
 {
     struct site *const site = &e->site;
     const size_t source_count = site->cab.sources.count;
+    const char *const engines_before = engines_folder(site);
 
     if (!check_flags_have_a_home(e, err) || !apply_sources(e, err) || !begin_revision(e, err) ||
         !apply_engine(e, err))
         return false;
     apply_flags(e, &site->cab.agent, agent_entry_groups,
                 e->engine != NULL ? engine_entry_groups : NULL);
-    return site_interpret(site, err) && vet_sources(site, err) &&
+    return (site->cab.engines.count == 0 || check_state_has_moved(site, engines_before, err)) &&
+           site_interpret(site, err) && vet_sources(site, err) &&
            (site->source_count == source_count || vet_new_source(site, err)) &&
            (!site_retains(site) || rules_check(&site->retention.rules, err)) &&
            revision_end(&e->revision, err) && (e->engine == NULL || finish_engine(e, err)) &&

@@ -72,11 +72,14 @@ char *site_path_for_user(const struct site *s, const char *path)
     return memory_printf("%.*s/%s", (int)(end - s->cab_folder), s->cab_folder, path);
 }
 
+const char *site_stored_state(struct site *s)
+{
+    return cab_get(&s->cab.agent, "state") ?: arena_printf(&s->cab.arena, "%s.state", s->name);
+}
+
 void site_place_state(struct site *s, const char *state)
 {
-    s->state_folder = state != NULL ? site_rebase(s, state) : cab_get(&s->cab.agent, "state");
-    if (s->state_folder == NULL)
-        s->state_folder = arena_printf(&s->cab.arena, "%s.state", s->name);
+    s->state_folder = state != NULL ? site_rebase(s, state) : site_stored_state(s);
 }
 
 const char *site_state_path(struct site *s, const char *name)

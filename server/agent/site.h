@@ -63,6 +63,7 @@ void site_close(struct site *s);
 const char *site_rebase(struct site *s, const char *path);
 /* The reverse: as it is if the command was given in the cab's folder, else absolute. Free it. */
 char *site_path_for_user(const struct site *s, const char *path);
+const char *site_stored_state(struct site *s); /* The folder, as the cab alone has it. */
 void site_place_state(struct site *s, const char *state);
 /* Something in the state folder. It lives as long as the site. */
 const char *site_state_path(struct site *s, const char *name);
