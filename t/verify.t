@@ -9,7 +9,7 @@ import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 from server import CAB, Server, add, create, needs_attributes, receivers, run_until_idle
-from simulation import simulate
+from simulation import BANK, simulate
 from weirtest import ROOT, Skip, equal, main, test, weir, write
 
 STATE = pathlib.Path(f"{CAB}.state")
@@ -251,6 +251,24 @@ def released_samples():
         shutil.move("next", "logs")
         run_until_idle()
         verify()
+
+
+@test
+def other_code_pages():
+    """JSON that a script has written in EBCDIC or Latin-1 is read as such, with or without seals"""
+    simulate("--to=logs/", "--changes=100")
+    create()
+    script = weir("convert", *BANK, "--print-script").out.decode()
+    for page in ("1047", "819"):
+        options = f"OPTIONS APPLICATION ENCODING SCHEME = {page}, NAMESPACE 'café',"
+        add(page, described=["--script", write(f"{page}.sqd", script.replace("OPTIONS", options))])
+    run_until_idle()
+    verify()
+    unseal("1047")
+    unseal("819")
+    verify()
+    with flipped(receivers("1047")[0], 0):
+        verify(1).says("line 1 is not valid JSON")
 
 
 main()

@@ -61,7 +61,8 @@ static void verify_target(struct verification *v, const struct engine_setup *set
     for (size_t i = 0; i < files.count; i++) {
         if (files.items[i].starts_chain)
             read.last = (struct position){0};
-        passes(v, verify_output(&files.items[i], store, &read, &v->fault));
+        passes(v,
+               verify_output(&files.items[i], store, setup->conf->options.ccsid, &read, &v->fault));
     }
     summarize(v, store->location, &files, &read);
     stored_files_free(&files);

@@ -1,6 +1,7 @@
 #include "server/agent/verify_contents.h"
 
 #include "base/avro.h"
+#include "base/codepage.h"
 #include "pipeline/receiver/retained.h"
 #include "pipeline/receiver/shelf.h"
 #include "pipeline/target/avro_container.h"
@@ -17,6 +18,7 @@ struct reading {
     uint64_t size_bytes;
     struct span tail; /* Stands in for the file's last bytes, as it will after a start. */
     bool is_sealed;
+    uint16_t ccsid; /* Of JSON. */
     struct error *err;
 };
 
@@ -53,6 +55,8 @@ struct lines {
     uint64_t count;
     ZSTD_DCtx *expander; /* NULL unless it is compressed. */
     bool is_inside_frame;
+    uint8_t line_end;
+    struct buffer recoded; /* A line, unless the file is UTF-8. */
     struct position *last;
 };
 
@@ -93,6 +97,12 @@ static bool check_line(struct lines *l, struct span line)
 {
     struct position position;
 
+    if (l->reading->ccsid != CCSID_UTF8) {
+        l->recoded.size = 0;
+        if (!codepage_to_utf8(l->reading->ccsid, line, &l->recoded))
+            return refuse_line(l, "is not valid in the output's code page");
+        line = buffer_span(&l->recoded);
+    }
     if (!l->reading->is_sealed && !is_json(line))
         return refuse_line(l, "is not valid JSON");
     if (!find_position(line, &position))
@@ -108,9 +118,10 @@ static bool check_line(struct lines *l, struct span line)
 static bool check_whole_lines(struct lines *l)
 {
     struct span rest = buffer_span(&l->text);
-    const uint8_t *end = memchr(rest.data + l->searched_bytes, '\n', rest.size - l->searched_bytes);
+    const uint8_t *end =
+        memchr(rest.data + l->searched_bytes, l->line_end, rest.size - l->searched_bytes);
 
-    for (; end != NULL; end = memchr(rest.data, '\n', rest.size)) {
+    for (; end != NULL; end = memchr(rest.data, l->line_end, rest.size)) {
         const size_t size = (size_t)(end - rest.data) + 1;
 
         if (!check_line(l, span_slice(rest, 0, size)))
@@ -151,6 +162,8 @@ static bool check_lines(const struct reading *r, bool is_compressed, struct posi
     struct buffer piece = {0};
     bool ok = true;
 
+    ASSERT(codepage_from_utf8(r->ccsid, span_of_text("\n"), &piece));
+    l.line_end = piece.data[0];
     if (is_compressed && (l.expander = ZSTD_createDCtx()) == NULL)
         memory_exhausted();
     for (uint64_t offset = 0; ok && offset < r->size_bytes; offset += PIECE_BYTES) {
@@ -162,6 +175,7 @@ static bool check_lines(const struct reading *r, bool is_compressed, struct posi
     ok = ok && (!l.is_inside_frame || refuse(r, l.offset, "a compressed frame is cut short")) &&
          (l.text.size == 0 || refuse_line(&l, "is cut short"));
     ZSTD_freeDCtx(l.expander);
+    buffer_free(&l.recoded);
     buffer_free(&l.text);
     buffer_free(&piece);
     return ok;
@@ -258,10 +272,9 @@ static bool check_container(const struct reading *r)
 static bool open_checked(struct reading *r, const struct stored_file *file)
 {
     if (file->is_attached) {
-        *r = (struct reading){.size_bytes = file->extent.size_bytes,
-                              .tail = file->extent.tail,
-                              .is_sealed = file->extent.has_fingerprint,
-                              .err = r->err};
+        r->size_bytes = file->extent.size_bytes;
+        r->tail = file->extent.tail;
+        r->is_sealed = file->extent.has_fingerprint;
         return file_extent_check(file->extent, file->path, r->err) &&
                file_open(&r->file, file->path, FILE_READ, r->err);
     }
@@ -271,12 +284,12 @@ static bool open_checked(struct reading *r, const struct stored_file *file)
            (r->size_bytes > 0 || refuse(r, 0, "the receiver is empty"));
 }
 
-bool verify_output(const struct stored_file *file, const struct datastore *store,
+bool verify_output(const struct stored_file *file, const struct datastore *store, uint16_t ccsid,
                    struct chain_reading *chain, struct error *err)
 {
     const bool is_compressed =
         file->number > 0 && text_ends_with(file->path, file->is_attached ? ".zst.open" : ".zst");
-    struct reading r = {.err = err};
+    struct reading r = {.ccsid = ccsid, .err = err};
     bool ok = open_checked(&r, file);
 
     if (ok && store->format != FORMAT_AVRO)

@@ -17,7 +17,7 @@ struct chain_reading {
 };
 
 MUST_USE bool verify_output(const struct stored_file *file, const struct datastore *store,
-                            struct chain_reading *chain, struct error *err);
+                            uint16_t ccsid, struct chain_reading *chain, struct error *err);
 /* A logstream receiver. The chain may have a break at or before `started`. */
 MUST_USE bool verify_retained(const struct stored_file *file, const struct position *started,
                               struct chain_reading *chain, struct error *err);
