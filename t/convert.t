@@ -165,4 +165,13 @@ def decimal_time_is_no_store_clock():
         weir("convert", *BANK, flag, "bank.log", status=2).says("cannot be", "2026-03-01T14:30:00Z")
 
 
+@test
+def zero_overrides_a_script():
+    """--leap-seconds=0 and --clock-offset=+00:00 override a script, as other values do"""
+    simulate("--to=bank.log", "--changes=10")
+    script = weir("convert", *BANK, "--leap-seconds=27", "--clock-offset=+02:00", "--print-script")
+    equal(weir("convert", "--script", write("local.sqd", script.out), "--leap-seconds=0",
+               "--clock-offset=+00:00", "bank.log").changes, model.expected({"IMS": "bank.log"}))
+
+
 main()

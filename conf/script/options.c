@@ -344,12 +344,12 @@ void script_options_parse(struct parser *p)
 void options_finish(struct parser *p)
 {
     const struct shorthand *const flags = p->flags;
-    const uint64_t leap_seconds = flags->leap_seconds != 0 ? flags->leap_seconds : p->leap_seconds;
+    const uint64_t leap_seconds = flags->has_leap_seconds ? flags->leap_seconds : p->leap_seconds;
 
     if (flags->ccsid != 0)
         p->data_ccsid = (uint16_t)flags->ccsid;
     p->conf->options.strip_nulls |= flags->strip_nulls;
     p->conf->options.clock_ahead_micros =
         (int64_t)leap_seconds * MICROS_PER_SECOND +
-        (flags->clock_offset_micros != 0 ? flags->clock_offset_micros : p->clock_offset_micros);
+        (flags->has_clock_offset ? flags->clock_offset_micros : p->clock_offset_micros);
 }

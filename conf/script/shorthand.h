@@ -16,6 +16,8 @@ struct shorthand {
     uint64_t source_ccsid;
     uint64_t leap_seconds;
     int64_t clock_offset_micros;
+    bool has_leap_seconds; /* A zero that is given overrides a script too. */
+    bool has_clock_offset;
     bool strict;
     bool strip_nulls;
     bool with_schema;

@@ -3,6 +3,7 @@
 #include "base/file.h"
 
 #define AT(member) .offset = offsetof(struct shorthand, member)
+#define GIVEN(member) .given_offset = offsetof(struct shorthand, member)
 
 const struct option description_options[] = {
     {"dbd", "FILE", OPTION_LIST, AT(dbds), .is_path = true,
@@ -31,9 +32,9 @@ const struct option output_options[] = {
      .help = "Stop at the first invalid field, instead of delivering it as null."},
     {"strip-nulls", NULL, OPTION_FLAG, AT(strip_nulls),
      .help = "Treat X'00' in text as a blank, for consumers that refuse it."},
-    {"leap-seconds", "N", OPTION_NUMBER, AT(leap_seconds), .max = "100",
+    {"leap-seconds", "N", OPTION_NUMBER, AT(leap_seconds), GIVEN(has_leap_seconds), .max = "100",
      .help = "The leap seconds that the store clock includes."},
-    {"clock-offset", "+HH:MM", OPTION_ZONE, AT(clock_offset_micros),
+    {"clock-offset", "+HH:MM", OPTION_ZONE, AT(clock_offset_micros), GIVEN(has_clock_offset),
      .help = "How far ahead of UTC a store clock on local time is."},
     {0},
 };

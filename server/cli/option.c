@@ -172,6 +172,8 @@ bool options_set(const struct option_group *groups, void *settings, struct span 
     if (o == NULL)
         return refuse_unknown(groups, span_of_text("--"), name, err);
     *LIST_ADD(&arguments->uses) = (struct option_use){o, text};
+    if (o->given_offset != 0)
+        *(bool *)((uint8_t *)settings + group->offset + o->given_offset) = true;
     return apply(o, text, setting_of(group, o, settings), err);
 }
 

@@ -30,7 +30,8 @@ struct option {
     const char *preset; /* The default, or NULL to leave it zero. */
     const char *min;    /* Bounds for a number, size or duration; or NULL. */
     const char *max;
-    bool is_path; /* Or, if `value` shows a '=', a name and a path. */
+    uint32_t given_offset; /* Unless 0: that of a bool which says that the flag was given. */
+    bool is_path;          /* Or, if `value` shows a '=', a name and a path. */
     const char *help;
 };
 
