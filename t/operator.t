@@ -200,7 +200,7 @@ def gap_is_logged():
         server.wait_for(lambda: "LSNs 4 to 5 are missing" in server.log, "a warning")
         write("logs/b", logs["b"])
         server.wait_for_changes("files", 3)
-    equal(server.log.count("warning: source IMS1 awaits c"), 1)
+    equal(server.log.count("warning: source IMS1 waits at c"), 1)
 
 
 @test

@@ -165,7 +165,7 @@ def cold_start():
     log.commit(note("02"))
     arrive("logs/2", log)
     with Server() as server:
-        server.wait_for(lambda: b"awaits" in weir("display", CAB).out, "the wait")
+        server.wait_for(lambda: b"waits at" in weir("display", CAB).out, "the wait")
         obey(advice(weir("display", CAB).out.decode(), "cold started"), SOURCE="IMS1")
         server.wait_for_changes("out", 2)
     goes_on(1, 2)

@@ -153,7 +153,7 @@ static int64_t report_lasting_gaps(struct agent *a)
         if (gap->due_micros == 0 || gap->after_stck != source->newest_stck)
             *gap = (struct gap_notice){source->newest_stck, now + GAP_PATIENCE_MICROS};
         if (now >= gap->due_micros) {
-            report_warning(NOWHERE, "source %s awaits %s", a->site->cab.sources.items[i].name,
+            report_warning(NOWHERE, "source %s waits at %s", a->site->cab.sources.items[i].name,
                            source->awaited);
             gap->due_micros = NO_DEADLINE;
         }

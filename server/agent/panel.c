@@ -19,7 +19,7 @@ static void add_error(struct buffer *to, const char *lead, const json_t *error)
 static void add_awaited(struct buffer *to, const json_t *item)
 {
     if (figure_text(item, "awaited")[0] != '\0')
-        buffer_printf(to, "  awaits %s\n", figure_text(item, "awaited"));
+        buffer_printf(to, "  waits at %s\n", figure_text(item, "awaited"));
 }
 
 static void add_releasable(struct buffer *to, const json_t *paths)
