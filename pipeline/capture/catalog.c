@@ -84,21 +84,6 @@ struct log_file *catalog_pending(struct catalog *c, size_t n)
     return c->pending.items[c->pending.count - 1 - n];
 }
 
-size_t catalog_count_before(struct catalog *c, uint64_t clock)
-{
-    size_t low = 0;
-
-    for (size_t high = c->pending.count; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-
-        if (stck_to_ordered(catalog_pending(c, middle)->head.stck) < clock)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 const struct log_file *catalog_refused(const struct catalog *c)
 {
     for (size_t i = 0; c->refused_count > 0 && i < c->files.count; i++)

@@ -51,8 +51,9 @@ struct log_file {
     bool has_stale_tail;
 
     bool is_vetted;     /* Since it last changed: against the leaps, or to find `tail`. */
-    struct log_id tail; /* Its last record. This and `job` are for a batch source's roster. */
+    struct log_id tail; /* Its last record. This and the rest are for a batch source. */
     struct log_id job;
+    struct log_file *next_of_job; /* By their clocks, as last sorted. */
 };
 
 typedef LIST(struct log_file *) log_file_list;
@@ -107,7 +108,6 @@ struct log_file *catalog_find(const struct catalog *c, struct file_identity iden
 void catalog_set_state(struct catalog *c, struct log_file *f, enum log_state state);
 /* The pending file with the nth earliest head, or NULL. */
 struct log_file *catalog_pending(struct catalog *c, size_t n);
-size_t catalog_count_before(struct catalog *c, uint64_t clock);  /* Of those, by their heads. */
 const struct log_file *catalog_refused(const struct catalog *c); /* Any one, or NULL. */
 uint64_t catalog_oldest_clock(const struct catalog *c);          /* Of any file's first record. */
 /* Why some file may not be opened, or NULL. While there is one, no record is known to be lost. */

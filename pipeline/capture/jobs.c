@@ -26,12 +26,13 @@ struct jobs {
     struct catalog *catalog;
     struct roster roster;
     bool is_open;
-    bool was_cut_short;    /* A job went on past what is wanted. */
-    bool is_new;           /* The reading had no restart point. */
-    uint64_t sorted_count; /* The catalog's changes, when its files were last sorted. */
-    bool is_unsure;        /* A file was not where this round took it to be. */
-    bool was_unsure;       /* The same, of the round before. */
-    stint_list waiting;    /* The earliest last. */
+    bool was_cut_short;     /* A job went on past what is wanted. */
+    bool is_new;            /* The reading had no restart point. */
+    uint64_t sorted_count;  /* The catalog's changes, when its files were last sorted. */
+    bool is_unsure;         /* A file was not where this round took it to be. */
+    bool was_unsure;        /* The same, of the round before. */
+    stint_list waiting;     /* The earliest last. */
+    struct map first_files; /* Of each job, when the files were last sorted. */
     LIST(struct job *) running;
     struct job *latest;    /* That took a turn; or NULL. */
     struct log_mark limit; /* Of this round: the first record that is not to be read. */
@@ -72,6 +73,7 @@ void jobs_destroy(struct jobs *j)
     while (j->running.count > 0)
         remove_job(j, j->running.items[0]);
     roster_close(&j->roster);
+    map_free(&j->first_files);
     free(j->running.items);
     free(j->waiting.items);
     free(j);
@@ -142,12 +144,8 @@ static bool give_files(struct jobs *j, struct job *job, struct error *err)
 {
     path_list_free(&job->paths);
     job->has_first_file = false;
-    for (size_t n = catalog_count_before(j->catalog, job->stint.file_clock);
-         n < j->catalog->pending.count; n++) {
-        struct log_file *const f = catalog_pending(j->catalog, n);
-
-        if (!log_id_equal(f->job, job->stint.job))
-            continue;
+    for (struct log_file *f = map_get(&j->first_files, span_of(&job->stint.job, sizeof f->job));
+         f != NULL; f = f->next_of_job) {
         job->has_first_file |= log_id_equal(f->first, f->job);
         *LIST_ADD(&job->paths) = memory_text(f->path);
         if (!give_skips(j, job, f, err))
@@ -207,21 +205,35 @@ static bool start_job(struct jobs *j, struct error *err)
     return do_without(j, &s, err);
 }
 
-static bool end_job(struct jobs *j, struct job *job, struct error *err)
+/* Were counts stored that reach past an end which was not, what the job's log gains before a
+ * restart would be taken as counted. */
+static void hold_totals(const struct jobs *j, bool hold)
 {
-    bool ok = true;
+    if (j->conf->totals != NULL)
+        totals_hold(j->conf->totals, &j->source->source->name, hold);
+}
 
+static void end_job(struct jobs *j, struct job *job)
+{
     if (!job->tracker.finished || log_id_equal(log_mark_id(job->trail.mark), job->turn.end))
         tracker_end_job(&job->tracker, job->paths.count > 0 ? job->paths.items[0] : NULL);
     else
         j->was_cut_short = true;
     if (capture_leads(j->conf) && job->stint.end.clock == 0) {
         job->stint.end = job->trail.mark;
-        ok = roster_end(&j->roster, &job->stint, err);
+        roster_end(&j->roster, &job->stint);
+        hold_totals(j, true);
         j->sorted_count = UINT64_MAX; /* A file may have waited for that, or grown since. */
     }
     remove_job(j, job);
-    return ok;
+}
+
+bool jobs_store_ends(struct jobs *j, struct error *err)
+{
+    if (!roster_store_ends(&j->roster, err))
+        return false;
+    hold_totals(j, false);
+    return true;
 }
 
 /* ---- Rounds ---- */
@@ -229,6 +241,18 @@ static bool end_job(struct jobs *j, struct job *job, struct error *err)
 static int compare_later_first(const void *a, const void *b)
 {
     return compare_numbers(stint_start_clock(b), stint_start_clock(a));
+}
+
+static void link_files(struct jobs *j)
+{
+    map_free(&j->first_files);
+    for (size_t n = j->catalog->pending.count; n-- > 0;) {
+        struct log_file *const f = catalog_pending(j->catalog, n);
+        void **const first = map_slot(&j->first_files, span_of(&f->job, sizeof f->job));
+
+        f->next_of_job = *first;
+        *first = f;
+    }
 }
 
 static bool sort_files(struct jobs *j, uint64_t released_clock, struct error *err)
@@ -243,6 +267,7 @@ static bool sort_files(struct jobs *j, uint64_t released_clock, struct error *er
     roster_recognize(&j->roster);
     if (!follows_roll && !roster_take_up(&j->roster, &news, &j->waiting, err))
         return false;
+    link_files(j);
     j->newest_clock = 0;
     for (size_t n = 0; !follows_roll && n < j->catalog->pending.count; n++)
         j->newest_clock = MAX(j->newest_clock, log_id_clock(j->catalog->pending.items[n]->tail));
@@ -454,7 +479,7 @@ enum trail_step jobs_read(struct jobs *j, const struct records **records, struct
             put_back(j, job);
         else if (job->is_dry && job->trail.catalog.is_stale)
             look_again(j, next_mark(job));
-        else if ((step == TRAIL_END || (job->is_dry && has_ended(j, job))) && !end_job(j, job, err))
-            return TRAIL_FAILED;
+        else if (step == TRAIL_END || (job->is_dry && has_ended(j, job)))
+            end_job(j, job);
     }
 }

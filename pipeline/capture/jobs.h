@@ -25,6 +25,8 @@ void jobs_destroy(struct jobs *j); /* Accepts NULL. */
 MUST_USE bool jobs_begin_round(struct jobs *j, struct pace pace, struct error *err);
 /* As tracker_read(). After TRAIL_BREATH, `*records` is what is about to be read. */
 enum trail_step jobs_read(struct jobs *j, const struct records **records, struct error *err);
+/* Stores where jobs have ended. Call it before anything is sent, and when reading is over. */
+MUST_USE bool jobs_store_ends(struct jobs *j, struct error *err);
 /* After TRAIL_DRY: no log that is there has a unit to come before this clock. */
 uint64_t jobs_horizon(const struct jobs *j);
 /* And how far its logs reach, if it is only the pace that keeps them from being read; else 0. */

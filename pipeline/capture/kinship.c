@@ -32,7 +32,10 @@ static bool measure(struct catalog *c, struct log_file *f, struct error *err)
 
 void kinship_free(struct kinship *k)
 {
-    free(k->earlier.items);
+    free(k->overlapping.items);
+    free(k->unfinished.items);
+    map_free(&k->by_last_lsn);
+    map_free(&k->last_of_job);
 }
 
 struct search {
@@ -104,52 +107,92 @@ static bool find_first_call(void *context, struct span record)
     return !job_record_is_call(record);
 }
 
+/* No job pauses for longer than a clock is ever set back. */
+static bool is_recent(const struct log_file *earlier, const struct log_file *f)
+{
+    return log_id_clock(earlier->tail) + STEP_BACK_MAX >= log_id_clock(f->first);
+}
+
+static void note_last_lsn(struct kinship *k, struct log_file *f)
+{
+    void **const slot = map_slot(&k->by_last_lsn, span_of(&f->tail.lsn, sizeof f->tail.lsn));
+    const struct log_file *const rival = *slot;
+
+    if (rival == NULL || log_id_clock(rival->tail) <= log_id_clock(f->tail))
+        *slot = f;
+}
+
+static void advance_to(struct kinship *k, uint64_t clock)
+{
+    size_t kept = 0;
+
+    for (size_t n = 0; n < k->overlapping.count; n++) {
+        struct log_file *const f = k->overlapping.items[n];
+
+        if (log_id_clock(f->tail) <= clock)
+            note_last_lsn(k, f);
+        if (MAX(log_id_clock(f->first), log_id_clock(f->tail)) >= clock)
+            k->overlapping.items[kept++] = f;
+    }
+    k->overlapping.count = kept;
+}
+
 /* The earlier file that has this one's first record, or else the latest with the LSN before it. */
 static bool find_kin(struct kinship *k, const struct log_file *f, const struct log_file **kin,
                      struct error *err)
 {
-    *kin = NULL;
-    for (size_t n = k->earlier.count; n-- > 0;) {
-        struct log_file *const other = k->earlier.items[n];
-        bool has;
+    const uint64_t lsn_before = f->first.lsn - 1;
+    bool has = false;
 
-        if (!kinship_has(k->catalog, other, f->first, &has, err))
+    advance_to(k, log_id_clock(f->first));
+    for (size_t n = k->overlapping.count; !has && n-- > 0;) {
+        *kin = k->overlapping.items[n];
+        if (!kinship_has(k->catalog, k->overlapping.items[n], f->first, &has, err))
             return false;
-        if (has) {
-            *kin = other;
-            return true;
-        }
-        if (!log_id_starts_run(f->first) && other->tail.lsn + 1 == f->first.lsn &&
-            log_id_clock(other->tail) <= log_id_clock(f->first) &&
-            (*kin == NULL || log_id_clock(other->tail) > log_id_clock((*kin)->tail)))
-            *kin = other;
     }
+    if (has)
+        return true;
+    *kin = map_get(&k->by_last_lsn, span_of(&lsn_before, sizeof lsn_before));
+    if (*kin != NULL && (log_id_starts_run(f->first) || !is_recent(*kin, f)))
+        *kin = NULL;
     return true;
 }
 
-/* The last file of the latest job that stops, unfinished, somewhere short of this file. */
+static bool is_unfinished(struct kinship *k, struct log_file *f, bool *unfinished,
+                          struct error *err)
+{
+    bool has_ended = map_get(&k->last_of_job, span_of(&f->job, sizeof f->job)) != f ||
+                     k->is_over(k->context, f->job);
+    const bool ok = has_ended || survey_each(k->catalog, f, note_end, &has_ended, err);
+
+    *unfinished = !has_ended;
+    return ok;
+}
+
+/* The last file of the latest job that stops, unfinished, somewhere short of this file. Those that
+ * prove finished are struck out, so that each is read once. */
 static bool find_unfinished(struct kinship *k, const struct log_file *f,
                             const struct log_file **found, struct error *err)
 {
-    struct map tried = {0};
-    bool ok = true;
+    log_file_list *const files = &k->unfinished;
 
     *found = NULL;
-    for (size_t n = k->earlier.count; ok && *found == NULL && n-- > 0;) {
-        struct log_file *const other = k->earlier.items[n];
-        void **const job = map_slot(&tried, span_of(&other->job, sizeof other->job));
-        bool has_ended = false;
+    for (size_t n = files->count; *found == NULL && n-- > 0;) {
+        struct log_file *const other = files->items[n];
+        bool unfinished = false;
 
-        if (*job == NULL && other->tail.lsn < f->first.lsn &&
-            log_id_clock(other->tail) <= log_id_clock(f->first) &&
-            !k->is_over(k->context, other->job)) {
-            ok = survey_each(k->catalog, other, note_end, &has_ended, err);
-            *found = has_ended ? NULL : other;
-        }
-        *job = other;
+        if (is_recent(other, f) &&
+            (other->tail.lsn >= f->first.lsn || log_id_clock(other->tail) > log_id_clock(f->first)))
+            continue;
+        if (is_recent(other, f) && !is_unfinished(k, other, &unfinished, err))
+            return false;
+        if (unfinished)
+            *found = other;
+        else
+            memmove(&files->items[n], &files->items[n + 1],
+                    (--files->count - n) * sizeof *files->items);
     }
-    map_free(&tried);
-    return ok;
+    return true;
 }
 
 /* For a file that does not start with a job's first LSN, and that follows no other. */
@@ -176,23 +219,11 @@ static bool sort_stray(struct kinship *k, struct log_file *f, struct error *why,
     return true;
 }
 
-/* No job pauses for longer than a clock is ever set back. */
-static void drop_old(struct kinship *k, uint64_t clock)
-{
-    size_t kept = 0;
-
-    for (size_t n = 0; n < k->earlier.count; n++)
-        if (log_id_clock(k->earlier.items[n]->tail) + STEP_BACK_MAX >= clock)
-            k->earlier.items[kept++] = k->earlier.items[n];
-    k->earlier.count = kept;
-}
-
 bool kinship_sort(struct kinship *k, struct log_file *f, struct error *why, struct error *err)
 {
     const struct log_file *kin;
 
     if (log_id_is_zero(f->job)) {
-        drop_old(k, log_id_clock(f->first));
         if (!find_kin(k, f, &kin, err))
             return false;
         if (kin != NULL || log_id_starts_run(f->first))
@@ -200,7 +231,10 @@ bool kinship_sort(struct kinship *k, struct log_file *f, struct error *why, stru
         else if (!sort_stray(k, f, why, err))
             return false;
     }
-    if (!log_id_is_zero(f->job))
-        *LIST_ADD(&k->earlier) = f;
+    if (!log_id_is_zero(f->job)) {
+        *LIST_ADD(&k->overlapping) = f;
+        *LIST_ADD(&k->unfinished) = f;
+        *map_slot(&k->last_of_job, span_of(&f->job, sizeof f->job)) = f;
+    }
     return measure(k->catalog, f, err);
 }

@@ -14,7 +14,12 @@ struct kinship {
     bool vouched;
     bool (*is_over)(void *context, struct log_id job); /* It was taken to have ended. */
     void *context;
-    log_file_list earlier; /* Those that a later file may yet be kin to. */
+
+    /* The earlier files, kept so that none is looked at again for each later one. */
+    log_file_list overlapping; /* Those that reach the time of the file being sorted. */
+    struct map by_last_lsn;    /* Of those that end by then, the one that ends last. */
+    struct map last_of_job;
+    log_file_list unfinished; /* Those at which a job may have stopped short of its end. */
 };
 
 static inline bool job_record_is_call(struct span record)

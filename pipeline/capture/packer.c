@@ -29,6 +29,8 @@ void packer_destroy(struct packer *p)
 bool packer_flush(struct packer *p)
 {
     bypass_finish();
+    if (p->before_sending != NULL && !p->before_sending(p->context))
+        return false;
     counter_post(p->counter);
     if (p->parcel.last_unit == NULL) {
         stream_free_block(p->stream, p->parcel.block);

@@ -22,7 +22,9 @@ struct packer {
     struct member_restart restart;
     struct member_restart sent_restart;
     uint64_t sent_count;
-    struct counter *counter; /* Posted before each parcel. */
+    struct counter *counter;               /* Posted before each parcel. */
+    bool (*before_sending)(void *context); /* Or NULL. False ends the capture for this reader. */
+    void *context;
 };
 
 void packer_init(struct packer *p, const struct capture_conf *conf, size_t inlet,

@@ -262,6 +262,24 @@ static bool check_for_capture(const struct reader *r, struct error *err)
     return true;
 }
 
+static void fail(struct reader *r, uint64_t clock, const struct error *err)
+{
+    r->has_failed = true;
+    board_fail(r->board, r->inlet, clock, err);
+    merge_notice(r->packer.merge);
+}
+
+/* If that fails, what is packed is never sent. */
+static bool store_job_ends(void *context)
+{
+    struct reader *const r = context;
+    struct error err;
+
+    if (r->jobs != NULL && !r->has_failed && !jobs_store_ends(r->jobs, &err))
+        fail(r, r->packer.sent_restart.settled.clock, &err);
+    return !r->has_failed;
+}
+
 static void read_source(void *context)
 {
     struct reader *const r = context;
@@ -270,18 +288,16 @@ static void read_source(void *context)
     const bool ok = take_orders(r) && rows_read(&rows, &r->row_files, &err) &&
                     follow_logs(r, &err) && check_for_capture(r, &err);
 
-    if ((!ok && err.kind == ERROR_NONE) || !tracker_flush(&r->tracker))
+    if (!store_job_ends(r) || (!ok && err.kind == ERROR_NONE) || !tracker_flush(&r->tracker))
         return;
     report(r, ok ? INLET_ENDED : INLET_BUSY);
-    if (!ok) {
-        board_fail(r->board, r->inlet,
-                   tracker_has_hole(&r->tracker) ? r->tracker.hole_clock : r->trail.mark.clock,
-                   &err);
-        merge_notice(r->packer.merge);
-    }
+    if (!ok)
+        fail(r, tracker_has_hole(&r->tracker) ? r->tracker.hole_clock : r->trail.mark.clock, &err);
 }
 
 bool reader_start(struct reader *r, struct error *err)
 {
+    r->packer.before_sending = store_job_ends;
+    r->packer.context = r;
     return thread_start(&r->thread, "reader", read_source, r, err);
 }

@@ -17,6 +17,7 @@ struct reader {
     uint64_t flushed_bytes; /* Log bytes read, and parcels sent, when progress was last checked. */
     uint64_t flushed_count;
     bool has_begun;
+    bool has_failed;
 
     row_file_list row_files; /* Those of all sources, in the first one's reader. */
     struct store store;

@@ -39,8 +39,9 @@ static void add_row(struct roster *r, const struct stint *row)
     index_row(r, roll_count(&r->roll) - 1);
 }
 
-static bool store(const struct roster *r, struct error *err)
+static bool store(struct roster *r, struct error *err)
 {
+    r->has_unstored_ends = false;
     return !r->stores || roll_store(&r->roll, err);
 }
 
@@ -76,14 +77,18 @@ void roster_recognize(struct roster *r)
     }
 }
 
-bool roster_end(struct roster *r, const struct stint *s, struct error *err)
+void roster_end(struct roster *r, const struct stint *s)
 {
     struct stint *const row = find_row(r, s->job);
 
-    if (row == NULL)
-        return true;
-    row->end = s->end;
-    return store(r, err);
+    if (row != NULL)
+        row->end = s->end;
+    r->has_unstored_ends = true;
+}
+
+bool roster_store_ends(struct roster *r, struct error *err)
+{
+    return !r->has_unstored_ends || store(r, err);
 }
 
 bool roster_strike(struct roster *r, const struct stint *s, struct error *err)

@@ -29,6 +29,7 @@ struct roster {
     struct catalog *catalog;
     struct roll roll;
     bool stores;
+    bool has_unstored_ends;
     struct map by_file; /* The latest row's number, from 1. */
     uint64_t highest_floor;
 
@@ -66,7 +67,9 @@ void roster_recognize(struct roster *r);
  * It takes up nothing if the catalog turns out to be stale. */
 MUST_USE bool roster_take_up(struct roster *r, const struct roster_news *news, stint_list *stints,
                              struct error *err);
-MUST_USE bool roster_end(struct roster *r, const struct stint *s, struct error *err);
+/* The roll is stored whole, so the ends of many jobs are stored together. */
+void roster_end(struct roster *r, const struct stint *s);
+MUST_USE bool roster_store_ends(struct roster *r, struct error *err);
 /* For one of which nothing was read. If its files come back, they are new. */
 MUST_USE bool roster_strike(struct roster *r, const struct stint *s, struct error *err);
 

@@ -16,6 +16,7 @@ static void member_free(struct member_totals *m)
 {
     free(m->running.segments.items);
     free(m->earlier.items);
+    buffer_free(&m->held);
 }
 
 void totals_destroy(struct totals *t)
@@ -205,20 +206,40 @@ static void running_load(struct cursor *from, struct running_totals *r)
     }
 }
 
+static void member_save(const struct member_totals *m, struct buffer *to)
+{
+    buffer_add(to, span_of(&m->name, sizeof m->name));
+    running_save(&m->running, to);
+    buffer_add_be64(to, m->remainder_count);
+    file_totals_save(&m->remainder, to);
+    buffer_add_byte(to, (uint8_t)m->earlier.count);
+    for (size_t n = 0; n < m->earlier.count; n++)
+        file_totals_save(&m->earlier.items[n], to);
+}
+
 void totals_save(struct totals *t, struct buffer *to)
 {
     pthread_mutex_lock(&t->lock);
     for (size_t i = 0; i < t->members.count; i++) {
         const struct member_totals *const m = &t->members.items[i];
 
-        buffer_add(to, span_of(&m->name, sizeof m->name));
-        running_save(&m->running, to);
-        buffer_add_be64(to, m->remainder_count);
-        file_totals_save(&m->remainder, to);
-        buffer_add_byte(to, (uint8_t)m->earlier.count);
-        for (size_t n = 0; n < m->earlier.count; n++)
-            file_totals_save(&m->earlier.items[n], to);
+        if (m->held.size > 0)
+            buffer_add(to, buffer_span(&m->held));
+        else
+            member_save(m, to);
     }
+    pthread_mutex_unlock(&t->lock);
+}
+
+void totals_hold(struct totals *t, const struct member_name *name, bool hold)
+{
+    pthread_mutex_lock(&t->lock);
+
+    struct member_totals *const m = member_of(t, name);
+    if (!hold)
+        m->held.size = 0;
+    else if (m->held.size == 0)
+        member_save(m, &m->held);
     pthread_mutex_unlock(&t->lock);
 }
 

@@ -53,6 +53,7 @@ struct member_totals {
     LIST(struct file_totals) earlier; /* The files before the latest, oldest first. */
     struct file_totals remainder;     /* Those before them. */
     uint64_t remainder_count;
+    struct buffer held; /* What is saved in place of all this, unless it is empty. */
 };
 
 struct totals {
@@ -69,6 +70,8 @@ void totals_post(struct totals *t, const struct member_name *name,
                  const struct running_totals *from);
 
 void totals_save(struct totals *t, struct buffer *to);
+/* While a member is held, it is saved as it was when the hold began. Send nothing meanwhile. */
+void totals_hold(struct totals *t, const struct member_name *name, bool hold);
 /* Takes the members that are further on in what was saved. */
 void totals_absorb(struct totals *t, struct span saved);
 
