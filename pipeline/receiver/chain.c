@@ -53,6 +53,20 @@ static void move_to(struct chain *c, uint64_t number)
     c->attached_path = shelf_path(&c->shelf, number, true);
 }
 
+static bool choose_form(struct chain *c, const struct chain_conf *conf, bool compressed,
+                        struct error *err)
+{
+    char *const extension = memory_printf("%s%s", conf->extension, compressed ? ".zst" : "");
+
+    shelf_close(&c->shelf);
+    c->shelf.listing = conf->listing;
+    c->compressed = compressed;
+
+    const bool ok = shelf_open(&c->shelf, conf->folder, conf->name, extension, err);
+    free(extension);
+    return ok;
+}
+
 static void begin_at(struct chain *c, int64_t unix_micros)
 {
     c->contents.begun_micros = unix_micros;
@@ -196,17 +210,17 @@ static bool recover(struct chain *c, const struct chain_conf *conf, struct span 
     struct cursor saved = cursor_over(state); /* No state reads as zeros. */
     const uint64_t number = cursor_be64(&saved);
 
-    move_to(c, MAX(number, (uint64_t)1));
     c->change = cursor_u8(&saved);
-
-    const bool was_compressed = cursor_u8(&saved);
+    if (!choose_form(c, conf, state.size > 0 ? cursor_u8(&saved) : conf->compressed, err))
+        return false;
+    move_to(c, MAX(number, (uint64_t)1));
     c->contents.bytes = cursor_be64(&saved);
     c->contents.entries = cursor_be64(&saved);
     begin_at(c, (int64_t)cursor_be64(&saved));
 
     const struct file_extent extent = file_extent_load(&saved);
     const bool renamed = c->change != REASON_NONE && path_kind(c->attached_path) == PATH_MISSING;
-    if (extent.size_bytes > 0 && c->change == REASON_NONE && was_compressed != c->compressed)
+    if (extent.size_bytes > 0 && c->change == REASON_NONE && c->compressed != conf->compressed)
         return error_set(
             err, ERROR_INPUT, where_file(c->shelf.folder),
             "Put --compress back, and change it after a stop that detaches the receiver.",
@@ -228,19 +242,27 @@ static bool recover(struct chain *c, const struct chain_conf *conf, struct span 
             chain_confirm(c, err));
 }
 
+/* Recovery went by the names that the last run used, and has left nothing attached. */
+static bool change_form(struct chain *c, const struct chain_conf *conf, struct error *err)
+{
+    if (c->compressed == conf->compressed || conf->survey != NULL)
+        return true;
+    if (!choose_form(c, conf, conf->compressed, err))
+        return false;
+    move_to(c, c->number);
+    return clear_the_way(c, (struct horizon){c->number, c->number, c->number}, true, err);
+}
+
 struct chain *chain_open(const struct chain_conf *conf, struct span state, struct error *err)
 {
     struct chain *const c = NEW(struct chain);
 
     c->rules = conf->rules;
-    c->shelf.listing = conf->listing;
-    c->compressed = conf->compressed;
     c->squeezer.worker_count = conf->compressor_count;
     c->needed = conf->holds_back ? 0 : UINT64_MAX;
     c->sealed = conf->sealed;
     if (rules_check(c->rules, err) && (conf->survey != NULL || folder_create(conf->folder, err)) &&
-        shelf_open(&c->shelf, conf->folder, conf->name, conf->extension, err) &&
-        recover(c, conf, state, err))
+        recover(c, conf, state, err) && change_form(c, conf, err))
         return c;
     chain_close(c);
     return NULL;

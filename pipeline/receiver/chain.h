@@ -34,7 +34,7 @@ struct chain_conf {
     const char *name;
     const char *extension;
     const struct chain_rules *rules; /* Must outlive the chain. */
-    bool compressed;           /* Its files are zstd streams. Sizes count what goes into them. */
+    bool compressed;           /* Its files are .zst streams. Sizes count what goes into them. */
     unsigned compressor_count; /* Threads for that; there are at least two. */
     bool holds_back;           /* Nothing is deleted until chain_keep_from() says what may be. */
     /* Its state is stored before its first bytes, so an attached file that the state does not lead

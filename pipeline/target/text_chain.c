@@ -81,12 +81,11 @@ static const struct target_operations operations = {
 struct target *text_chain_open(const struct target_conf *conf, struct error *err)
 {
     char *const folder = path_join(conf->folder, conf->store->location);
-    const bool compress = conf->settings->compress;
     const struct chain_conf chain_conf = {.folder = folder,
                                           .name = conf->engine_name,
-                                          .extension = compress ? "jsonl.zst" : "jsonl",
+                                          .extension = "jsonl",
                                           .rules = &conf->settings->chain,
-                                          .compressed = compress,
+                                          .compressed = conf->settings->compress,
                                           .compressor_count = conf->settings->compressor_count,
                                           .saved_first = conf->identity != NULL,
                                           .sealed = conf->identity != NULL,
