@@ -1,6 +1,7 @@
 #include "pipeline/engine/delivery.h"
 
 #include "pipeline/engine/edition.h"
+#include "pipeline/engine/succession.h"
 #include "pipeline/format/avro/schema.h"
 
 #define EACH_OUTLET(d, o)                                                                          \
@@ -73,6 +74,8 @@ static bool open_edition(struct delivery *d, const atomic_bool *stopping, struct
     if (!make_schemas(d, err))
         return false;
     ledger_load(&d->ledger, setup->conf, setup->edition, &d->progress);
+    if (!succession_check(setup->conf, setup->name, setup->folder, &d->progress, err))
+        return false;
     EACH_OUTLET (d, o) {
         struct target_conf conf = conf_of_target(d, (size_t)(o - d->outlets));
 

@@ -1,25 +1,10 @@
 #include "pipeline/engine/outlet.h"
 
+#include "pipeline/engine/succession.h"
 #include "pipeline/engine/witness.h"
 #include "pipeline/target/avro_files.h"
 #include "pipeline/target/kafka/kafka.h"
 #include "pipeline/target/text_files.h"
-
-/* Targets may share a Kafka URL, and are then numbered. */
-static char *name_of(const struct target_conf *conf)
-{
-    const struct datastore *const store = conf->store;
-    struct buffer name = {0};
-    size_t number = 1;
-
-    for (const struct datastore *other = conf->engine->targets; other < store; other++)
-        number += strcmp(other->location, store->location) == 0;
-    buffer_printf(&name, "target %s %s", store->format == FORMAT_AVRO ? "avro" : "text",
-                  store->location);
-    if (number > 1)
-        buffer_printf(&name, " %zu", number);
-    return buffer_text(&name);
-}
 
 static struct target *open_target(const struct target_conf *conf, struct error *err)
 {
@@ -41,7 +26,7 @@ bool outlet_open(struct outlet *o, struct target_conf conf, const struct checkpo
 {
     if (o->target != NULL)
         return true;
-    conf.name = o->section_name = name_of(&conf);
+    conf.name = o->section_name = succession_name(conf.engine, conf.store);
     o->engine_name = conf.engine_name;
     o->identity = conf.identity;
     if (conf.identity != NULL && conf.store->kind == TARGET_CHAIN) {
@@ -50,11 +35,12 @@ bool outlet_open(struct outlet *o, struct target_conf conf, const struct checkpo
             return false;
     }
 
-    struct cursor saved = cursor_over(checkpoint_section(c, o->section_name));
+    const struct inheritance inherited = succession_of(conf.engine, conf.store, c);
+    struct cursor saved = cursor_over(inherited.section);
     o->last = position_load(&saved); /* No section reads as zeros. */
     o->last_number = cursor_be16(&saved);
     o->inside_unit = cursor_u8(&saved);
-    conf.state = saved.rest;
+    conf.state = inherited.is_same_target ? saved.rest : span_of_text("");
     o->target = open_target(&conf, err);
     return o->target != NULL;
 }
