@@ -16,10 +16,21 @@
 #include <librdkafka/rdkafka_mock.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #define WORDS_MAX 4
+
+/* The mock draws producer ids with this, from only 900,000. If one came up twice, it would take the
+ * new producer's first messages for repeats, and acknowledge them without storing them. A real
+ * cluster counts, and so does this. */
+__attribute__((visibility("default"))) int rand_r(unsigned *seed UNUSED)
+{
+    static atomic_int count;
+
+    return count++;
+}
 
 static int number(const char *word)
 {
