@@ -11,10 +11,17 @@ from weirtest import TIMEOUT_SECONDS, Skip, equal
 
 LOOPBACK = "127.0.0.1"
 
+_reservations = []
+
 
 def free_port():
-    with socket.create_server((LOOPBACK, 0)) as listener:
-        return listener.getsockname()[1]
+    """It stays bound, so the kernel gives it to nobody else. A server with SO_REUSEADDR can still
+    listen on it, and until one does, connections are refused."""
+    reservation = socket.socket()
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind((LOOPBACK, 0))
+    _reservations.append(reservation)
+    return reservation.getsockname()[1]
 
 
 def fetch(port, path, method="GET", host=LOOPBACK):
