@@ -61,9 +61,10 @@ class Scene(contextlib.ExitStack):
         return self.enter_context(Server(cab=cab))
 
     def start_prometheus(self):
-        """With the shipped rules, but their durations cut to a few seconds."""
+        """With the shipped rules, but their durations cut to a few seconds. Offsets stay, so that
+        a rise never becomes its own measure, and an alert fires for as long as its trouble lasts."""
         hasty = re.sub(r"for: \w+", "for: 1s", RULES.read_text())
-        write("alerts.yml", re.sub(r"(\[|offset )\d+m", r"\g<1>4s", hasty))
+        write("alerts.yml", re.sub(r"\[\d+m", "[4s", hasty))
         targets = [{"targets": [f"{LOOPBACK}:{port}"], "labels": {"instance": name}}
                    for name, port in self.ports.items()]
         write("prometheus.yml", json.dumps({

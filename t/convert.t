@@ -13,7 +13,7 @@ sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import model
 from server import delivered, receivers
 from simulation import BANK, simulate
-from weirtest import BUILD, WEIR, Skip, equal, main, parse_lines, test, weir, write
+from weirtest import BUILD, TIMEOUT_SECONDS, WEIR, Skip, equal, main, parse_lines, test, weir, write
 
 
 def script_with(process):
@@ -90,7 +90,7 @@ def head_ends_it_quietly():
             subprocess.Popen(["cat", "bank.log"], stdout=convert.stdin):
         equal(parse_lines(convert.stdout.readline())[0]["seq"], 1)
         convert.stdout.close()
-        equal(convert.wait(30), 0)
+        equal(convert.wait(TIMEOUT_SECONDS), 0)
         equal(convert.stderr.read(), b"")
 
 

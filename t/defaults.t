@@ -12,7 +12,7 @@ sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import scripting
 import spooling
 from imslog import ebcdic, frame, unload
-from server import CAB, Server, add, create, delivered, display, run_until_idle
+from server import CAB, Server, add, create, display, run_until_idle
 from simulation import BANK, simulate
 from weirtest import BUILD, WEIR, Skip, equal, main, test, wait_for, weir, write
 
@@ -51,16 +51,18 @@ def permissions():
     weir("create", CAB, "--source=IMS1=deep/logs", "--size=64K", "--retpd=1")
     add("files")
     add("slow", "--max-rate=1")
+    parts = ("weir.log", "control", ".offload", ".rcv", "checkpoint", ".saved/", "spool/", ".open")
     weir("mount", CAB, "--ptk=14")
     try:
         weir("start", CAB)
-        wait_for(lambda: list(pathlib.Path().rglob("*.offload")) and delivered("files"), "an offload")
+        for part in parts:
+            wait_for(lambda: any(part in str(path) for path in everything()), part)
         weir("pause", CAB)
         modes = {str(path): stat.S_IMODE(path.stat().st_mode) for path in everything()
                  if not path.name.endswith(".new")}
     finally:
         weir("unmount", CAB)
-    for part in ("weir.log", "control", ".offload", ".rcv", "checkpoint", ".saved/", "spool/", ".open"):
+    for part in parts:
         assert any(part in name for name in modes), f"no {part} among {list(modes)}"
     equal({name: oct(mode) for name, mode in modes.items() if mode & 0o027}, {}, "loose modes")
     equal([modes[name] for name in (CAB, f"{CAB}.state", f"{CAB}.state/control")], [0o600, 0o700, 0o600])
@@ -75,7 +77,8 @@ def spill_file():
     with subprocess.Popen([WEIR, "convert", *BANK, "--memory=64K", "-"], stdin=subprocess.PIPE,
                           stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
                           env={**os.environ, "TMPDIR": folder}) as process:
-        process.stdin.write(pathlib.Path("a.log").read_bytes())
+        log = pathlib.Path("a.log").read_bytes()
+        process.stdin.write(log[:len(log) // 2])  # The unit stays open.
         process.stdin.flush()
         equal(wait_for(lambda: {mode for name, mode in open_files(process.pid).items()
                                 if name.startswith(folder)}, "a spill"), {0o600})

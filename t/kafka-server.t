@@ -54,6 +54,13 @@ def copy_state(source, to):
     shutil.copytree(source, to, dirs_exist_ok=True, ignore=shutil.ignore_patterns("control"))
 
 
+def leaves_no_doubt():
+    """Whether a kill now would leave every engine sure of what Kafka has. Only then is a new source
+    accepted, which is tried on a copy of the site."""
+    copy_state(f"{STATE}/engines", f"copy/{STATE}/engines")
+    return weir("modify", shutil.copy(CAB, "copy"), "--source=IMS2=logs2", status=None).status == 0
+
+
 def by_sender(messages):
     return [[m for m in messages if m.sender == sender] for sender in {m.sender for m in messages}]
 
@@ -146,8 +153,8 @@ def cause_trouble(cluster, chance):
 def fifty_kills():
     """across 50 kills, outages, aborts and lost replies, two engines on one topic each put every
     change in its partition once, in order"""
-    files, expected = prepare(changes=6000)
-    arrive(*files)
+    [file], expected = prepare("--file-size=1G", changes=6000)
+    log = file.read_bytes()
     chance = random.Random(SEED)
     with Cluster(faults=True, broker_count=2) as cluster:
         cluster.configure("socket.timeout.ms=300", "batch.num.messages=7", "retry.backoff.ms=10",
@@ -155,16 +162,20 @@ def fifty_kills():
         cluster.topic(partitions=4)
         for name in ("one", "two"):
             add(name, "--to=kafka:///bank", "--max-rate=200", "--threads=1")
-        for _ in range(50):
-            before = sum(engine(name)["changes"] for name in ("one", "two"))
+        for kill in range(50):
+            # The log arrives in parts, so however slow the machine, the work lasts through the kills.
+            with open("logs/a", "ab") as growing:
+                growing.write(log[growing.tell():len(log) * (kill + 1) // 51])
+            before = {name: engine(name)["changes"] for name in ("one", "two")}
             with Server() as server:
                 if chance.random() < 0.8:  # Otherwise it dies while it recovers.
-                    server.wait_for(lambda: engine("one")["changes"] + engine("two")["changes"] >
-                                    before, "progress")
+                    name = min(before, key=before.get)
+                    server.wait_for_changes(name, before[name] + 1)
                 cause_trouble(cluster, chance)
                 time.sleep(chance.uniform(0, 0.2))
                 assert server.kill(), server.log
         assert all(0 < engine(name)["changes"] < len(expected) for name in ("one", "two"))
+        write("logs/a", log)
         for name in ("one", "two"):
             weir("modify", CAB, f"--engine={name}", "--max-rate=1000000")
         run_until_idle()
@@ -191,8 +202,7 @@ def outage_stalls_one_engine():
             arrive(*files[1:])
             server.wait_for_changes("files", len(expected))
             equal(engine("bus")["changes"], count)
-            server.process.terminate()
-            server.process.wait(30)
+            server.stop()
             assert "stopped while waiting" in server.log, server.log
         cluster.order("up", -1)
         run_until_idle()
@@ -242,14 +252,16 @@ def expiry_after_a_bad_value():
 def whole_units():
     """under a rate limit too, what is committed ends with a unit"""
     files, expected = prepare("--unit-size=97", changes=97 * 12)
-    arrive(*files)
     counts = set()
     with Cluster() as cluster:
         add("bus", f"--to=kafka:///{cluster.topic()}", "--max-rate=600")
         with Server() as server:
-            server.wait_for(lambda: counts.add(engine("bus")["changes"]) or len(expected) in counts,
-                            "all the changes")
+            for file in files:
+                so_far = len(arrive(file))
+                server.wait_for(lambda: counts.add(engine("bus")["changes"]) or so_far in counts,
+                                f"{so_far} changes")
     assert len(counts) > 3 and all(count % 97 == 0 for count in counts), counts
+    equal(max(counts), len(expected))
 
 
 @test
@@ -265,7 +277,8 @@ def idle_engine():
             server.wait_for_changes("idle", count)
             server.wait_for_changes("woken", count)
             server.verb("pause", "--engine=idle")
-            time.sleep(12)  # The promised 10 seconds; nothing shows that they are over.
+            time.sleep(10)  # The promised time.
+            server.wait_for(leaves_no_doubt, "the engines to note that they are idle")
             server.wait_for_changes("woken", len(arrive(*files[1:])))
             server.kill()
         for name in ("idle", "woken"):

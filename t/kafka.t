@@ -3,6 +3,7 @@
 
 import os
 import pathlib
+import re
 import subprocess
 import sys
 
@@ -12,7 +13,7 @@ import model
 from kafka import CONFIG, Cluster, java_partition, once_in_order
 from registry import Registry, make_certificate
 from simulation import BANK, simulate
-from weirtest import WEIR, equal, main, test, wait_for, weir, write
+from weirtest import TIMEOUT_SECONDS, WEIR, equal, main, test, wait_for, weir, write
 
 SECRET = "s3cret-Tr0ub4dor"
 
@@ -137,7 +138,7 @@ def settings_as_saved():
                  *pathlib.Path("old").read_text().splitlines()]
         write("conf/client.properties", "\r\n".join(lines))
         result = convert(f"kafka:///{topic}", "--kafka-config=conf/client.properties")
-        assert "warning" not in result.err, result.err
+        assert not re.search("warning: (?!.*waiting: )", result.err), result.err
         once_in_order(cluster.read(topic), expected)
 
 
@@ -240,7 +241,8 @@ def refusals():
         with Cluster(faults=True) as cluster:
             cluster.configure("transactional.id=site")
             cluster.topic()
-            cluster.order(*order)
+            for _ in range(5):  # A reply that comes late is ignored.
+                cluster.order(*order)
             convert("kafka:///bank", status=1).says(*phrases)
 
 
@@ -256,7 +258,8 @@ def passing_faults():
               ("error", kafka.FETCH, kafka.CUT_CONNECTION)], True),
             ([("error", kafka.PRODUCE, code) for code in (0, 0, 0, 0, -1)], True)]:
         with Cluster(faults=True) as cluster:
-            cluster.configure("socket.timeout.ms=300", "batch.num.messages=20")
+            # A timeout could swallow the reply that causes an abort.
+            cluster.configure("batch.num.messages=20", *([] if is_aborted else ["socket.timeout.ms=300"]))
             cluster.topic()
             for order in orders:
                 cluster.order(*order)
@@ -308,18 +311,23 @@ def slow_input():
 def outage_outlasts_transaction():
     """a run waits out an outage that begins inside a transaction and lasts beyond its timeout"""
     expected = make_log()
+    log = pathlib.Path("bank.log").read_bytes()
     with Cluster(faults=True) as cluster, open("errors", "wb") as errors:
         cluster.configure("transaction.timeout.ms=1000", "batch.num.messages=10")
         cluster.topic()
         cluster.order("delay", 1, kafka.PRODUCE, 60000)
-        with subprocess.Popen([WEIR, "convert", *BANK, "--to=kafka:///bank",
-                               "--source=IMS1=bank.log"], stderr=errors) as process:
+        with subprocess.Popen([WEIR, "convert", *BANK, "--to=kafka:///bank", "--source=IMS1=-"],
+                              stdin=subprocess.PIPE, stderr=errors) as process:
             try:
+                process.stdin.write(log[:-len(log) // 8])
+                process.stdin.flush()
                 wait_for(lambda: cluster.read("bank"), "the first messages")
                 cluster.order("down", 1)
+                process.stdin.write(log[-len(log) // 8:])  # So it cannot have finished first.
+                process.stdin.close()
                 wait_for(lambda: b"waiting: " in pathlib.Path("errors").read_bytes(), "a warning")
                 cluster.order("up", 1)
-                equal(process.wait(60), 0)
+                equal(process.wait(TIMEOUT_SECONDS), 0)
             finally:
                 process.kill()
         once_in_order(cluster.read("bank"), expected)

@@ -1,7 +1,6 @@
 #!/usr/bin/python3
 """kill -9 at random moments."""
 
-import collections
 import os
 import pathlib
 import random
@@ -58,6 +57,17 @@ def enter(folder):
     os.chdir(write(f"{folder}/here", "").parent)
 
 
+def kill_in_the_load(transfers):
+    """The load takes minutes at this rate, so the kill is sure to find it and its backlog."""
+    for transfer in transfers:
+        transfer.copy_up_to(0.05)
+    with Server() as server:
+        server.wait_for_changes("loaded", 1)
+        server.wait_for(lambda: any(pathlib.Path(f"{CAB}.state").glob("offload/*")), "an offload")
+        server.wait_for(lambda: any(path.suffix == ".open" for path in receivers("loaded")), "a file")
+        assert server.kill(), server.log
+
+
 def start_up_seconds():
     start = time.monotonic()
     run_until_idle(status=None)
@@ -79,22 +89,23 @@ def random_kills():
         Transfer(name).copy_up_to(1)
     undisturbed = finish()
     equal(parse_lines(undisturbed["plain"]), model.expected(model.members("logs")))
-    usual_seconds = min(start_up_seconds() for _ in range(3))
+    usual_seconds = min(0.1, *(start_up_seconds() for _ in range(3)))
 
     enter("../killed")
-    make_site(simulated.from_time, "--max-rate=1500")
+    make_site(simulated.from_time, "--max-rate=10")
     transfers = [Transfer(name) for name in MEMBERS]
-    met = collections.Counter()
+    kill_in_the_load(transfers)
+    assert engine("loaded")["changes"] < rows
+    weir("modify", CAB, "--engine=loaded", "--max-rate=1500")
     detached = {}
     for kill in range(KILLS):
         for transfer in transfers:
             transfer.copy_up_to((kill + chance.uniform(0, 8)) / KILLS)
         server = Server(*chance.choice([[], ["--ptk=14"], ["--ziip"]]))
+        if kill % 10 == 9:  # On a slow machine, all the other kills may come before it begins.
+            server.wait_for_changes("plain", CHANGES * (kill / KILLS - 0.1))
         time.sleep(chance.uniform(0, usual_seconds * chance.choice([1, 1, 2]) + 0.02))
         assert server.kill(), server.log
-        met["the load"] += 0 < engine("loaded")["changes"] < rows
-        met["an offload"] += any(pathlib.Path(f"{CAB}.state").glob("offload/*"))
-        met["an attached file"] += any(path.suffix == ".open" for path in receivers("plain"))
         for path in [*receivers("plain"), *receivers("loaded")]:
             if path.suffix == ".jsonl":
                 stamp = (path.stat().st_size, path.stat().st_mtime_ns)
@@ -102,7 +113,6 @@ def random_kills():
         for name in MEMBERS * (kill % 10 == 0):
             for path in source(name)["releasable"]:
                 os.remove(path)
-    assert all(met.values()), met
     assert "error" not in server.log, server.log
 
     for transfer in transfers:

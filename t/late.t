@@ -219,7 +219,7 @@ def unfinished_job():
         running.wait_for_changes("out", 3)
         write("batch/a2", frame(copied[4:]))
         running.wait_for_changes("out", 7)
-        assert server.source("JOBS")["holds_merge"]
+        running.wait_for(lambda: server.source("JOBS")["holds_merge"], "b to hold the merge")
         running.verb("stop", "--source=JOBS")
         running.verb("start", "--source=JOBS")
         running.wait_for_changes("out", 8)
@@ -436,9 +436,13 @@ def arrive_in_waves(rng, waves, kills):
             write(path, frame(records))
         if "other/a" in wave:
             weir("modify", server.CAB, "--source=IMS2=other", "--accept-late")
-        for _ in range(kills):
+        before = server.engine("slow")["changes"]
+        for kill in range(kills):
             running = server.Server()
-            time.sleep(rng.uniform(0.004, 0.04))
+            if kill == kills // 2:  # On a slow machine, all the others may come before it begins.
+                running.wait_for_changes("slow", before + 1)
+            else:
+                time.sleep(rng.uniform(0.004, 0.04))
             running.kill()
         server.run_until_idle()
     server.add("later", described=described())

@@ -82,10 +82,13 @@ class Terminal:
 
     def follow(self, steps):
         """Checks each step against what the page shows. A reader looks at a display a moment later
-        than a program would, so that is repeated until it agrees."""
+        than a program would, so that is repeated until it agrees; and types no faster than a killed
+        job dies."""
         for command, shown in steps:
             if command.startswith("weir display"):
                 wait_for(lambda: _shows(self.run(command), shown, figures_vary=True), f"a display of {shown}")
             else:
                 printed = self.run(command)
                 assert _shows(printed, shown), f"{command} printed\n{printed}\nnot\n{shown}"
+            if command == "kill -9 $!":
+                self.run("wait $! || true")
