@@ -8,13 +8,15 @@
 #define NAME_FORMAT "user.weir.%s"
 #define VALUE_BYTES_MAX 256
 
-void attribute_set(const char *path, const char *name, struct span value)
+bool attribute_set(const char *path, const char *name, struct span value)
 {
     char *const full_name = memory_printf(NAME_FORMAT, name);
 
     ASSERT(value.size <= VALUE_BYTES_MAX);
-    (void)setxattr(path, full_name, value.data, value.size, 0);
+
+    const bool is_set = setxattr(path, full_name, value.data, value.size, 0) == 0;
     free(full_name);
+    return is_set;
 }
 
 void attribute_get(const char *path, const char *name, struct buffer *to)

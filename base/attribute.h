@@ -8,6 +8,6 @@
 
 #include "base/buffer.h"
 
-void attribute_set(const char *path, const char *name, struct span value);
+bool attribute_set(const char *path, const char *name, struct span value); /* False if it cannot. */
 /* Appends its value, or nothing. */
 void attribute_get(const char *path, const char *name, struct buffer *to);

@@ -48,7 +48,7 @@ def file_chain_and_pipe():
 def without_io_uring():
     """where the kernel forbids io_uring, plain writes give the same file"""
     expected = simulate_large()
-    run = subprocess.run([BUILD / "t/bin/without_io_uring", WEIR, "convert", *BANK, "bank.log",
+    run = subprocess.run([BUILD / "t/bin/without", "io_uring", WEIR, "convert", *BANK, "bank.log",
                           "--to=out.jsonl"], capture_output=True, check=False)
     if run.returncode == 77:
         raise Skip("no seccomp filter can be set here")

@@ -1,24 +1,27 @@
 #!/usr/bin/python3
 """State and output that were damaged while the server was down."""
 
+import itertools
 import os
 import pathlib
 import shutil
+import subprocess
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import model
-from server import CAB, add, create, delivered, needs_attributes, receivers, run_until_idle
+from server import CAB, add, create, delivered, receivers, run_until_idle, source
 from simulation import simulate
-from weirtest import equal, main, parse_lines, test, weir, write
+from weirtest import BUILD, WEIR, Skip, equal, main, parse_lines, test, weir, write
 
 STATE = pathlib.Path(f"{CAB}.state")
 
 
-def make_site(*flags):
+def make_site(*flags, site_flags=()):
     """An exit prevents changes of receiver, unless the flags replace it, so one stays attached."""
     simulate("--to=all/", "--changes=400", "--file-size=64K")
-    create()
+    create(*site_flags)
+    os.makedirs("out", exist_ok=True)
     add("out", *(flags or [f"--pre-change-exit={shutil.which('false')}"]))
     deliver(1)
 
@@ -112,7 +115,6 @@ def stale_checkpoint():
 @test
 def stale_after_consumers():
     """stale or lost state is refused even when consumers have taken every receiver"""
-    needs_attributes()
     make_site("--change-size=20K")
     shutil.copytree(STATE / "engines", "backup")
     deliver(3)
@@ -136,6 +138,67 @@ def stale_within_a_receiver():
     shutil.copytree(STATE / "engines", "backup")
     deliver(3)
     shutil.copytree("backup", STATE / "engines", dirs_exist_ok=True)
+    finishes_well()
+
+
+def deliver_without_attributes(log_count):
+    for path in model.files("all")[:log_count]:
+        shutil.copy(path, "logs")
+    run = subprocess.run([BUILD / "t/bin/without", "attributes", WEIR, "run", "--until-idle", CAB],
+                         capture_output=True, check=False)
+    if run.returncode == 77:
+        raise Skip("no seccomp filter can be set here")
+    equal(run.returncode, 0, run.stderr)
+
+
+@test
+def stale_without_attributes():
+    """where no extended attribute can be set, a stale checkpoint is refused all the same"""
+    make_site("--change-size=20K")
+    shutil.copytree(STATE / "engines", "backup")
+    deliver_without_attributes(3)
+    earlier = delivered("out")
+    for path in receivers("out"):
+        path.unlink()
+    os.rename(STATE / "engines", "newest")
+    shutil.copytree("backup", STATE / "engines")
+    is_refused("older than the receivers", parse_lines(earlier)[-1]["position"])
+    shutil.copytree("newest", STATE / "engines", dirs_exist_ok=True)
+    finishes_well(earlier)
+
+
+def grow_stale(go_on):
+    """The state is backed up, the server goes on, its logs are released, and the backup returns."""
+    shutil.copytree(STATE / "engines", "backup")
+    go_on(3)
+    for path in source()["releasable"]:
+        os.remove(path)
+    assert not os.path.exists(f"logs/{model.files('all')[0].name}")
+    shutil.copytree("backup", STATE / "engines", dirs_exist_ok=True)
+
+
+@test
+def stale_with_logs_gone():
+    """a stale checkpoint cuts no confirmed change off while its log is gone, in either kind of
+    target, with extended attributes or without"""
+    for number, (flags, go_on) in enumerate(itertools.product(
+            ([], ["--to=out/all.jsonl"]), (deliver, deliver_without_attributes))):
+        os.mkdir(str(number))
+        os.chdir(str(number))
+        make_site(*flags)
+        grow_stale(go_on)
+        phrases = ("older than the target", parse_lines(delivered("out"))[-1]["position"], "--from")
+        is_refused(*phrases)
+        weir("verify", CAB, status=1).says(*phrases)
+        finishes_well()
+
+
+@test
+def stale_with_logs_retained():
+    """retained receivers serve as well as the logs to write the end of a target again"""
+    make_site("--to=out/all.jsonl", site_flags=["--retpd=1"])
+    grow_stale(deliver)
+    run_until_idle()
     finishes_well()
 
 

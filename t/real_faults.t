@@ -133,7 +133,7 @@ def unprivileged_user():
 def io_uring_refused():
     """the server works where io_uring is refused"""
     expected = site()
-    run = subprocess.run([BUILD / "t/bin/without_io_uring", WEIR, "run", "--until-idle", CAB],
+    run = subprocess.run([BUILD / "t/bin/without", "io_uring", WEIR, "run", "--until-idle", CAB],
                          capture_output=True, check=False)
     if run.returncode == 77:
         raise Skip("no seccomp filter can be set here")

@@ -61,7 +61,7 @@ bool delivery_survey(const struct engine_setup *setup, const struct checkpoint *
     ASSERT(conf.store->kind != TARGET_KAFKA);
     conf.survey = files;
 
-    const bool ok = has_schemas && outlet_open(&outlet, conf, c, err);
+    const bool ok = has_schemas && outlet_open(&outlet, setup, conf, c, err);
     outlet_close(&outlet);
     arena_free(&d.arena);
     return ok;
@@ -80,7 +80,7 @@ static bool open_edition(struct delivery *d, const atomic_bool *stopping, struct
         struct target_conf conf = conf_of_target(d, (size_t)(o - d->outlets));
 
         conf.stopping = stopping;
-        if (!outlet_open(o, conf, &d->progress, err))
+        if (!outlet_open(o, setup, conf, &d->progress, err))
             return false;
     }
     if (reload_end_if_replaced(&setup->reloads, &d->progress.reload))

@@ -34,6 +34,11 @@ struct engine_setup {
     unsigned thread_count;
     uint64_t max_rate;   /* Changes a second; 0 for no limit. */
     struct bell *events; /* Rung when the state changes, an order is met, or it becomes idle. */
+    /* With a state folder: whether the changes from a restart point up to a position can surely be
+     * read again. The engine's thread asks, and only if its checkpoint is stale. */
+    bool (*can_read_again)(const void *context, const struct restart *from,
+                           const struct position *to);
+    const void *context;
 };
 
 struct feed {

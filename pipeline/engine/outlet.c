@@ -1,7 +1,6 @@
 #include "pipeline/engine/outlet.h"
 
 #include "pipeline/engine/succession.h"
-#include "pipeline/engine/witness.h"
 #include "pipeline/target/avro_files.h"
 #include "pipeline/target/kafka/kafka.h"
 #include "pipeline/target/text_files.h"
@@ -21,19 +20,15 @@ static struct target *open_target(const struct target_conf *conf, struct error *
     return kafka_open(conf, err);
 }
 
-bool outlet_open(struct outlet *o, struct target_conf conf, const struct checkpoint *c,
-                 struct error *err)
+bool outlet_open(struct outlet *o, const struct engine_setup *setup, struct target_conf conf,
+                 const struct checkpoint *c, struct error *err)
 {
     if (o->target != NULL)
         return true;
     conf.name = o->section_name = succession_name(conf.engine, conf.store);
-    o->engine_name = conf.engine_name;
-    o->identity = conf.identity;
-    if (conf.identity != NULL && conf.store->kind == TARGET_CHAIN) {
-        o->folder = path_join(conf.folder, conf.store->location);
-        if (!witness_check(o->folder, o->engine_name, o->identity, c, err))
-            return false;
-    }
+    witness_init(&o->witness, setup, conf.store);
+    if (!witness_check(&o->witness, c, err))
+        return false;
 
     const struct inheritance inherited = succession_of(conf.engine, conf.store, c);
     struct cursor saved = cursor_over(inherited.section);
@@ -50,7 +45,7 @@ void outlet_close(struct outlet *o)
     if (o->target != NULL)
         o->target->operations->close(o->target);
     free(o->section_name);
-    free(o->folder);
+    witness_free(&o->witness);
     *o = (struct outlet){0};
 }
 
@@ -141,7 +136,8 @@ bool outlet_save(struct outlet *o, struct checkpoint *c, struct error *err)
 
 bool outlet_confirm(struct outlet *o, const struct checkpoint *c, struct error *err)
 {
-    if (o->folder != NULL && o->target->detaches)
-        witness_record(o->folder, o->engine_name, o->identity, c);
-    return o->target->operations->confirm == NULL || o->target->operations->confirm(o->target, err);
+    const struct target_operations *const operations = o->target->operations;
+
+    return witness_record(&o->witness, c, o->target->detaches, err) &&
+           (operations->confirm == NULL || operations->confirm(o->target, err));
 }

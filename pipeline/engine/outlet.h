@@ -2,16 +2,14 @@
  * block is read again. */
 #pragma once
 
-#include "pipeline/engine/checkpoint.h"
+#include "pipeline/engine/witness.h"
 #include "pipeline/target/target.h"
 
 /* Zero is closed. */
 struct outlet {
     struct target *target;
     char *section_name;
-    char *folder; /* Of a chain whose state is stored; else NULL. */
-    const char *engine_name;
-    const char *identity;
+    struct witness witness;
     struct position last; /* Of the last message written, */
     uint16_t last_number; /* and its number within that change. */
     bool inside_unit;     /* More of that unit is to come. */
@@ -19,8 +17,8 @@ struct outlet {
 };
 
 /* Takes the target's state from the checkpoint. One that is open already stays as it is. */
-MUST_USE bool outlet_open(struct outlet *o, struct target_conf conf, const struct checkpoint *c,
-                          struct error *err);
+MUST_USE bool outlet_open(struct outlet *o, const struct engine_setup *setup,
+                          struct target_conf conf, const struct checkpoint *c, struct error *err);
 void outlet_close(struct outlet *o);
 
 /* Starts on a block's output, after the messages that the target already has. */

@@ -258,6 +258,36 @@ static const char *shell_word(struct arena *arena, const char *text)
     return quoted;
 }
 
+/* Logs are released oldest first, so it is enough that the one at the restart point is there. */
+static bool logs_reach_back(const struct site *s, const struct restart *to)
+{
+    for (const struct source_conf *source = s->sources; source < s->sources + s->source_count;
+         source++) {
+        const struct member_restart *const member = restart_member(to, &source->name);
+        struct error ignored; /* Capture reports it. */
+        uint64_t oldest_clock;
+
+        if (member == NULL ||
+            !capture_oldest_clock(source, s->settings.capture.framing, &oldest_clock, &ignored) ||
+            oldest_clock > member->begin.clock)
+            return false;
+    }
+    return true;
+}
+
+static bool can_read_again(const void *context, const struct restart *from,
+                           const struct position *to)
+{
+    const struct site *const s = context;
+    struct error ignored; /* Retention reports it. */
+    struct holdings h;
+
+    if (site_retains(s) && holdings_load(&s->retention, &h, &ignored) && h.in_force &&
+        position_compare(&h.after, &from->released) <= 0)
+        return position_compare(&h.last, to) >= 0 || logs_reach_back(s, &h.restart);
+    return logs_reach_back(s, from);
+}
+
 bool site_compile_engine(struct site *s, size_t engine, struct subscriber_conf *conf,
                          struct error *err)
 {
@@ -272,7 +302,9 @@ bool site_compile_engine(struct site *s, size_t engine, struct subscriber_conf *
                                                 .folder = ".",
                                                 .state_folder = e->state_folder,
                                                 .identity = settings->id,
-                                                .max_rate = settings->max_rate},
+                                                .max_rate = settings->max_rate,
+                                                .can_read_again = can_read_again,
+                                                .context = s},
                                      .loads = settings->loads.items,
                                      .load_count = settings->loads.count};
     conf->engine.modify_command =

@@ -85,7 +85,7 @@ def essence(files):
     """What is the same in every right outcome: by chain, or lone file, all that it holds."""
     found = {}
     for path, data in sorted(files.items()):
-        if path.startswith(("out/", "all.")):
+        if path.startswith(("out/", "all.")) and "/.weir." not in path:
             assert data and not path.endswith(".open"), f"{path} is empty or still attached"
             header, count, data = avro_datums(data) if path.endswith(".avro") else (b"", 0, data)
             chain = found.setdefault(path.split(".0")[0], [])
