@@ -4,6 +4,7 @@
 #include "conf/cab.h"
 
 #include <confuse.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -199,12 +200,9 @@ static bool take_copy(struct cab *cab, struct cab_entry *engine, cfg_t *file, st
 
     if (text != NULL)
         buffer_add_text(&bytes, text);
-    for (const char *pair = hex; ok && pair != NULL && *pair != '\0'; pair += 2) {
-        uint64_t byte = 0;
-
-        ok = text_to_number(span_of(pair, 2), 16, &byte);
-        buffer_add_byte(&bytes, (uint8_t)byte);
-    }
+    else if (ok)
+        ok = sodium_hex2bin(buffer_extend(&bytes, strlen(hex) / 2), strlen(hex) / 2, hex,
+                            strlen(hex), NULL, NULL, NULL) == 0;
     cab_add_copy(cab, engine, cfg_title(file), buffer_span(&bytes));
     buffer_free(&bytes);
     return ok || error_set(err, ERROR_INPUT, where_file(parsing.path),

@@ -1,6 +1,8 @@
 /* A DFSCASE, as the value that its DFSMAP's control field must hold. */
 #include "conf/dbd_parser.h"
 
+#include <sodium.h>
+
 static const void *look_up(struct dbd_parser *p, const struct statement *s, const char *keyword,
                            const struct map *names, const char *kind)
 {
@@ -19,16 +21,9 @@ static const void *look_up(struct dbd_parser *p, const struct statement *s, cons
 
 static bool encode_hex(const char *text, struct buffer *to)
 {
-    const struct span digits = span_of_text(text);
+    const size_t size = strlen(text) / 2;
 
-    for (size_t i = 0; i < digits.size; i += 2) {
-        uint64_t byte;
-
-        if (digits.size - i < 2 || !text_to_number(span_slice(digits, i, 2), 16, &byte))
-            return false;
-        buffer_add_byte(to, (uint8_t)byte);
-    }
-    return true;
+    return sodium_hex2bin(buffer_extend(to, size), size, text, strlen(text), NULL, NULL, NULL) == 0;
 }
 
 static bool encode_text(const char *text, const struct segment *segment,

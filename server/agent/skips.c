@@ -1,5 +1,6 @@
 #include "server/agent/skips.h"
 
+#include "server/cli/inputs.h"
 #include "server/cli/print.h"
 
 #include <errno.h>
@@ -8,20 +9,11 @@
 #define STORED_NAME "skips.json"
 #define FORMAT_VERSION 1
 #define STORED_BYTES_MAX (64 * MIB)
-#define HEX_DIGITS (2 * sizeof(uint64_t))
 
 bool skip_parse_unit(const char *text, struct skip *skip)
 {
-    uint64_t halves[2];
-
     *skip = (struct skip){.kind = SKIP_UNIT};
-    if (strlen(text) != 2 * HEX_DIGITS ||
-        !text_to_number(span_of(text, HEX_DIGITS), 16, &halves[0]) ||
-        !text_to_number(span_of(text + HEX_DIGITS, HEX_DIGITS), 16, &halves[1]))
-        return false;
-    store_be64(skip->token, halves[0]);
-    store_be64(skip->token + sizeof halves[0], halves[1]);
-    return true;
+    return inputs_parse_token(text, skip->token);
 }
 
 bool skip_parse_lsns(const char *text, struct skip *skip)

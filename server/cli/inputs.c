@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 
+#include <sodium.h>
 #include <stdlib.h>
 
 #define BARE_MEMBER "IMS" /* The member that inputs without --source belong to. */
@@ -63,6 +64,14 @@ bool inputs_parse_source(const char *text, struct member_name *name, const char 
                      "The name comes first, as in --source=IMS1=logs/. Use 1 to 16 letters, "
                      "digits, '_', '.' or '@'.",
                      "'%.*s' cannot be the name of a source", SPAN_ARGS(name_text));
+}
+
+bool inputs_parse_token(const char *text, uint8_t token[static TOKEN_BYTES])
+{
+    size_t size;
+
+    return sodium_hex2bin(token, TOKEN_BYTES, text, strlen(text), NULL, &size, NULL) == 0 &&
+           size == TOKEN_BYTES;
 }
 
 /* Decimal digits from a 1 or a 2 on are Unix microseconds, or a date as IMS writes it. As a store

@@ -40,6 +40,8 @@ struct source_conf inputs_source_conf(const struct source_flags *reading);
 /* Splits NAME=PATH. */
 MUST_USE bool inputs_parse_source(const char *text, struct member_name *name, const char **path,
                                   struct error *err);
+/* A recovery token, in hex. */
+MUST_USE bool inputs_parse_token(const char *text, uint8_t token[static TOKEN_BYTES]);
 /* Reads the value of --from or --until: the last position that it takes in. */
 MUST_USE bool inputs_parse_moment(const char *flag, const char *text, int64_t clock_ahead_micros,
                                   struct position *position, struct error *err);

@@ -4,6 +4,7 @@
 #include "pipeline/capture/survey.h"
 #include "pipeline/receiver/retained.h"
 #include "server/cli/command.h"
+#include "server/cli/inputs.h"
 #include "server/cli/print.h"
 
 #include <stdlib.h>
@@ -86,20 +87,10 @@ static bool parse_code(const char *text, struct range *types, struct error *err)
 
 static bool parse_token(const char *text, struct selection *s, struct error *err)
 {
-    uint64_t high;
-    uint64_t low;
-
     s->has_token = text != NULL;
-    if (text == NULL)
-        return true;
-    if (strlen(text) != 2 * sizeof s->token ||
-        !text_to_number(span_of(text, LOG_TOKEN_BYTES), 16, &high) ||
-        !text_to_number(span_of_text(text + LOG_TOKEN_BYTES), 16, &low))
-        return error_set(err, ERROR_USAGE, NOWHERE, "Copy it from a message, or a change's `uow`.",
-                         "--token takes 32 hex digits, not '%s'", text);
-    store_be64(s->token, high);
-    store_be64(s->token + sizeof high, low);
-    return true;
+    return text == NULL || inputs_parse_token(text, s->token) ||
+           error_set(err, ERROR_USAGE, NOWHERE, "Copy it from a message, or a change's `uow`.",
+                     "--token takes 32 hex digits, not '%s'", text);
 }
 
 static bool parse_selection(const struct inspect_settings *s, struct selection *to,
