@@ -196,4 +196,17 @@ def moving_the_state():
     equal(parse_lines(delivered("files")), model.expected({"IMS1": "logs"}))
 
 
+@test
+def replay_spares_the_site():
+    """convert --cab overwrites neither the cab, a description, nor a receiver of the engine"""
+    simulate("--to=logs/", "--changes=50")
+    create()
+    add("files", described=own_descriptions())
+    run_until_idle()
+    for path in map(pathlib.Path, (CAB, "mine/card.cpy", "files/files.0000000001.jsonl")):
+        before = path.read_bytes()
+        weir("convert", "--cab", CAB, "--engine=files", f"--to={path}", "logs", status=1).says(str(path))
+        equal(path.read_bytes(), before)
+
+
 main()

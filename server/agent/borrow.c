@@ -61,6 +61,7 @@ static bool lay_flags_over(struct cab *cab, struct cab_entry *engine,
 static bool is_written_by(const struct site *s, const struct engine_conf *engine,
                           const struct datastore *target)
 {
+    char *const folder = path_folder(target->location);
     bool found = false;
 
     for (size_t i = 0; i < engine->target_count; i++) {
@@ -69,8 +70,27 @@ static bool is_written_by(const struct site *s, const struct engine_conf *engine
 
         found |= target->kind == TARGET_KAFKA ? strcmp(location, target->location) == 0
                                               : path_same(path, target->location);
+        found |= path_kind(target->location) == PATH_FILE && path_same(path, folder);
         free(path);
     }
+    free(folder);
+    return found;
+}
+
+/* With --cab, convert reads none of these, so its own check of its inputs would miss them. */
+static bool is_cab_or_copied(const struct site *s, const struct cab_entry *version,
+                             const char *target)
+{
+    bool found = path_same(s->given_path, target);
+
+    for (size_t i = 0; i < version->copies.count; i++) {
+        char *const path = path_join(s->cab_folder, version->copies.items[i].path);
+
+        found |= path_same(path, target);
+        free(path);
+    }
+    for (size_t i = 0; i < version->versions.count; i++)
+        found |= is_cab_or_copied(s, &version->versions.items[i], target);
     return found;
 }
 
@@ -96,6 +116,16 @@ const struct edition *borrow_for_replay(struct site *s, const struct borrow_flag
         return NULL;
 
     struct cab_entry *const engine = cab_find(&s->cab.engines, flags->engine);
+    for (size_t i = 0; i < arguments->uses.count; i++) {
+        const struct option_use *const use = &arguments->uses.items[i];
+
+        if (strcmp(use->option->name, "to") == 0 && is_cab_or_copied(s, engine, use->text)) {
+            error_fill(err, ERROR_INPUT, where_file(use->text), "Write the output somewhere else.",
+                       "the target is the cab, or one of the engine's descriptions");
+            return NULL;
+        }
+    }
+
     const struct edition *const replay =
         lay_flags_over(&s->cab, engine, arguments, err) ? versions_compile(s, engine, err) : NULL;
     return replay != NULL && check_targets_differ(s, own, replay, err) ? replay : NULL;
