@@ -304,4 +304,19 @@ def logs():
     equal((finding["kind"], finding["count"]), ("other_databases", len(changes)))
 
 
+@test
+def names_that_never_match():
+    """a script's test for an operation or a segment that cannot occur is pointed out"""
+    script = weir("convert", *BANK, "--print-script").out.decode().replace("CDCOP('I','U','D'),", "")
+
+    def warnings(test):
+        text = script.replace("REPLICATE(TARGET)", f"{test} {{ REPLICATE(TARGET) }}")
+        return weir("check", "--script", write("bank.sqd", text))
+
+    warnings("IF CDCOP() = 'U'").says("CDCOP is never 'U': it is 'I', 'R' or 'D'")
+    warnings("CASE RECNAME() WHEN 'CARD', 'customer'").says("never 'customer'; did you mean 'CUSTOMER'?")
+    warnings("IF IMSDBD() <> 'PAYROLL'").says("IMSDBD is never 'PAYROLL'")
+    equal(warnings("IF CDCOP() = 'R' AND IMSSEG() = 'CARD  ' AND IMSDBD() >= 'B'").err, "")
+
+
 main()

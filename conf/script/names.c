@@ -14,6 +14,15 @@ struct span names_folded(struct parser *p, const char *name)
     return span_of_text(folded);
 }
 
+const char *names_of_description(const struct description *d, enum verb verb)
+{
+    if (verb == VERB_DATABASE)
+        return d->dbd != NULL ? d->dbd->name : NULL;
+    if (verb == VERB_SEGMENT)
+        return d->segment != NULL ? d->segment->name : d->layout->name;
+    return d->alias;
+}
+
 static struct variable *find_variable(const struct parser *p, const char *name)
 {
     for (size_t i = 0; i < p->variables.count; i++)

@@ -140,12 +140,13 @@ struct parser {
     LIST(struct disclosure) disclosures;
 
     LIST(struct variable *) variables;
-    struct variable *user_variable; /* The one that is the user data, or NULL. */
-    struct map field_owners;        /* By a field's name, folded. Filled when first needed, */
-    size_t indexed_count;           /* for so many of the declared. */
-    struct map arms;                /* Of each CASE on a description's name, by that name. */
-    struct map procedures;          /* Their bodies, by name in upper case. */
-    LIST(struct node *) names;      /* To be resolved. */
+    struct variable *user_variable;       /* The one that is the user data, or NULL. */
+    struct map field_owners;              /* By a field's name, folded. Filled when first needed, */
+    size_t indexed_count;                 /* for so many of the declared. */
+    struct map arms;                      /* Of each CASE on a description's name, by that name. */
+    struct map procedures;                /* Their bodies, by name in upper case. */
+    LIST(struct node *) names;            /* To be resolved. */
+    LIST(const struct node *) name_tests; /* For typos.c. */
     const struct node *process;
     unsigned depth;
 };
@@ -242,6 +243,10 @@ void syntax_parse_process(struct parser *p);
 /* Takes what follows METADATA's user_data tag. */
 void syntax_parse_user_data(struct parser *p, struct token tag_name);
 void names_resolve(struct parser *p);
+
+/* typos.c */
+void typos_note(struct parser *p, const struct node *comparison);
+void typos_warn(struct parser *p);
 
 /* steps.c */
 void steps_build(struct parser *p);

@@ -99,6 +99,7 @@ static void parser_free(struct parser *p)
     free(p->disclosures.items);
     free(p->variables.items);
     free(p->names.items);
+    free(p->name_tests.items);
     map_free(&p->procedures);
     map_free(&p->field_owners);
     map_free(&p->arms);
@@ -124,6 +125,7 @@ const struct engine_conf *script_parse(struct bundle *bundle, const struct sourc
         fields_finish,
         hiding_resolve,
         datastores_check_topics,
+        typos_warn,
     };
     struct parser p = {
         .lexer = {bundle, &flags->parameters, err},

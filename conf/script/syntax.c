@@ -176,6 +176,7 @@ static struct node *new_comparison(struct parser *p, struct node *left, uint8_t 
     n->relations = relations;
     n->left = as_value(p, left);
     n->right = as_value(p, parse_operand(p));
+    typos_note(p, n);
     return n;
 }
 

@@ -86,6 +86,8 @@ struct node {
 /* Of a choice with a `selector`: the first arm that can hold for that value, or NULL. */
 const struct node *syntax_arm(struct parser *p, const struct node *choice, struct span value);
 
+/* What VERB_ALIAS, VERB_SEGMENT or VERB_DATABASE gives for it; NULL is null. */
+const char *names_of_description(const struct description *d, enum verb verb);
 /* In upper case: the key of a procedure. */
 struct span names_folded(struct parser *p, const char *name);
 struct variable *names_declare(struct parser *p, struct token name, uint32_t length);

@@ -245,18 +245,15 @@ static struct term function_term(struct builder *b, const struct node *call)
 
 static struct term call_term(struct builder *b, const struct node *call)
 {
-    const struct description *const d = b->primary->in_use;
     const struct function *const f = call->function;
 
     switch (f->verb) {
     case VERB_OPERATION:
         return constant(b->p->conf->options.operation_names[b->operation]);
     case VERB_ALIAS:
-        return constant(d->alias);
     case VERB_SEGMENT:
-        return constant(d->segment != NULL ? d->segment->name : d->layout->name);
     case VERB_DATABASE:
-        return constant(d->dbd != NULL ? d->dbd->name : NULL);
+        return constant(names_of_description(b->primary->in_use, f->verb));
     case VERB_BEFORE:
         return field_term(b, TERM_FIELD, call->first_child, true);
     case VERB_RAW:
