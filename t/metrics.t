@@ -104,11 +104,15 @@ def hand_made_log():
         'engine_state{engine="files",state="running"}': 1, 'engine_behind{engine="files"}': 0,
         'engine_changes_total{engine="files"}': 1,
         'engine_lag_seconds{engine="files"}': (held - committed) / SECOND}
+    found, before = {}, time.time()
+
+    def is_as_expected():
+        found.update(scrape(port))
+        return expected.items() <= found.items()
+
     with Server() as server:
         with contextlib.suppress(AssertionError):  # What differs is shown below.
-            server.wait_for(lambda: expected.items() <= scrape(port).items(), "the metrics")
-        before = time.time()
-        found = scrape(port)
+            server.wait_for(is_as_expected, "the metrics")
         equal({series: found.get(series) for series in expected}, expected)
         assert before - 1 < newest_time + found['source_age_seconds{source="IMS1"}'] < time.time() + 1
 
@@ -290,6 +294,7 @@ def poor_clients():
         simulate("--changes=100", "--to=logs/")
         server.wait_for_changes("files", 100)
         server.verb("unmount")
+        assert is_refused(port), "the next server could not have the port"
         server.wait()
 
 

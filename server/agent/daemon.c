@@ -293,7 +293,8 @@ sigset_t daemon_stop_signals(void)
     return signals;
 }
 
-bool daemon_serve(struct agent *agent, int listener, bool start, struct error *err)
+bool daemon_serve(struct agent *agent, struct exporter *exporter, int listener, bool start,
+                  struct error *err)
 {
     struct daemon d = {.agent = agent};
     const bool ok = set_up(&d, listener, err) &&
@@ -302,6 +303,7 @@ bool daemon_serve(struct agent *agent, int listener, bool start, struct error *e
 
     if (ok && agent->was_started)
         store_figures(&d);
+    exporter_free_port(exporter); /* Before the lock, since whoever takes that needs the port. */
     tear_down(&d, listener);
     if (ok && agent->fault.kind != ERROR_NONE)
         *err = agent->fault;

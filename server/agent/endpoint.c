@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* A server that is ending, or was killed, may let go of its state a moment before its port. */
+/* A server that was killed may let go of its state a moment before its port. */
 #define PATIENCE_MICROS (2 * MICROS_PER_SECOND)
 #define RETRY_MS 5
 

@@ -4,6 +4,7 @@
 #include "server/agent/metrics.h"
 
 #include <microhttpd.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 /* Clients can take only so many of the server's descriptors, and one host cannot take them all. */
@@ -112,11 +113,19 @@ bool exporter_start(struct exporter *x, struct error *err)
     return true;
 }
 
+void exporter_free_port(struct exporter *x)
+{
+    /* The library's thread may still have the descriptor in hand, so it is closed later. */
+    if (x->http != NULL && MHD_quiesce_daemon(x->http) != MHD_INVALID_SOCKET)
+        (void)shutdown(x->listener, SHUT_RDWR);
+}
+
 void exporter_close(struct exporter *x)
 {
+    exporter_free_port(x); /* Which makes the listener ours again. */
     if (x->http != NULL)
-        MHD_stop_daemon(x->http); /* Closes the listener. */
-    else if (x->site != NULL)
+        MHD_stop_daemon(x->http);
+    if (x->site != NULL)
         close(x->listener);
     *x = (struct exporter){0};
 }

@@ -18,5 +18,7 @@ struct exporter {
 /* Takes the port. It starts no thread, so the process may still fork. */
 MUST_USE bool exporter_open(struct exporter *x, struct site *site, struct error *err);
 MUST_USE bool exporter_start(struct exporter *x, struct error *err);
+/* Takes no more clients, and lets the next server listen. It does not wait for those it has. */
+void exporter_free_port(struct exporter *x);
 /* Close the control socket first: a request may be waiting for it. */
 void exporter_close(struct exporter *x);

@@ -127,12 +127,12 @@ static bool serve_site(const struct run_flags *flags, struct site *site, struct 
     bool serves = true;
     int listener = -1;
 
-    const bool ok =
-        agent_open(&agent, site, &flags->run, err) && exporter_open(&exporter, site, err) &&
-        (listener = control_listen(site, err)) >= 0 &&
-        (!mounts || go_to_background(site, &serves, err)) &&
-        (!serves ||
-         (exporter_start(&exporter, err) && daemon_serve(&agent, listener, !mounts, err)));
+    const bool ok = agent_open(&agent, site, &flags->run, err) &&
+                    exporter_open(&exporter, site, err) &&
+                    (listener = control_listen(site, err)) >= 0 &&
+                    (!mounts || go_to_background(site, &serves, err)) &&
+                    (!serves || (exporter_start(&exporter, err) &&
+                                 daemon_serve(&agent, &exporter, listener, !mounts, err)));
     if (listener >= 0)
         close(listener);
     exporter_close(&exporter);
