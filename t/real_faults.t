@@ -88,6 +88,14 @@ def file_size_limit():
     assert delivered("files") == expected
 
 
+def at_rest(image):
+    """The kernel may still be writing, and a copy made meanwhile is what no power cut leaves."""
+    earlier = None
+    while (contents := pathlib.Path(image).read_bytes()) != earlier:
+        earlier = contents
+    return contents
+
+
 @test
 def power_cut_on_ext4():
     """from copies of an ext4 image, taken while it is mounted and written, nothing is lost"""
@@ -105,7 +113,7 @@ def power_cut_on_ext4():
                 server.wait_for_changes("files", CHANGES * share)
                 durable.append(engine("files", cab)["changes"])
                 server.process.send_signal(signal.SIGSTOP)
-                shutil.copy("disk", f"copy{len(durable)}")
+                write(f"copy{len(durable)}", at_rest("disk"))
                 server.process.send_signal(signal.SIGCONT)
     for number, changes in enumerate(durable, 1):
         with mounted("live", "-o", "loop", f"copy{number}"):

@@ -1,6 +1,7 @@
 #!/usr/bin/python3
 """Change and delete management of a target's receivers, with real exit programs."""
 
+import contextlib
 import datetime
 import os
 import pathlib
@@ -9,7 +10,8 @@ import sys
 import time
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
-from server import CAB, Server, add, converted, create, delivered, receivers, run_until_idle
+from server import (CAB, Server, add, converted, create, delivered, killed_at, receivers,
+                    run_until_idle)
 from simulation import BANK, simulate
 from weirtest import WEIR, equal, main, parse_lines, test, wait_for, weir, write
 
@@ -72,29 +74,37 @@ def size_and_command_triggers():
     equal(delivered("files"), converted())
 
 
+def zone_where(unix_seconds, hour):
+    """An environment in which that moment is exactly that hour."""
+    ahead = hour * 3600 - unix_seconds % 86400
+    return {**os.environ, "TZ": f"ODD{'-' if ahead > 0 else '+'}{datetime.timedelta(seconds=abs(ahead))}"}
+
+
 @test
 def time_triggers():
     """a receiver changes after a duration, and at a local time of day, while nothing arrives"""
-    soon = datetime.datetime.now(datetime.timezone.utc) + datetime.timedelta(seconds=3)
-    # A zone in which that moment is exactly 12:00.
-    ahead = (12 * 3600 - soon.hour * 3600 - soon.minute * 60 - soon.second)
-    zone = f"ODD{'-' if ahead > 0 else '+'}{datetime.timedelta(seconds=abs(ahead))}"
     site("--change-time=300ms", *exits(points=["post-change"]))
     add("noon", "--change-time=12:00")
-    with Server(env={**os.environ, "TZ": zone}) as server:
+    with Server(env=zone_where(int(time.time()), hour=1)) as server:
         server.wait_for(lambda: calls() == ["C2 1 time"], "the duration to pass")
-        if datetime.datetime.now(datetime.timezone.utc) < soon - datetime.timedelta(seconds=1):
-            server.wait_for(lambda: numbers("noon") == ["1"], "noon")
-            assert datetime.datetime.now(datetime.timezone.utc) >= soon.replace(microsecond=0)
+        server.wait_for_changes("noon", 100)
+        server.kill()
+    equal(numbers("noon"), ["1.open"])
+    noon = int(time.time() + 1.5)
+    with Server(env=zone_where(noon, hour=12)) as server:
+        server.wait_for(lambda: numbers("noon") == ["1"], "noon")
+        assert time.time() >= noon
 
 
 @test
 def veto_is_tried_again_later():
     """after a veto writing goes on, and the change is tried again later, not for every unit"""
     site("--change-size=1", "--retry-after=500ms", *exits("test -e allowed", EVERY_EXIT[:2]))
+    start = time.monotonic()
     with Server() as server:
         server.wait_for_changes("files", 100)
-        assert len(calls()) < 5 and numbers() == ["1.open"], calls()
+        assert len(calls()) <= 1 + (time.monotonic() - start) / 0.5, calls()
+        equal(numbers(), ["1.open"])
         server.verb("change-receiver", status=1).says("prevented")
         write("allowed", "")
         server.wait_for(lambda: "C2 1 size" in calls(), "the second try")
@@ -152,11 +162,19 @@ def exits_cannot_deadlock():
 @test
 def time_limit():
     """an exit that passes its time limit is killed with its children, and counts as a veto"""
-    site("--exit-timeout=200ms", *exits("sleep 600 & echo $! >child; wait", ["pre-change"]))
-    run_until_idle().says("passed its time limit")
-    equal(numbers(), ["1.open"])
-    child = pathlib.Path(f"/proc/{pathlib.Path('child').read_text().strip()}/cmdline")
-    wait_for(lambda: not child.exists() or not child.read_bytes(), "the child to die")
+    def has_started_a_child():  # The limit may come first.
+        run_until_idle().says("passed its time limit")
+        equal(numbers(), ["1.open"])
+        return os.path.exists("child")
+
+    def child_is_dead():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            return not pathlib.Path(f"/proc/{int(pathlib.Path('child').read_text())}/cmdline").read_bytes()
+        return True
+
+    site("--exit-timeout=200ms", *exits("sleep 600 & echo $! >new; mv new child; wait", ["pre-change"]))
+    wait_for(has_started_a_child, "the exit's child")
+    wait_for(child_is_dead, "the child to die")
 
 
 @test
@@ -269,17 +287,6 @@ def consumers_may_take_receivers():
     run_until_idle()
     run_until_idle()
     equal((numbers(), delivered("taken")), ([], converted()))
-
-
-def killed_at(call, count):
-    """Runs the server until that system call of the engine's, and kills it before it is made."""
-    command = ["strace", "-f", "-o/dev/null", f"-etrace={call}",
-               f"-einject={call}:signal=KILL:when={count}", WEIR, "run", "--until-idle", CAB]
-    # LeakSanitizer needs ptrace for itself.
-    environment = {**os.environ, "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":detect_leaks=0"}
-    run = subprocess.run(command, capture_output=True, check=False, env=environment, text=True)
-    assert run.returncode in (0, -9), run.stderr
-    return run.returncode != 0
 
 
 @test

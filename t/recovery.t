@@ -13,7 +13,7 @@ import sys
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import model
 from imslog import ERROR_LOG, SECOND, START, Log, ebcdic, frame, insert
-from server import CAB, Server, add, create, delivered, receivers, run_until_idle
+from server import CAB, Server, add, create, delivered, display, receivers, run_until_idle, source
 from simulation import BANK, simulate
 from weirtest import ROOT, WEIR, Skip, equal, main, parse_lines, test, weir, write
 
@@ -179,7 +179,7 @@ def member_down_then_late():
     log.commit(note("01"))
     arrive("logs/1", log)
     with Server() as server:
-        server.wait_for(lambda: b"holds" in weir("display", CAB).out, "the wait")
+        server.wait_for(lambda: display()["held_units"] and source("IMS2")["holds_merge"], "the wait")
         take_out, put_back = advice(weir("display", CAB).out.decode(), "has sent no log")
         obey([take_out], SOURCE="IMS2")
         server.wait_for_changes("out", 1)

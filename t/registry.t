@@ -131,13 +131,13 @@ def retries():
     """errors of the server, timeouts and cut connections are tried again; redirects are not taken"""
     make_log()
     with Cluster(faults=True) as cluster, Registry(local=True) as registry:
+        registry.faults = [307]
+        convert(registry.url, status=1).says("HTTP 307", "Redirects are not followed")
+        equal(len(registry.requests), 1)
         cluster.configure("schema.registry.request.timeout.ms=300")
         registry.faults = [500, HANG, None, 503, CUT, 429]
         convert(registry.url)
         equal(len(registry.subjects), len(SEGMENTS))
-        registry.faults, registry.requests = [307], []
-        convert(registry.url, status=1).says("HTTP 307", "Redirects are not followed")
-        equal(len(registry.requests), 1)
 
 
 @test

@@ -9,15 +9,14 @@ import re
 import shlex
 import shutil
 import sys
-import time
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import containers
 import model
 from imslog import ERROR_LOG, Log, ebcdic, frame, insert, iso, unload
 from kafka import Cluster
-from server import (CAB, Server, add, converted, create, delivered, display, engine,
-                    run_until_idle, source)
+from server import (CAB, Server, add, converted, create, delivered, display, engine, kill_until,
+                    killed_at, run_until_idle, source)
 from simulation import BANK, simulate
 from weirtest import SEED, equal, main, parse_lines, test, weir, write
 
@@ -126,12 +125,10 @@ def states(name="files"):
 
 
 def kill_during_reload(name="files"):
-    weir("modify", CAB, f"--engine={name}", "--max-rate=15")
+    weir("modify", CAB, f"--engine={name}", "--max-rate=30")  # A few rows to a checkpoint.
     before = engine(name)["changes"]
-    with Server() as server:
-        server.wait_for_changes(name, before + 5)
-        equal(engine(name)["feed"], "reload")
-        server.kill()
+    kill_until(lambda: engine(name)["changes"] >= before + 5, name, checkpoints=5)
+    assert "rows" in states(name).values(), states(name)
     weir("modify", CAB, f"--engine={name}", "--unset=max-rate")
 
 
@@ -144,6 +141,10 @@ def from_before_the_position():
     site.reload("early")
     equal((states(), source()["releasable"]), ({"BANKDB": "waiting"}, []))
     site.arrive()
+    weir("modify", CAB, "--engine=files", "--max-rate=1")
+    with Server() as server:
+        server.wait_for(lambda: engine("files")["feed"] == "reload", "the reload to show")
+        server.kill()
     kill_during_reload()
     equal((states(), source()["releasable"]), ({"BANKDB": "rows"}, []))
     assert f"reload of BANKDB from {site.times['early']}: rows".encode() in weir("display", CAB).out
@@ -207,7 +208,7 @@ def killed_at_random():
     """however often it is killed, the output is that of an undisturbed run"""
     rng = random.Random(SEED)
     site = Site("--unit-size=1-30", "--clock=ties", changes=4000, members=2)
-    add("files", "--change-size=200K", described=BOTH)
+    add("files", "--change-size=80K", described=BOTH)
     site.arrive(0.8)
     run_until_idle()
     site.reload("early", "BANKDB", "NOTES")
@@ -215,15 +216,13 @@ def killed_at_random():
     shutil.copytree(".", "calm", ignore=shutil.ignore_patterns("control", "calm"))
     run_until_idle(cab=f"calm/{CAB}")
     kill_during_reload()
-    weir("modify", CAB, "--engine=files", "--max-rate=2500")
-    met = set(states().values())
-    while states()["NOTES"] != "done":
-        with Server() as server:
-            time.sleep(rng.uniform(0, 0.25))
-            server.kill()
-        met |= set(states().values())
-    assert {"rows", "changes"} <= met, met
-    weir("modify", CAB, "--engine=files", "--unset=max-rate")
+    met = [states()]
+    while met[-1]["NOTES"] != "done":
+        # Each receiver takes two of either call, so no run gets through a whole phase.
+        killed_at(rng.choice(["fdatasync", "pwrite64"]), rng.randint(5, 9))
+        met.append(states())
+        assert len(met) < 500, "it makes no headway"
+    assert {"rows", "changes"} <= {each["BANKDB"] for each in met}, met
     run_until_idle()
     equal(output(), output("calm/files"))
     site.finish()
@@ -235,16 +234,20 @@ def units_larger_than_a_block():
     """asked for while the engine is inside a unit, it waits for the end of that"""
     site = Site("--unit-size=6000", "--regions=1", "--aborts=0", "--file-size=1M", changes=24000)
     weir("modify", CAB, "--size=256K")
-    add("files", "--max-rate=20000", described=BOTH)
+    add("files", described=BOTH)
+    site.arrive(0.6)
+    run_until_idle()
     site.arrive()
-    with Server() as server:
-        server.wait_for_changes("files", 12500)
-        server.kill()
+    kill_until(lambda: engine("files")["changes"] > 12000, "files")
+    assert engine("files")["changes"] < 18000
     site.reload("early")
+    model.files("logs/IMS1")[1].unlink()  # Holds the reload where it turns to the changes.
     with Server() as server:
         server.wait_for(lambda: states()["BANKDB"] == "changes", "the changes of the reload")
         server.kill()
-    weir("modify", CAB, "--engine=files", "--unset=max-rate")
+    site.arrive()
+    before = engine("files")["changes"]
+    kill_until(lambda: engine("files")["changes"] > before, "files")
     run_until_idle()
     found = output()
     equal([c["change_op"] for c in found].index("T") % 6000, 0)

@@ -15,8 +15,8 @@ sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import notedb
 from imslog import SECOND, START, Log, frame
 from notedb import note
-from server import (CAB, Server, add, converted, create, delivered, display, engine, receivers,
-                    run_until_idle, source)
+from server import (CAB, Server, add, converted, create, delivered, display, engine, kill_until,
+                    receivers, run_until_idle, source)
 from simulation import BANK, bank_with_exit, simulate
 from weirtest import EXAMPLES, SEED, equal, main, parse_json, parse_lines, test, weir, write
 
@@ -127,7 +127,8 @@ def start_inside_a_unit():
     described = notedb.described()
     sources = {"IMS1": "logs/1", "IMS2": "logs/2"}
     create("--size=64K", sources=sources)
-    add("first", "--max-rate=2000", described=described)
+    add("first", described=described)
+    run_until_idle()
     busy, quiet = Log(), Log("IMS2", clock=START + 60 * SECOND)
     unit = busy.unit()
     for number in range(5000):
@@ -137,13 +138,11 @@ def start_inside_a_unit():
     quiet.filler()
     write("logs/1/a", frame(busy.take()))
     write("logs/2/a", frame(quiet.take()))
-    with Server() as server:
-        server.wait_for_changes("first", 200)
+    kill_until(lambda: engine("first")["changes"] >= 200, "first")
     assert engine("first")["changes"] < 5000
 
     quiet.filler()
     write("logs/2/b", frame(quiet.take()))
-    weir("modify", CAB, "--engine=first", "--unset=max-rate")
     add("new", described=described)
     run_until_idle()
     for name in ("first", "new"):
@@ -180,7 +179,7 @@ def logs_go_sooner():
     """logs are releasable though an engine is behind, and receivers stay until it has caught up"""
     expected = make_site(days=0)
     add("fast")
-    add("slow", "--max-rate=50")
+    add("slow", "--max-rate=10")
     with Server() as server:
         server.wait_for(lambda: display()["retention"]["position"] ==
                         parse_lines(expected.splitlines()[-1])[0]["position"], "retention")
@@ -412,7 +411,9 @@ def kills():
         if number == 25:
             add("late")
         server = Server(*dice.choice([[], ["--ziip"]]))
-        time.sleep(dice.uniform(0.01, 0.12))
+        if number % 10 == 9:  # On a slow machine, all the other kills may come before it begins.
+            server.wait_for_changes("fast", 200 * number)
+        time.sleep(dice.uniform(0.01, 0.1))
         assert server.kill(), server.log
         delete_releasable(members)
     assert "error" not in server.log, server.log

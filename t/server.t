@@ -40,7 +40,7 @@ def follows_a_live_log():
                                   "--changes=2000", "--file-size=300K"], capture_output=True,
                                  text=True, check=True)
         server.wait_for_changes("files", summary(written.stderr).committed_changes)
-        equal(engine("files")["lag_seconds"], 0)
+        server.wait_for(lambda: engine("files")["lag_seconds"] == 0, "the lag to end")
     expected = model.expected({"IMS1": "logs"})
     equal(parse_lines(delivered("files")), expected)
     equal(engine("files")["position"], expected[-1]["position"])
@@ -305,10 +305,13 @@ def systemd_notification():
         environment = {**os.environ, "NOTIFY_SOCKET": str(pathlib.Path("notify").resolve()),
                        "WATCHDOG_USEC": "200000",
                        "JOURNAL_STREAM": f"{journal.st_dev}:{journal.st_ino}"}
-        with Server(env=environment) as server:
-            heard = []
+        server, heard = Server(env=environment), []
+        try:
             while heard.count(b"WATCHDOG=1") < 3:
                 heard.append(manager.recv(100))
+        finally:
+            manager.close()  # A queue that nobody reads would fill, and hold the server up.
+            server.stop()
     assert b"READY=1" in heard
     assert server.log.startswith("<6>started")
 

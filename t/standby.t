@@ -84,7 +84,9 @@ def unmount_ends_both():
 @test
 def standby_dies_in_a_switch():
     """a server goes on if its standby ends in the middle of a switch"""
-    make_site("--post-change-exit=" + program("end", "kill $(cat pid) && sleep 0.5"), changes=100)
+    end = program("end", f"""kill $(cat pid)
+        while "{WEIR}" display {CAB} --json | grep -q '"standbys":1'; do sleep 0.01; done""")
+    make_site(f"--post-change-exit={end}", changes=100)
     with Server() as active, standing_by(active) as standby:
         write("pid", str(standby.process.pid))
         active.wait_for_changes("files", 100)
@@ -113,13 +115,13 @@ def stop_in_a_switch():
 @test
 def exit_outlives_server():
     """an exit that outlives a killed server does not keep the standby out"""
-    linger = program("linger", "test -e pid || { echo $$ >new; mv new pid; exec sleep 60; }")
+    linger = program("linger", "test -e pid || { echo $$ >new; mv new pid; exec sleep 600; }")
     make_site("--change-size=10K", f"--post-change-exit={linger}", changes=100)
     with Server() as active, standing_by(active) as standby:
         active.wait_for(pathlib.Path("pid").exists, "the exit")
         try:
             active.kill()
-            standby.wait_for_changes("files", 100, seconds=30)
+            standby.wait_for_changes("files", 100)
         finally:
             os.kill(int(pathlib.Path("pid").read_text()), signal.SIGKILL)
     equal(delivered("files"), converted())

@@ -18,15 +18,15 @@ from simulation import simulate
 from weirtest import TIMEOUT_SECONDS, WEIR, main, test, write
 
 
-def watch_until(limit, *flags):
-    """Returns the first screen whose last line matches."""
+def watch_until(limit, *flags, showing=""):
+    """Returns the first screen whose last line matches, of those that match `showing`."""
     deadline = time.monotonic() + 60
     screen = ""
     with subprocess.Popen([WEIR, "display", CAB, "--watch", *flags], stdout=subprocess.PIPE, text=True) as watcher:
         try:
             for line in watcher.stdout:
                 screen += line
-                if re.fullmatch(f"Limit: {limit}\n", line):
+                if re.fullmatch(f"Limit: {limit}\n", line) and re.search(showing, screen):
                     watcher.stdout.close()
                     watcher.wait(TIMEOUT_SECONDS)  # It ends when its reader does.
                     return screen
@@ -61,8 +61,7 @@ def nobody_reads():
     with Server() as server:
         server.verb("pause", "--engine=files")
         simulate("--changes=2000", "--to=logs/")
-        screen = watch_until("engine files, paused")
-        assert re.search(r"\[#{25}\|[#.]{14}\|\.{9}\]", screen), screen
+        watch_until("engine files, paused", showing=r"\[#{25}\|[#.]{14}\|\.{9}\]")
 
 
 @test

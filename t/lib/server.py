@@ -29,6 +29,29 @@ def run_until_idle(*flags, status=0, cab=CAB):
     return weir("run", "--until-idle", *flags, cab, status=status)
 
 
+def killed_at(call, count, paths=()):
+    """Runs the server, and kills it as any one thread is about to make that system call for the
+    `count`th time, or to make it on one of `paths`. False if it became idle first."""
+    command = ["strace", "-f", "-o/dev/null", f"-etrace={call}", *(f"-P{path}" for path in paths),
+               f"-einject={call}:signal=KILL:when={count}", WEIR, "run", "--until-idle", CAB]
+    # LeakSanitizer needs ptrace for itself.
+    environment = {**os.environ, "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":detect_leaks=0"}
+    run = subprocess.run(command, capture_output=True, check=False, env=environment, text=True,
+                         timeout=TIMEOUT_SECONDS)
+    assert run.returncode in (0, -signal.SIGKILL) and "weir: error" not in run.stderr, run.stderr
+    return run.returncode != 0
+
+
+def kill_until(condition, name, checkpoints=1):
+    """Kills runs by the engine's own progress, so that no stall can let the moment pass. In the first
+    it stores so many checkpoints, and writes the output of the next; in each later run, one more.
+    It must have run before."""
+    slots = list(pathlib.Path(f"{CAB}.state/engines").resolve().glob(f"{name}.*/checkpoint.?"))
+    while not condition():
+        checkpoints += 1  # The first time, for the one that every start stores.
+        assert killed_at("pwrite64", checkpoints + 1, slots), f"{name} has delivered everything"
+
+
 def display(cab=CAB):
     return parse_json(weir("display", cab, "--json").out)
 
