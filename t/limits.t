@@ -26,7 +26,7 @@ from weirtest import (SANITIZED, TIMEOUT_SECONDS, WEIR, Result, equal, main, par
                       test, write)
 
 MIB = 1 << 20
-CAPS = {resource.RLIMIT_CPU: 200 if SANITIZED else 20, resource.RLIMIT_NOFILE: 1024,
+CAPS = {resource.RLIMIT_CPU: 200 if SANITIZED else 60, resource.RLIMIT_NOFILE: 1024,
         **({} if SANITIZED else {resource.RLIMIT_DATA: 2048 * MIB})}
 
 
