@@ -285,6 +285,20 @@ def holes():
     run_until_idle(status=1).says("a receiver is missing")
 
 
+@test
+def receivers_of_two_cabs():
+    """a receiver that is given twice is read once, but another cab's of that number is refused"""
+    for seed, cab in enumerate("ab", 1):
+        simulate("--changes=50", f"--seed={seed}", f"--to={cab}-logs/")
+        create("--retpd=1", sources={"IMS1": f"{cab}-logs"}, cab=cab)
+        add(f"{cab}-out", cab=cab)
+        run_until_idle(cab=cab)
+    equal(weir("convert", *BANK, "a.state/receivers", "a.state/receivers").out, delivered("a-out"))
+    for flags in ([], ["--from=2026-01-05T09:00:00.02Z"]):
+        weir("convert", *BANK, *flags, "a.state/receivers", "b.state/receivers", status=1).says(
+            "two different receivers have the number 1")
+
+
 def stored_frame(data):
     """A zstd frame of one raw block, with no checksum (RFC 8878)."""
     return (struct.pack("<IBI", 0xFD2FB528, 0xA0, len(data)) +

@@ -17,6 +17,7 @@ struct replay {
     struct retained_file file;
     uint64_t number;         /* Of the last receiver opened, or 0. */
     struct position floor;   /* What its head says that it follows. */
+    struct position opening; /* The end of its first block. */
     struct position reached; /* The end of the last block passed. */
     bool inside_unit;
     bool finished;
@@ -124,6 +125,8 @@ static bool find_first(struct replay *r, size_t *first, struct error *err)
                              "the receivers do not reach back to %s: the earliest starts after %s",
                              time_text(r, from).text, time_text(r, &after).text);
     }
+    while (*first > 0 && compare_names(&r->paths.items[*first - 1], &r->paths.items[*first]) == 0)
+        --*first; /* Namesakes may prove to differ. */
     return true;
 }
 
@@ -134,6 +137,9 @@ static bool check_link(const struct replay *r, struct error *err)
 
     if (r->number == 0)
         return true;
+    if (head->number == r->number)
+        return error_set(err, ERROR_INPUT, at, "Give the receivers of one cab at a time.",
+                         "two different receivers have the number %" PRIu64, head->number);
     if (head->number > r->number + 1)
         error_fill(err, ERROR_INPUT, at, NULL,
                    "a receiver is missing: this is number %" PRIu64
@@ -204,8 +210,8 @@ static enum retained_result send_block(struct replay *r, const struct retained_l
 
     if (rest != RETAINED_FOUND)
         return rest;
-    if (r->file.codec.spare ==
-        NULL) /* Fresh memory would cost a page fault for every few changes. */
+    /* Fresh memory would cost a page fault for every few changes. */
+    if (r->file.codec.spare == NULL)
         r->file.codec.spare = stream_new_block(r->stream, 0);
 
     struct block *const b = retained_block(&r->file, label, r->conf->pool, err);
@@ -229,13 +235,37 @@ static void pass(struct replay *r, const struct position *last, bool inside_unit
     r->finished |= !inside_unit && !position_is_zero(until) && position_compare(last, until) >= 0;
 }
 
+/* Zero if it has no block that can be read. */
+static struct position opening_of(struct retained_file *f)
+{
+    const uint64_t offset = f->offset;
+    struct retained_label label = {0};
+    struct error ignored; /* Sending it will say. */
+
+    (void)retained_next(f, &label, &ignored);
+    f->offset = offset;
+    return label.last;
+}
+
+/* A receiver that is given twice, or was listed under both of its names. */
+static bool is_repeated(const struct replay *r, const struct position *opening)
+{
+    return r->file.head.number == r->number &&
+           position_compare(&r->file.head.after, &r->floor) == 0 &&
+           position_compare(opening, &r->opening) == 0;
+}
+
 static bool send_receiver(struct replay *r, struct error *err)
 {
     enum retained_result result = RETAINED_FOUND;
+    const struct position opening = opening_of(&r->file);
     struct retained_label label;
 
+    if (is_repeated(r, &opening))
+        return true;
     if (!check_link(r, err))
         return false;
+    r->opening = opening;
     r->number = r->file.head.number;
     r->floor = r->file.head.after;
     pass(r, &r->floor, false);
@@ -247,13 +277,6 @@ static bool send_receiver(struct replay *r, struct error *err)
     return result != RETAINED_FAILED;
 }
 
-/* A receiver that is given twice, or was listed under both of its names. */
-static bool is_repeated(const struct replay *r)
-{
-    return r->file.head.number == r->number &&
-           position_compare(&r->file.head.after, &r->floor) == 0;
-}
-
 static bool send_all(struct replay *r, struct error *err)
 {
     size_t next;
@@ -262,8 +285,7 @@ static bool send_all(struct replay *r, struct error *err)
     for (; ok && !r->finished && next < r->paths.count; next++) {
         const enum retained_result result = retained_open(&r->file, r->paths.items[next], err);
 
-        ok = result == RETAINED_END ||
-             (result == RETAINED_FOUND && (is_repeated(r) || send_receiver(r, err)));
+        ok = result == RETAINED_END || (result == RETAINED_FOUND && send_receiver(r, err));
         retained_close(&r->file);
     }
     return ok && (r->finished || !r->conf->follow ||
