@@ -265,6 +265,23 @@ def whole_units():
 
 
 @test
+def rate_of_a_second_target():
+    """a rate limit counts whole units, though the script's first target takes none of them"""
+    files, expected = prepare("--unit-size=50", changes=300)
+    arrive(*files)
+    with Cluster() as cluster:
+        script = weir("convert", *BANK, "--to=idle/", "--print-script").out.decode()
+        write("two.sqd", script[:script.index("PROCESS")] + f"""
+            DATASTORE 'kafka:///{cluster.topic()}' OF JSON AS BUS DESCRIBED BY GROUP LAYOUTS;
+            PROCESS INTO TARGET, BUS SELECT {{ REPLICATE(BUS) }} FROM SOURCE;""")
+        weir("add", CAB, "--engine=bus", "--script=two.sqd", "--max-rate=200")
+        start = time.monotonic()
+        run_until_idle()
+        assert time.monotonic() - start >= 1.1
+    equal(engine("bus")["changes"], len(expected))
+
+
+@test
 def idle_engine():
     """an engine that has been idle leaves no doubt when it is killed, until it sends again"""
     files, expected = prepare(changes=1000)

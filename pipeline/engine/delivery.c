@@ -179,6 +179,15 @@ bool delivery_has_more(const struct delivery *d)
     return false;
 }
 
+size_t delivery_step(const struct delivery *d, size_t most)
+{
+    size_t step = 0;
+
+    EACH_OUTLET (d, o)
+        step = MAX(step, outlet_step(o, output_for(d, o), most));
+    return step;
+}
+
 static bool write_outlet(struct delivery *d, struct outlet *o, size_t most, struct error *err)
 {
     const struct output *const output = output_for(d, o);

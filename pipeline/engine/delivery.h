@@ -37,6 +37,8 @@ MUST_USE bool delivery_survey(const struct engine_setup *setup, const struct che
 
 void delivery_begin(struct delivery *d, const struct job *job);
 bool delivery_has_more(const struct delivery *d);
+/* The most messages that any target takes when it is allowed `most`. */
+size_t delivery_step(const struct delivery *d, size_t most);
 /* Writes up to `most` messages of the job to each target. */
 MUST_USE bool delivery_write(struct delivery *d, size_t most, struct error *err);
 /* Writes what the job holds of the units that targets are inside. */

@@ -70,8 +70,7 @@ static size_t allowance(struct engine *e)
     }
 
     const uint64_t most = MAX(rate / RATE_STEPS_PER_SECOND, (uint64_t)1);
-    const uint64_t step = MAX(
-        outlet_step(&e->delivery.outlets[0], &e->delivery.job->work.outputs[0], most), (size_t)1);
+    const uint64_t step = delivery_step(&e->delivery, most);
     /* Time lost to a sync is made up for, but a long rest earns no burst. */
     e->next_write_micros = MAX(e->next_write_micros, now - BUSY_CHECKPOINT_MICROS) +
                            (int64_t)(step * MICROS_PER_SECOND / rate);
