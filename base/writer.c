@@ -297,13 +297,18 @@ bool writer_append(struct writer *w, struct span bytes, struct error *err)
     return true;
 }
 
+/* No run could sync a folder that may be written but not read, or one like /dev/fd. */
 static bool sync_name(struct writer *w, struct error *err)
 {
     char *const folder = path_folder(w->file.path);
-    const bool ok = folder_sync(folder, err);
+    struct error why;
+    const bool ok =
+        folder_sync(folder, &why) || why.system_code == EACCES || why.system_code == EINVAL;
 
     free(folder);
     w->name_unsynced = false;
+    if (!ok)
+        *err = why;
     return ok;
 }
 

@@ -45,6 +45,20 @@ def file_chain_and_pipe():
 
 
 @test
+def folder_that_cannot_be_synced():
+    """a file may be named by its descriptor, or lie in a folder that may only be written to"""
+    simulate("--to=bank.log", "--changes=20")
+    expected = weir("convert", *BANK, "bank.log").out
+    with open("out", "wb") as out:
+        subprocess.run([WEIR, "convert", *BANK, "bank.log", "--to=/dev/fd/1"], stdout=out,
+                       stderr=subprocess.DEVNULL, check=True)
+    os.mkdir("drop", 0o300)
+    weir("convert", *BANK, "bank.log", "--to=drop/out")
+    os.chmod("drop", 0o700)
+    equal([pathlib.Path(path).read_bytes() for path in ("out", "drop/out")], [expected] * 2)
+
+
+@test
 def without_io_uring():
     """where the kernel forbids io_uring, plain writes give the same file"""
     expected = simulate_large()
