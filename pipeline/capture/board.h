@@ -5,7 +5,7 @@
  *
  * Threads:   any; one lock guards it all, and is taken about once a block.
  * Invariant: every change to an inlet raises the board's version. So the capture is idle exactly
- * when no reader can go on and the merge has done all it can with the newest version.
+ *            when no reader can go on and the merge has done all it can with the newest version.
  */
 #pragma once
 

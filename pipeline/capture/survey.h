@@ -52,8 +52,7 @@ MUST_USE bool survey_may_be_of_run(struct catalog *c, struct log_file *f, uint64
 
 /* What is known of the run that is being read. */
 struct run {
-    uint64_t
-        known_clock; /* Of a record that is surely of it. A run that starts later is another. */
+    uint64_t known_clock; /* Of a record surely of it. A run that starts later is another. */
     uint64_t floor_clock; /* Of the earliest record that seems to be of it. */
 };
 

@@ -12,303 +12,303 @@ enum verdict {
     VERDICT_FAILED,
 };
 
-void trail_init(struct trail *c, const struct capture_conf *conf, const struct source_conf *source)
+void trail_init(struct trail *t, const struct capture_conf *conf, const struct source_conf *source)
 {
     const struct restart *const earlier[] = {conf->start, conf->end};
 
-    *c = (struct trail){.conf = conf, .source = source};
-    catalog_init(&c->catalog, c->source, conf->framing, conf->follow);
+    *t = (struct trail){.conf = conf, .source = source};
+    catalog_init(&t->catalog, t->source, conf->framing, conf->follow);
     for (size_t i = 0; i < COUNT_OF(earlier); i++) {
         const struct member_restart *const member =
-            earlier[i] != NULL ? restart_member(earlier[i], &c->source->name) : NULL;
+            earlier[i] != NULL ? restart_member(earlier[i], &t->source->name) : NULL;
 
         if (member != NULL)
-            c->trusted_clock = MAX(c->trusted_clock, member->settled.clock);
+            t->trusted_clock = MAX(t->trusted_clock, member->settled.clock);
     }
 }
 
-void trail_destroy(struct trail *c)
+void trail_destroy(struct trail *t)
 {
-    records_close(&c->records);
-    history_destroy(&c->history);
-    roll_close(&c->leaps);
-    catalog_destroy(&c->catalog);
+    records_close(&t->records);
+    history_destroy(&t->history);
+    roll_close(&t->leaps);
+    catalog_destroy(&t->catalog);
 }
 
-void trail_note_closing(struct trail *c)
+void trail_note_closing(struct trail *t)
 {
     /* The same code marks the start of a run. */
-    if (!log_id_starts_run(log_mark_id(c->mark))) {
-        trail_point(c, &c->closing);
-        c->closing_lsn = c->mark.lsn;
+    if (!log_id_starts_run(log_mark_id(t->mark))) {
+        trail_point(t, &t->closing);
+        t->closing_lsn = t->mark.lsn;
     }
 }
 
-void trail_note_padding(struct trail *c)
+void trail_note_padding(struct trail *t)
 {
-    c->padding_lsn = c->mark.lsn;
-    if (c->closing_lsn != 0 && c->closing_lsn + 1 == c->mark.lsn)
-        c->closing_lsn++;
+    t->padding_lsn = t->mark.lsn;
+    if (t->closing_lsn != 0 && t->closing_lsn + 1 == t->mark.lsn)
+        t->closing_lsn++;
 }
 
 /* Brings up to date what trail_take() leaves alone. */
-static void catch_up(struct trail *c)
+static void catch_up(struct trail *t)
 {
-    if (c->fresh == NULL)
+    if (t->fresh == NULL)
         return;
-    c->mark_offset = trail_offset(c);
-    c->fresh = NULL;
-    c->file->last = log_mark_id(c->mark);
-    c->file->place = records_place(&c->records);
-    history_extend(&c->history, c->file->last, c->mark.clock);
+    t->mark_offset = trail_offset(t);
+    t->fresh = NULL;
+    t->file->last = log_mark_id(t->mark);
+    t->file->place = records_place(&t->records);
+    history_extend(&t->history, t->file->last, t->mark.clock);
 }
 
-static void leave_file(struct trail *c, enum log_state state)
+static void leave_file(struct trail *t, enum log_state state)
 {
-    if (c->file->pipe != NULL && state == LOG_PENDING) {
-        *c->file->pipe = c->records;
-        c->records = (struct records){0};
+    if (t->file->pipe != NULL && state == LOG_PENDING) {
+        *t->file->pipe = t->records;
+        t->records = (struct records){0};
     }
-    records_close(&c->records);
-    catalog_set_state(&c->catalog, c->file, state);
-    c->file = NULL;
-    c->lsn_reach = 0;
-    c->admission = ADMIT_NOT;
+    records_close(&t->records);
+    catalog_set_state(&t->catalog, t->file, state);
+    t->file = NULL;
+    t->lsn_reach = 0;
+    t->admission = ADMIT_NOT;
 }
 
-static bool is_anchored(const struct trail *c)
+static bool is_anchored(const struct trail *t)
 {
-    return log_id_equal(c->file->last, log_mark_id(c->mark));
+    return log_id_equal(t->file->last, log_mark_id(t->mark));
 }
 
-static uint64_t full_reach(const struct trail *c)
+static uint64_t full_reach(const struct trail *t)
 {
-    return c->source->filtered ? INT64_MAX : 1;
+    return t->source->filtered ? INT64_MAX : 1;
 }
 
-static void accept(struct trail *c, struct span record, bool cold_start)
+static void accept(struct trail *t, struct span record, bool cold_start)
 {
     const struct log_id id = log_record_id(record);
-    const uint64_t least_clock = c->mark.clock + cold_start;
+    const uint64_t least_clock = t->mark.clock + cold_start;
 
-    if (cold_start || !c->started) {
-        c->run = (struct run){log_id_clock(id), log_id_clock(id)};
-        c->closing_lsn = 0;
+    if (cold_start || !t->started) {
+        t->run = (struct run){log_id_clock(id), log_id_clock(id)};
+        t->closing_lsn = 0;
     }
-    c->mark = (struct log_mark){MAX(least_clock, log_id_clock(id)), id.lsn, id.stck};
-    if (cold_start || c->history.stretches.count == 0 ||
-        memcmp(&c->latest_file, &c->file->identity, sizeof c->latest_file) != 0 ||
-        !log_id_equal(c->file->last,
-                      c->history.stretches.items[c->history.stretches.count - 1].last))
-        history_start_stretch(&c->history,
-                              &(struct stretch){c->file->identity, records_place(&c->records), id,
-                                                id, c->mark.clock});
-    records_pass(&c->records, record);
-    c->fresh = record.data;
-    c->record_count++;
-    c->lsn_reach = full_reach(c);
-    c->latest_file = c->file->identity;
-    c->started = true;
-    c->cut.kind = ERROR_NONE;
+    t->mark = (struct log_mark){MAX(least_clock, log_id_clock(id)), id.lsn, id.stck};
+    if (cold_start || t->history.stretches.count == 0 ||
+        memcmp(&t->latest_file, &t->file->identity, sizeof t->latest_file) != 0 ||
+        !log_id_equal(t->file->last,
+                      t->history.stretches.items[t->history.stretches.count - 1].last))
+        history_start_stretch(&t->history,
+                              &(struct stretch){t->file->identity, records_place(&t->records), id,
+                                                id, t->mark.clock});
+    records_pass(&t->records, record);
+    t->fresh = record.data;
+    t->record_count++;
+    t->lsn_reach = full_reach(t);
+    t->latest_file = t->file->identity;
+    t->started = true;
+    t->cut.kind = ERROR_NONE;
 }
 
 /* An OLDS is written over from its start, in whole blocks. */
-static bool is_stale(const struct trail *c, struct log_id id)
+static bool is_stale(const struct trail *t, struct log_id id)
 {
-    const struct log_file *const f = c->file;
+    const struct log_file *const f = t->file;
     const bool starts_block =
-        c->records.framing == FRAMING_BDW
-            ? records_place(&c->records).offset == c->records.block_offset + RDW_BYTES
-            : c->padding_lsn == f->last.lsn || f->has_stale_tail;
+        t->records.framing == FRAMING_BDW
+            ? records_place(&t->records).offset == t->records.block_offset + RDW_BYTES
+            : t->padding_lsn == f->last.lsn || f->has_stale_tail;
 
-    return starts_block && c->records.file.seekable && !log_id_is_zero(f->last) &&
+    return starts_block && t->records.file.seekable && !log_id_is_zero(f->last) &&
            id.lsn < f->first.lsn && log_id_clock(id) < log_id_clock(f->first);
 }
 
 /* For a record that does not follow the last one given, and that no witness has. */
-static enum verdict judge_stranger(struct trail *c, struct span record, struct error *err)
+static enum verdict judge_stranger(struct trail *t, struct span record, struct error *err)
 {
     const struct log_id id = log_record_id(record);
     const uint64_t clock = log_id_clock(id);
 
-    if (is_stale(c, id))
+    if (is_stale(t, id))
         return VERDICT_STALE;
-    if (is_anchored(c) && id.lsn <= c->mark.lsn &&
-        (log_id_starts_run(id) ? clock >= c->run.known_clock || trail_is_closed(c)
-                               : c->source->filtered && clock > c->mark.clock))
+    if (is_anchored(t) && id.lsn <= t->mark.lsn &&
+        (log_id_starts_run(id) ? clock >= t->run.known_clock || trail_is_closed(t)
+                               : t->source->filtered && clock > t->mark.clock))
         return VERDICT_COLD_START;
-    if (is_anchored(c) && (id.lsn > c->mark.lsn || clock > c->mark.clock))
+    if (is_anchored(t) && (id.lsn > t->mark.lsn || clock > t->mark.clock))
         return VERDICT_AHEAD;
-    if (clock <= c->mark.clock && trail_skip_covering(c, id.lsn, clock) != NULL)
+    if (clock <= t->mark.clock && trail_skip_covering(t, id.lsn, clock) != NULL)
         return VERDICT_SEEN;
-    if (clock <= c->history.forgotten_clock && !log_id_precedes(id, c->origin))
+    if (clock <= t->history.forgotten_clock && !log_id_precedes(id, t->origin))
         return VERDICT_SEEN;
-    if (id.lsn > c->mark.lsn && !log_id_is_zero(c->file->last))
+    if (id.lsn > t->mark.lsn && !log_id_is_zero(t->file->last))
         return VERDICT_AHEAD;
-    (void)trail_refuse_unseen(c, records_where(&c->records, record), id, c->mark, err);
+    (void)trail_refuse_unseen(t, records_where(&t->records, record), id, t->mark, err);
     return VERDICT_FAILED;
 }
 
-static enum verdict judge(struct trail *c, struct span record, struct error *err)
+static enum verdict judge(struct trail *t, struct span record, struct error *err)
 {
     const struct log_id id = log_record_id(record);
-    const enum admission admission = c->admission;
+    const enum admission admission = t->admission;
     bool seen;
 
-    c->admission = ADMIT_NOT;
-    if (admission != ADMIT_NOT && log_id_equal(id, c->file->head))
+    t->admission = ADMIT_NOT;
+    if (admission != ADMIT_NOT && log_id_equal(id, t->file->head))
         return admission == ADMIT_COLD_START ? VERDICT_COLD_START : VERDICT_NEXT;
     if (admission != ADMIT_NOT) /* The file changed after it was chosen. */
         return VERDICT_AHEAD;
-    if (is_anchored(c) && id.lsn - c->mark.lsn - 1 < full_reach(c))
+    if (is_anchored(t) && id.lsn - t->mark.lsn - 1 < full_reach(t))
         return VERDICT_NEXT;
-    if (!history_has(&c->history, &c->catalog, id, &seen, err))
+    if (!history_has(&t->history, &t->catalog, id, &seen, err))
         return VERDICT_FAILED;
-    return seen ? VERDICT_SEEN : judge_stranger(c, record, err);
+    return seen ? VERDICT_SEEN : judge_stranger(t, record, err);
 }
 
 /* Some copying programs make a file its full size first, so zeros are what has yet to come. */
-static bool is_unwritten(const struct trail *c, enum record_result result, struct span record)
+static bool is_unwritten(const struct trail *t, enum record_result result, struct span record)
 {
-    if (!c->conf->follow)
+    if (!t->conf->follow)
         return false;
-    return result == RECORD_BAD ? load_be32(c->records.at) == 0
+    return result == RECORD_BAD ? load_be32(t->records.at) == 0
                                 : log_id_is_zero(log_record_id(record));
 }
 
-static void stop_at_end(struct trail *c)
+static void stop_at_end(struct trail *t)
 {
     struct error cut;
 
-    if (records_end(&c->records, &cut) == RECORD_CUT) {
-        if (is_anchored(c) && (c->conf->follow || c->cut.kind == ERROR_NONE))
-            c->cut = cut;
-        else if (!c->conf->follow)
-            report_warning(where_file(c->file->path), "%s; another file has the rest", cut.cause);
+    if (records_end(&t->records, &cut) == RECORD_CUT) {
+        if (is_anchored(t) && (t->conf->follow || t->cut.kind == ERROR_NONE))
+            t->cut = cut;
+        else if (!t->conf->follow)
+            report_warning(where_file(t->file->path), "%s; another file has the rest", cut.cause);
     }
-    leave_file(c, LOG_READ);
+    leave_file(t, LOG_READ);
 }
 
 /* A followed file that was overwritten while it was read is a new file, not a damaged one. */
-static bool was_overwritten(struct trail *c)
+static bool was_overwritten(struct trail *t)
 {
-    struct log_file *const f = c->file;
+    struct log_file *const f = t->file;
     struct error ignored;
     bool intact = true;
 
-    if (!c->conf->follow || log_id_is_zero(f->last) ||
-        !log_file_is_intact(f, &c->records, &intact, &ignored) || intact)
+    if (!t->conf->follow || log_id_is_zero(f->last) ||
+        !log_file_is_intact(f, &t->records, &intact, &ignored) || intact)
         return false;
-    leave_file(c, LOG_READ);
+    leave_file(t, LOG_READ);
     f->changed = (struct timespec){0};
-    c->catalog.scan_due_micros = 0;
+    t->catalog.scan_due_micros = 0;
     return true;
 }
 
 /* For a record that is about to be accepted. What an operator has skipped is no leap: it is left
  * out even if it turns up. */
-static bool note_leap(struct trail *c, struct log_id id, bool cold_start, struct error *err)
+static bool note_leap(struct trail *t, struct log_id id, bool cold_start, struct error *err)
 {
-    if (c->leaps.path == NULL || !capture_leads(c->conf) || c->record_count == 0 ||
-        is_anchored(c) || (!cold_start && id.lsn == c->mark.lsn + 1) || trail_may_skip_to(c, id))
+    if (t->leaps.path == NULL || !capture_leads(t->conf) || t->record_count == 0 ||
+        is_anchored(t) || (!cold_start && id.lsn == t->mark.lsn + 1) || trail_may_skip_to(t, id))
         return true;
-    return leaps_add(&c->leaps, &c->catalog, c->mark, id, cold_start, err);
+    return leaps_add(&t->leaps, &t->catalog, t->mark, id, cold_start, err);
 }
 
 /* Gives TRAIL_END to mean that there is nothing to tell. */
-static enum trail_step act_on(struct trail *c, struct span record, struct error *err)
+static enum trail_step act_on(struct trail *t, struct span record, struct error *err)
 {
-    const enum verdict verdict = judge(c, record, err);
+    const enum verdict verdict = judge(t, record, err);
 
-    c->lsn_reach = 0;
+    t->lsn_reach = 0;
     switch (verdict) {
     case VERDICT_NEXT:
     case VERDICT_COLD_START:
-        if (!note_leap(c, log_record_id(record), verdict == VERDICT_COLD_START, err))
+        if (!note_leap(t, log_record_id(record), verdict == VERDICT_COLD_START, err))
             return TRAIL_FAILED;
-        accept(c, record, verdict == VERDICT_COLD_START);
+        accept(t, record, verdict == VERDICT_COLD_START);
         return verdict == VERDICT_NEXT ? TRAIL_RECORD : TRAIL_COLD_START;
     case VERDICT_SEEN:
-        records_pass(&c->records, record);
-        c->file->last = log_record_id(record);
-        c->file->place = records_place(&c->records);
+        records_pass(&t->records, record);
+        t->file->last = log_record_id(record);
+        t->file->place = records_place(&t->records);
         if (record.data[LOG_CODE_AT] == LOG_PADDING)
-            c->padding_lsn = c->file->last.lsn;
+            t->padding_lsn = t->file->last.lsn;
         return TRAIL_END;
     case VERDICT_AHEAD:
-        c->file->head = log_record_id(record);
-        c->file->stalled = true;
-        leave_file(c, LOG_PENDING);
+        t->file->head = log_record_id(record);
+        t->file->stalled = true;
+        leave_file(t, LOG_PENDING);
         return TRAIL_END;
     case VERDICT_STALE:
-        if (!c->file->has_stale_tail)
-            report_warning(records_where(&c->records, record),
+        if (!t->file->has_stale_tail)
+            report_warning(records_where(&t->records, record),
                            "older blocks follow, as in an OLDS that was used before: the log is "
                            "taken to end here");
-        c->file->has_stale_tail = true;
-        leave_file(c, LOG_READ);
+        t->file->has_stale_tail = true;
+        leave_file(t, LOG_READ);
         return TRAIL_END;
     default:
-        return was_overwritten(c) ? TRAIL_END : TRAIL_FAILED;
+        return was_overwritten(t) ? TRAIL_END : TRAIL_FAILED;
     }
 }
 
-static enum trail_step read_on(struct trail *c, struct span *record, struct error *err)
+static enum trail_step read_on(struct trail *t, struct span *record, struct error *err)
 {
-    const enum record_result result = records_peek(&c->records, record, err);
+    const enum record_result result = records_peek(&t->records, record, err);
     size_t got;
 
-    if (result != RECORD_NONE && is_unwritten(c, result, *record)) {
-        stop_at_end(c);
+    if (result != RECORD_NONE && is_unwritten(t, result, *record)) {
+        stop_at_end(t);
         return TRAIL_END;
     }
     if (result == RECORD_READY)
-        return act_on(c, *record, err);
+        return act_on(t, *record, err);
     if (result == RECORD_BAD)
-        return was_overwritten(c) ? TRAIL_END : TRAIL_FAILED;
+        return was_overwritten(t) ? TRAIL_END : TRAIL_FAILED;
 
-    c->breathed = !c->breathed;
-    if (c->breathed)
+    t->breathed = !t->breathed;
+    if (t->breathed)
         return TRAIL_BREATH;
-    if (!records_fill(&c->records, &got, err))
+    if (!records_fill(&t->records, &got, err))
         return TRAIL_FAILED;
-    c->read_bytes += got;
+    t->read_bytes += got;
     if (got == 0)
-        stop_at_end(c);
+        stop_at_end(t);
     return TRAIL_END;
 }
 
-static enum trail_step run_dry(struct trail *c, struct error *err)
+static enum trail_step run_dry(struct trail *t, struct error *err)
 {
-    history_rest(&c->history);
-    if (c->conf->follow)
+    history_rest(&t->history);
+    if (t->conf->follow)
         return TRAIL_DRY;
-    if (c->obstacle.kind == ERROR_NONE)
+    if (t->obstacle.kind == ERROR_NONE)
         return TRAIL_END;
-    *err = c->obstacle;
+    *err = t->obstacle;
     return TRAIL_FAILED;
 }
 
-enum trail_step trail_advance(struct trail *c, struct span *record, struct error *err)
+enum trail_step trail_advance(struct trail *t, struct span *record, struct error *err)
 {
-    catch_up(c);
+    catch_up(t);
     for (;;) {
-        if (c->file != NULL) {
-            const enum trail_step step = read_on(c, record, err);
+        if (t->file != NULL) {
+            const enum trail_step step = read_on(t, record, err);
 
             if (step != TRAIL_END)
                 return step;
             err->kind = ERROR_NONE;
             continue;
         }
-        if (!trail_choose(c, &c->file, err))
+        if (!trail_choose(t, &t->file, err))
             return TRAIL_FAILED;
-        if (c->file == NULL)
-            return run_dry(c, err);
-        catalog_set_state(&c->catalog, c->file, LOG_READ);
-        if (!catalog_open(&c->catalog, c->file, c->file->place, &c->records, err))
+        if (t->file == NULL)
+            return run_dry(t, err);
+        catalog_set_state(&t->catalog, t->file, LOG_READ);
+        if (!catalog_open(&t->catalog, t->file, t->file->place, &t->records, err))
             return TRAIL_FAILED;
-        if (!file_is_open(&c->records.file))
-            leave_file(c, LOG_PENDING); /* A rescan will find it under another name, or not. */
+        if (!file_is_open(&t->records.file))
+            leave_file(t, LOG_PENDING); /* A rescan will find it under another name, or not. */
     }
 }

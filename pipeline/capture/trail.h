@@ -69,19 +69,19 @@ struct trail {
     struct skip gap; /* What would get it past the records that it lacks; or zero. */
 };
 
-void trail_init(struct trail *c, const struct capture_conf *conf, const struct source_conf *source);
-void trail_destroy(struct trail *c);
+void trail_init(struct trail *t, const struct capture_conf *conf, const struct source_conf *source);
+void trail_destroy(struct trail *t);
 /* For a followed source: recalls its leaps, and from now on stores them if its capture leads. */
-MUST_USE bool trail_recall(struct trail *c, struct error *err);
+MUST_USE bool trail_recall(struct trail *t, struct error *err);
 /* Refuses a file with a record that was leapt over. */
-MUST_USE bool trail_vet_files(struct trail *c, struct error *err);
+MUST_USE bool trail_vet_files(struct trail *t, struct error *err);
 /* Makes `needed->begin` the first record. Call it once the catalog has the files. */
-MUST_USE bool trail_resume(struct trail *c, const struct member_restart *needed, struct error *err);
+MUST_USE bool trail_resume(struct trail *t, const struct member_restart *needed, struct error *err);
 
 /* The next record, if it plainly is the next. If false, call trail_advance(). */
-ALWAYS_INLINE bool trail_take(struct trail *c, struct span *record)
+ALWAYS_INLINE bool trail_take(struct trail *t, struct span *record)
 {
-    if (!records_peek_quickly(&c->records, record))
+    if (!records_peek_quickly(&t->records, record))
         return false;
 
     /* Each record's place depends on the one before, so without this the loads would queue. */
@@ -89,62 +89,62 @@ ALWAYS_INLINE bool trail_take(struct trail *c, struct span *record)
         __builtin_prefetch(record->data + PREFETCH_AHEAD_BYTES + 64 * line);
 
     const struct log_id id = log_record_id(*record);
-    if (UNLIKELY(id.lsn - c->mark.lsn - 1 >= c->lsn_reach))
+    if (UNLIKELY(id.lsn - t->mark.lsn - 1 >= t->lsn_reach))
         return false;
-    records_pass(&c->records, *record);
-    c->mark = (struct log_mark){MAX(c->mark.clock, log_id_clock(id)), id.lsn, id.stck};
-    c->fresh = record->data;
-    c->record_count++;
+    records_pass(&t->records, *record);
+    t->mark = (struct log_mark){MAX(t->mark.clock, log_id_clock(id)), id.lsn, id.stck};
+    t->fresh = record->data;
+    t->record_count++;
     return true;
 }
 
-enum trail_step trail_advance(struct trail *c, struct span *record, struct error *err);
+enum trail_step trail_advance(struct trail *t, struct span *record, struct error *err);
 
 /* Of the last record given. Reading can start only at a block, where there are blocks. */
-static inline uint64_t trail_offset(const struct trail *c)
+static inline uint64_t trail_offset(const struct trail *t)
 {
-    if (c->fresh == NULL)
-        return c->mark_offset;
-    return c->records.framing == FRAMING_BDW ? c->records.block_offset
-                                             : records_offset(&c->records, c->fresh);
+    if (t->fresh == NULL)
+        return t->mark_offset;
+    return t->records.framing == FRAMING_BDW ? t->records.block_offset
+                                             : records_offset(&t->records, t->fresh);
 }
 
 /* Field by field, as the mark was written a moment ago. */
-static inline void trail_point(const struct trail *c, struct log_point *point)
+static inline void trail_point(const struct trail *t, struct log_point *point)
 {
-    point->mark.clock = c->mark.clock;
-    point->mark.lsn = c->mark.lsn;
-    point->mark.stck = c->mark.stck;
-    point->offset = trail_offset(c);
+    point->mark.clock = t->mark.clock;
+    point->mark.lsn = t->mark.lsn;
+    point->mark.stck = t->mark.stck;
+    point->offset = trail_offset(t);
 }
 
 /* Say so when the last record given is one that ends a run, or is padding. */
-void trail_note_closing(struct trail *c);
-void trail_note_padding(struct trail *c);
+void trail_note_closing(struct trail *t);
+void trail_note_padding(struct trail *t);
 
-static inline bool trail_is_closed(const struct trail *c)
+static inline bool trail_is_closed(const struct trail *t)
 {
-    return c->closing_lsn != 0 && c->closing_lsn == c->mark.lsn;
+    return t->closing_lsn != 0 && t->closing_lsn == t->mark.lsn;
 }
 
 /* Chooses the next file. NULL, with the obstacle set if there is one, when none can be read. */
-MUST_USE bool trail_choose(struct trail *c, struct log_file **next, struct error *err);
+MUST_USE bool trail_choose(struct trail *t, struct log_file **next, struct error *err);
 
 /* For a record that lies behind the read point. Gives false. */
-COLD bool trail_refuse_unseen(const struct trail *c, struct where at, struct log_id id,
+COLD bool trail_refuse_unseen(const struct trail *t, struct where at, struct log_id id,
                               struct log_mark behind, struct error *err);
 
 /* The accepted gap that a record lies in, or NULL. */
-const struct skip *trail_skip_covering(const struct trail *c, uint64_t lsn, uint64_t clock);
+const struct skip *trail_skip_covering(const struct trail *t, uint64_t lsn, uint64_t clock);
 /* Whether an accepted gap has all that lies between the last record given and this one. */
-bool trail_may_skip_to(const struct trail *c, struct log_id head);
+bool trail_may_skip_to(const struct trail *t, struct log_id head);
 /* `known` is the record before the first that is lost, or that one itself. */
-void trail_note_gap(struct trail *c, uint64_t first_lsn, struct log_mark known,
+void trail_note_gap(struct trail *t, uint64_t first_lsn, struct log_mark known,
                     struct log_id after);
 /* Adds the `weir skip` command, unless the skip is zero or there is no cab. */
-void trail_hint_skip(const struct trail *c, const struct skip *s, struct error *err);
+void trail_hint_skip(const struct trail *t, const struct skip *s, struct error *err);
 /* For a hint that names a flag of convert: adds how a server is given it. */
-void trail_hint_flag(const struct trail *c, const char *flag, struct error *err);
+void trail_hint_flag(const struct trail *t, const char *flag, struct error *err);
 
 /* A store clock as a time, for messages. */
 static inline struct phrase capture_time_text(const struct capture_conf *conf, uint64_t stck)

@@ -3,8 +3,7 @@
 
 #include <inttypes.h>
 
-/* In a filtered source no file is sure to be next, so the search for the best must end somewhere.
- */
+/* In a filtered source no file is sure to be next, so the search for the best needs a bound. */
 #define FILTERED_CANDIDATES_MAX 256
 
 /* What the pending files offer. */
@@ -17,212 +16,212 @@ struct choices {
     struct log_file *astray; /* Later by the clock and earlier by LSN, and starts no run. */
 };
 
-static bool is_older_than(const struct trail *c, const struct log_file *f, uint64_t clock)
+static bool is_older_than(const struct trail *t, const struct log_file *f, uint64_t clock)
 {
-    return log_id_clock(f->head) < MIN(clock, stck_to_ordered(c->mark.stck));
+    return log_id_clock(f->head) < MIN(clock, stck_to_ordered(t->mark.stck));
 }
 
 /* A file left from an earlier run may have the next LSN by chance. */
-static bool is_of_earlier_run(const struct trail *c, const struct log_file *f)
+static bool is_of_earlier_run(const struct trail *t, const struct log_file *f)
 {
-    return (f->predates_restart && is_older_than(c, f, c->run.floor_clock)) ||
-           log_id_clock(f->head) + STEP_BACK_MAX < stck_to_ordered(c->mark.stck);
+    return (f->predates_restart && is_older_than(t, f, t->run.floor_clock)) ||
+           log_id_clock(f->head) + STEP_BACK_MAX < stck_to_ordered(t->mark.stck);
 }
 
-static bool starts_new_run(const struct trail *c, const struct log_file *f)
+static bool starts_new_run(const struct trail *t, const struct log_file *f)
 {
     const uint64_t clock = log_id_clock(f->head);
 
-    if (f->head.lsn > c->mark.lsn)
+    if (f->head.lsn > t->mark.lsn)
         return false;
-    return log_id_starts_run(f->head) ? clock > c->run.known_clock
-                                      : c->source->filtered && clock > c->mark.clock;
+    return log_id_starts_run(f->head) ? clock > t->run.known_clock
+                                      : t->source->filtered && clock > t->mark.clock;
 }
 
-static void offer_ahead(const struct trail *c, struct log_file *f, struct choices *found)
+static void offer_ahead(const struct trail *t, struct log_file *f, struct choices *found)
 {
-    const bool is_next = f->head.lsn == c->mark.lsn + 1;
+    const bool is_next = f->head.lsn == t->mark.lsn + 1;
 
-    if (is_next && is_of_earlier_run(c, f))
+    if (is_next && is_of_earlier_run(t, f))
         found->bridge = f;
     else if (is_next)
         found->next = f;
     else if (found->new_run == NULL &&
-             !(f->predates_restart && is_older_than(c, f, c->run.known_clock)) &&
+             !(f->predates_restart && is_older_than(t, f, t->run.known_clock)) &&
              (found->ahead == NULL || f->head.lsn < found->ahead->head.lsn))
         found->ahead = f;
 }
 
 /* Files come in the order of their clocks, so what follows a new run's first file belongs to that
  * run, unless the clock was set back. */
-static bool gather(struct trail *c, struct choices *found, struct error *err)
+static bool gather(struct trail *t, struct choices *found, struct error *err)
 {
     struct log_file *f;
 
     *found = (struct choices){0};
-    for (size_t n = 0; (f = catalog_pending(&c->catalog, n)) != NULL; n++) {
-        const bool is_later = log_id_clock(f->head) > c->mark.clock;
-        const bool grew = log_id_equal(f->last, log_mark_id(c->mark)) && !f->stalled;
+    for (size_t n = 0; (f = catalog_pending(&t->catalog, n)) != NULL; n++) {
+        const bool is_later = log_id_clock(f->head) > t->mark.clock;
+        const bool grew = log_id_equal(f->last, log_mark_id(t->mark)) && !f->stalled;
         bool seen = false;
 
-        if (!grew && !history_has(&c->history, &c->catalog, f->head, &seen, err))
+        if (!grew && !history_has(&t->history, &t->catalog, f->head, &seen, err))
             return false;
         if (grew || seen)
             found->overlap = f;
-        else if (starts_new_run(c, f))
+        else if (starts_new_run(t, f))
             found->new_run = found->new_run != NULL ? found->new_run : f;
-        else if (f->head.lsn > c->mark.lsn)
-            offer_ahead(c, f, found);
+        else if (f->head.lsn > t->mark.lsn)
+            offer_ahead(t, f, found);
         else if (found->new_run == NULL && f->predates_restart)
-            catalog_set_state(&c->catalog, catalog_pending(&c->catalog, n--), LOG_READ);
+            catalog_set_state(&t->catalog, catalog_pending(&t->catalog, n--), LOG_READ);
         else if (found->new_run == NULL)
             *(is_later || f->stalled ? &found->astray : &found->overlap) = f;
 
         if (found->overlap != NULL || found->next != NULL ||
             (is_later && (found->new_run != NULL || found->astray != NULL)) ||
-            (c->source->filtered && found->ahead != NULL && n >= FILTERED_CANDIDATES_MAX))
+            (t->source->filtered && found->ahead != NULL && n >= FILTERED_CANDIDATES_MAX))
             break;
     }
     return true;
 }
 
-static void describe_gap(struct trail *c, const struct log_file *f)
+static void describe_gap(struct trail *t, const struct log_file *f)
 {
-    const struct log_file *const latest = catalog_find(&c->catalog, c->latest_file);
+    const struct log_file *const latest = catalog_find(&t->catalog, t->latest_file);
     const struct where at = where_byte(f->path, f->place.offset);
-    const struct phrase from = capture_time_text(c->conf, c->mark.stck);
-    const struct phrase to = capture_time_text(c->conf, f->head.stck);
+    const struct phrase from = capture_time_text(t->conf, t->mark.stck);
+    const struct phrase to = capture_time_text(t->conf, f->head.stck);
 
-    c->awaits_gap = true;
-    trail_note_gap(c, c->mark.lsn + 1, c->mark, f->head);
-    if (c->cut.kind != ERROR_NONE)
-        c->obstacle = c->cut;
+    t->awaits_gap = true;
+    trail_note_gap(t, t->mark.lsn + 1, t->mark, f->head);
+    if (t->cut.kind != ERROR_NONE)
+        t->obstacle = t->cut;
     else if (f->like_rlds && f == latest)
-        recognize_refuse_rlds(f->path, &c->obstacle);
-    else if (f->head.lsn > c->mark.lsn) {
-        error_fill(&c->obstacle, ERROR_INPUT, at,
+        recognize_refuse_rlds(f->path, &t->obstacle);
+    else if (f->head.lsn > t->mark.lsn) {
+        error_fill(&t->obstacle, ERROR_INPUT, at,
                    "Add the log that has them. If records were left out on purpose, as by an "
                    "archive's filter, say --filtered.",
                    "there is a gap in the log: LSNs %" PRIu64 " to %" PRIu64
                    " are missing, between %s and %s",
-                   c->mark.lsn + 1, f->head.lsn - 1, from.text, to.text);
-        trail_hint_flag(c, "--filtered", &c->obstacle);
+                   t->mark.lsn + 1, f->head.lsn - 1, from.text, to.text);
+        trail_hint_flag(t, "--filtered", &t->obstacle);
     } else
-        error_fill(&c->obstacle, ERROR_INPUT, at,
+        error_fill(&t->obstacle, ERROR_INPUT, at,
                    "Add the first log after the cold start. If this is another IMS's log, give it "
                    "a --source of its own.",
                    "there is a gap in the log: the LSN goes back from %" PRIu64 " (%s) to %" PRIu64
                    " (%s), which is not the start of a run",
-                   c->mark.lsn, from.text, f->head.lsn, to.text);
+                   t->mark.lsn, from.text, f->head.lsn, to.text);
 }
 
 /* Where LSNs cannot show that nothing is missing, there must be no sign that something is. */
-static bool may_leap(const struct trail *c)
+static bool may_leap(const struct trail *t)
 {
-    return c->cut.kind == ERROR_NONE && c->catalog.refused_count == 0;
+    return t->cut.kind == ERROR_NONE && t->catalog.refused_count == 0;
 }
 
-static bool may_start_run(struct trail *c, const struct log_file *f)
+static bool may_start_run(struct trail *t, const struct log_file *f)
 {
-    if (c->vouched || log_id_clock(f->head) <= c->trusted_clock ||
-        (may_leap(c) && (!c->conf->follow || trail_is_closed(c))))
+    if (t->vouched || log_id_clock(f->head) <= t->trusted_clock ||
+        (may_leap(t) && (!t->conf->follow || trail_is_closed(t))))
         return true;
-    c->awaits_gap = true;
-    if (c->cut.kind != ERROR_NONE)
-        c->obstacle = c->cut;
-    else if (!trail_is_closed(c))
-        error_fill(&c->obstacle, ERROR_INPUT, where_file(f->path), "",
+    t->awaits_gap = true;
+    if (t->cut.kind != ERROR_NONE)
+        t->obstacle = t->cut;
+    else if (!trail_is_closed(t))
+        error_fill(&t->obstacle, ERROR_INPUT, where_file(f->path), "",
                    "a cold start at %s, but the run before it has no closing X'06' after LSN "
                    "%" PRIu64 "; if no more of it is to come, stop and start the source",
-                   capture_time_text(c->conf, f->head.stck).text, c->mark.lsn);
+                   capture_time_text(t->conf, f->head.stck).text, t->mark.lsn);
     return false;
 }
 
-static struct log_file *admit(struct trail *c, struct log_file *f, enum admission admission)
+static struct log_file *admit(struct trail *t, struct log_file *f, enum admission admission)
 {
-    c->admission = admission;
+    t->admission = admission;
     return f;
 }
 
-static struct log_file *decide(struct trail *c, const struct choices *found)
+static struct log_file *decide(struct trail *t, const struct choices *found)
 {
     if (found->overlap != NULL)
         return found->overlap;
     if (found->next != NULL)
-        return admit(c, found->next, ADMIT_NEXT);
-    if (found->ahead != NULL && c->source->filtered && may_leap(c) &&
-        !is_older_than(c, found->ahead, c->run.floor_clock))
-        return admit(c, found->ahead, ADMIT_NEXT);
+        return admit(t, found->next, ADMIT_NEXT);
+    if (found->ahead != NULL && t->source->filtered && may_leap(t) &&
+        !is_older_than(t, found->ahead, t->run.floor_clock))
+        return admit(t, found->ahead, ADMIT_NEXT);
 
     struct log_file *const beyond = found->ahead != NULL ? found->ahead : found->astray;
-    if (beyond != NULL && trail_may_skip_to(c, beyond->head))
-        return admit(c, beyond, beyond->head.lsn > c->mark.lsn ? ADMIT_NEXT : ADMIT_COLD_START);
+    if (beyond != NULL && trail_may_skip_to(t, beyond->head))
+        return admit(t, beyond, beyond->head.lsn > t->mark.lsn ? ADMIT_NEXT : ADMIT_COLD_START);
     if (beyond != NULL)
-        describe_gap(c, beyond);
-    else if (found->new_run != NULL && may_start_run(c, found->new_run))
-        return admit(c, found->new_run, ADMIT_COLD_START);
-    else if (c->obstacle.kind == ERROR_NONE)
-        c->obstacle = c->cut;
+        describe_gap(t, beyond);
+    else if (found->new_run != NULL && may_start_run(t, found->new_run))
+        return admit(t, found->new_run, ADMIT_COLD_START);
+    else if (t->obstacle.kind == ERROR_NONE)
+        t->obstacle = t->cut;
     return NULL;
 }
 
-static bool choose_in_order(struct trail *c, struct log_file **next, struct error *err)
+static bool choose_in_order(struct trail *t, struct log_file **next, struct error *err)
 {
     struct choices found;
 
-    if (!gather(c, &found, err))
+    if (!gather(t, &found, err))
         return false;
-    if (c->conf->follow && found.overlap == NULL && found.next == NULL &&
+    if (t->conf->follow && found.overlap == NULL && found.next == NULL &&
         (found.ahead != NULL || found.new_run != NULL)) {
         /* The file last read may have grown just before the later one appeared. */
-        struct log_file *const latest = catalog_find(&c->catalog, c->latest_file);
+        struct log_file *const latest = catalog_find(&t->catalog, t->latest_file);
 
         if (latest != NULL && latest->state == LOG_READ && !latest->has_stale_tail &&
             latest->place.offset != latest->examined_offset) {
             latest->examined_offset = latest->place.offset;
-            if (!catalog_examine(&c->catalog, latest, err) || !gather(c, &found, err))
+            if (!catalog_examine(&t->catalog, latest, err) || !gather(t, &found, err))
                 return false;
         }
     }
     if (found.bridge != NULL && found.overlap == NULL && found.next == NULL) {
         /* If the clock was set back, it either catches up or a later file shows the way. */
-        const bool is_needed = found.ahead != NULL && !c->source->filtered;
+        const bool is_needed = found.ahead != NULL && !t->source->filtered;
         bool may;
 
-        if (!survey_may_be_of_run(&c->catalog, found.bridge, is_needed ? 0 : c->run.floor_clock,
+        if (!survey_may_be_of_run(&t->catalog, found.bridge, is_needed ? 0 : t->run.floor_clock,
                                   &may, err))
             return false;
         found.next = may ? found.bridge : NULL;
     }
-    *next = decide(c, &found);
+    *next = decide(t, &found);
     return true;
 }
 
-bool trail_choose(struct trail *c, struct log_file **next, struct error *err)
+bool trail_choose(struct trail *t, struct log_file **next, struct error *err)
 {
     *next = NULL;
-    c->obstacle.kind = ERROR_NONE;
-    c->awaits_gap = false;
-    c->gap = (struct skip){0};
-    if (c->conf->follow && !(catalog_refresh(&c->catalog, err) && trail_vet_files(c, err)))
+    t->obstacle.kind = ERROR_NONE;
+    t->awaits_gap = false;
+    t->gap = (struct skip){0};
+    if (t->conf->follow && !(catalog_refresh(&t->catalog, err) && trail_vet_files(t, err)))
         return false;
     /* A job's trail is given its files by name, and must not pass over one that has moved. */
-    if (c->source->batch && c->catalog.is_stale)
+    if (t->source->batch && t->catalog.is_stale)
         return true;
-    if (c->started && !choose_in_order(c, next, err))
+    if (t->started && !choose_in_order(t, next, err))
         return false;
 
     /* A file that may not be opened could be the first. */
-    const struct error *const denial = catalog_denial(&c->catalog);
-    if (!c->started && c->catalog.pending.count > 0 && denial == NULL) {
-        *next = admit(c, survey_first(&c->catalog, err), ADMIT_NEXT);
+    const struct error *const denial = catalog_denial(&t->catalog);
+    if (!t->started && t->catalog.pending.count > 0 && denial == NULL) {
+        *next = admit(t, survey_first(&t->catalog, err), ADMIT_NEXT);
         return *next != NULL;
     }
 
-    const struct log_file *const refused = *next == NULL ? catalog_refused(&c->catalog) : NULL;
+    const struct log_file *const refused = *next == NULL ? catalog_refused(&t->catalog) : NULL;
     if (refused != NULL) {
-        c->obstacle = *(denial != NULL ? denial : refused->refusal);
-        c->awaits_gap = true;
+        t->obstacle = *(denial != NULL ? denial : refused->refusal);
+        t->awaits_gap = true;
     }
     return true;
 }

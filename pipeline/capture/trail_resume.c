@@ -3,9 +3,9 @@
 
 #include <inttypes.h>
 
-COLD static bool refuse_resumption(struct trail *c, struct log_mark begin, struct error *err)
+COLD static bool refuse_resumption(struct trail *t, struct log_mark begin, struct error *err)
 {
-    const struct error *const denial = catalog_denial(&c->catalog);
+    const struct error *const denial = catalog_denial(&t->catalog);
     const struct log_file *later;
     size_t n = 0;
 
@@ -13,31 +13,31 @@ COLD static bool refuse_resumption(struct trail *c, struct log_mark begin, struc
         *err = *denial;
         return false;
     }
-    while ((later = catalog_pending(&c->catalog, n)) != NULL &&
+    while ((later = catalog_pending(&t->catalog, n)) != NULL &&
            log_id_clock(later->first) < stck_to_ordered(begin.stck))
         n++;
 
     struct buffer range = {0};
     buffer_printf(&range, "from LSN %" PRIu64 " (%s)", begin.lsn,
-                  capture_time_text(c->conf, begin.stck).text);
+                  capture_time_text(t->conf, begin.stck).text);
     if (later != NULL)
         buffer_printf(&range, " up to LSN %" PRIu64 " (%s), where %s starts", later->first.lsn,
-                      capture_time_text(c->conf, later->first.stck).text, later->path);
+                      capture_time_text(t->conf, later->first.stck).text, later->path);
     else
         buffer_add_text(&range, " on");
-    error_fill(err, ERROR_INPUT, where_file(c->source->path_count > 0 ? c->source->paths[0] : NULL),
+    error_fill(err, ERROR_INPUT, where_file(t->source->path_count > 0 ? t->source->paths[0] : NULL),
                "Put that log back, then start again. Delete only the logs that `weir display` "
                "lists as safe to delete.",
                "a log that source %s still needs is gone: the records %s",
-               member_name_text(&c->source->name).text, buffer_text(&range));
+               member_name_text(&t->source->name).text, buffer_text(&range));
     buffer_free(&range);
     if (later != NULL)
-        trail_note_gap(c, begin.lsn, begin, later->first);
-    trail_hint_skip(c, &c->gap, err);
+        trail_note_gap(t, begin.lsn, begin, later->first);
+    trail_hint_skip(t, &t->gap, err);
     return false;
 }
 
-bool trail_refuse_unseen(const struct trail *c, struct where at, struct log_id id,
+bool trail_refuse_unseen(const struct trail *t, struct where at, struct log_id id,
                          struct log_mark behind, struct error *err)
 {
     error_fill(err, ERROR_INPUT, at,
@@ -45,138 +45,138 @@ bool trail_refuse_unseen(const struct trail *c, struct where at, struct log_id i
                "take it out of this source and deliver it by itself with `weir convert`.",
                "the record with LSN %" PRIu64 " (%s) was never seen, yet lies behind LSN %" PRIu64
                " (%s), which has been read",
-               id.lsn, capture_time_text(c->conf, id.stck).text, behind.lsn,
-               capture_time_text(c->conf, behind.stck).text);
-    if (c->conf->cab != NULL)
+               id.lsn, capture_time_text(t->conf, id.stck).text, behind.lsn,
+               capture_time_text(t->conf, behind.stck).text);
+    if (t->conf->cab != NULL)
         error_hint(err,
                    "Move it to a folder of its own. To deliver its changes now, marked as late, "
                    "start again after: weir modify %s --source=NAME=FOLDER%s --accept-late",
-                   c->conf->cab, c->source->filtered ? " --filtered" : "");
+                   t->conf->cab, t->source->filtered ? " --filtered" : "");
     return false;
 }
 
 /* How far the capture that leads had come when this one began. */
-static struct log_mark settled_before(const struct trail *c)
+static struct log_mark settled_before(const struct trail *t)
 {
-    const struct restart *const r = c->conf->end != NULL ? c->conf->end : c->conf->start;
+    const struct restart *const r = t->conf->end != NULL ? t->conf->end : t->conf->start;
     const struct member_restart *const member =
-        r != NULL ? restart_member(r, &c->source->name) : NULL;
+        r != NULL ? restart_member(r, &t->source->name) : NULL;
 
     return member != NULL ? member->settled : (struct log_mark){0};
 }
 
-bool trail_recall(struct trail *c, struct error *err)
+bool trail_recall(struct trail *t, struct error *err)
 {
-    return leaps_open(&c->leaps, c->source, settled_before(c), capture_leads(c->conf), err);
+    return leaps_open(&t->leaps, t->source, settled_before(t), capture_leads(t->conf), err);
 }
 
-bool trail_vet_files(struct trail *c, struct error *err)
+bool trail_vet_files(struct trail *t, struct error *err)
 {
-    if (roll_count(&c->leaps) == 0 || c->vetted_count == c->catalog.change_count)
+    if (roll_count(&t->leaps) == 0 || t->vetted_count == t->catalog.change_count)
         return true;
-    c->vetted_count = c->catalog.change_count;
-    for (size_t i = 0; i < c->catalog.files.count; i++) {
-        struct log_file *const f = c->catalog.files.items[i];
+    t->vetted_count = t->catalog.change_count;
+    for (size_t i = 0; i < t->catalog.files.count; i++) {
+        struct log_file *const f = t->catalog.files.items[i];
         struct log_id unseen;
 
         if (f->is_vetted || f->state < LOG_PENDING)
             continue;
         f->is_vetted = true;
-        if (!leaps_find_unseen(&c->leaps, &c->catalog, f, &unseen, err))
+        if (!leaps_find_unseen(&t->leaps, &t->catalog, f, &unseen, err))
             return false;
         if (!log_id_is_zero(unseen))
             return trail_refuse_unseen(
-                c, where_file(f->path), unseen,
-                log_mark_compare(c->mark, settled_before(c)) > 0 ? c->mark : settled_before(c),
+                t, where_file(f->path), unseen,
+                log_mark_compare(t->mark, settled_before(t)) > 0 ? t->mark : settled_before(t),
                 err);
     }
     return true;
 }
 
-static void arrange_files(struct trail *c, struct log_mark begin, const struct resumption *found)
+static void arrange_files(struct trail *t, struct log_mark begin, const struct resumption *found)
 {
     struct log_file *f;
 
-    for (size_t n = 0; (f = catalog_pending(&c->catalog, n)) != NULL; n++)
+    for (size_t n = 0; (f = catalog_pending(&t->catalog, n)) != NULL; n++)
         f->predates_restart = log_id_clock(f->first) <= begin.clock;
     for (size_t i = 0; i < found->passed.count; i++)
-        catalog_set_state(&c->catalog, found->passed.items[i], LOG_READ);
+        catalog_set_state(&t->catalog, found->passed.items[i], LOG_READ);
     for (size_t i = 0; i < found->copies.count; i++) {
         f = found->copies.items[i].file;
         f->head = log_mark_id(begin);
         f->last = found->copies.items[i].before;
         f->place = found->copies.items[i].place;
         f->predates_restart = false;
-        catalog_set_state(&c->catalog, f, i == 0 ? LOG_READ : LOG_PENDING);
+        catalog_set_state(&t->catalog, f, i == 0 ? LOG_READ : LOG_PENDING);
     }
 }
 
 /* Every log that was read has gone, and nothing in them is wanted. The LSNs of the next one will
  * show whether they had more. */
-static bool resume_between_logs(struct trail *c, const struct member_restart *needed)
+static bool resume_between_logs(struct trail *t, const struct member_restart *needed)
 {
-    const struct log_file *const oldest = catalog_pending(&c->catalog, 0);
+    const struct log_file *const oldest = catalog_pending(&t->catalog, 0);
 
-    if (!c->conf->logs_are_retained || c->source->filtered || c->source->batch ||
+    if (!t->conf->logs_are_retained || t->source->filtered || t->source->batch ||
         log_mark_compare(needed->begin, needed->settled) != 0 ||
         (oldest != NULL && log_id_clock(oldest->first) <= needed->begin.clock))
         return false;
-    c->mark = needed->begin;
-    c->origin = needed->origin;
-    c->run = (struct run){c->mark.clock, c->mark.clock};
-    c->history.forgotten_clock = c->mark.clock;
-    c->started = true;
+    t->mark = needed->begin;
+    t->origin = needed->origin;
+    t->run = (struct run){t->mark.clock, t->mark.clock};
+    t->history.forgotten_clock = t->mark.clock;
+    t->started = true;
     return true;
 }
 
 /* Finds the restart point, and opens its file there. A file that is renamed or replaced meanwhile,
  * as a spool's last one may be at any time, would seem to have lost its records. */
-static bool open_resumption(struct trail *c, const struct member_restart *needed,
+static bool open_resumption(struct trail *t, const struct member_restart *needed,
                             struct resumption *found, struct error *err)
 {
-    const uint64_t run_clock = leaps_run_clock(&c->leaps, needed->origin);
+    const uint64_t run_clock = leaps_run_clock(&t->leaps, needed->origin);
 
     for (unsigned looks = 1;; looks++) {
-        if (!survey_resumption(&c->catalog, needed, run_clock, found, err) ||
-            (found->file != NULL && !catalog_open(&c->catalog, found->file,
-                                                  found->copies.items[0].place, &c->records, err)))
+        if (!survey_resumption(&t->catalog, needed, run_clock, found, err) ||
+            (found->file != NULL && !catalog_open(&t->catalog, found->file,
+                                                  found->copies.items[0].place, &t->records, err)))
             return false;
-        if (!c->catalog.is_stale || looks == CATALOG_LOOKS_MAX)
+        if (!t->catalog.is_stale || looks == CATALOG_LOOKS_MAX)
             return true;
-        records_close(&c->records);
+        records_close(&t->records);
         resumption_free(found);
         *found = (struct resumption){0};
-        if (!catalog_refresh(&c->catalog, err))
+        if (!catalog_refresh(&t->catalog, err))
             return false;
     }
 }
 
-bool trail_resume(struct trail *c, const struct member_restart *needed, struct error *err)
+bool trail_resume(struct trail *t, const struct member_restart *needed, struct error *err)
 {
     struct member_restart past_gaps = *needed;
     struct resumption found;
 
-    if (resume_between_logs(c, needed))
+    if (resume_between_logs(t, needed))
         return true;
     for (const struct skip *gap;
-         (gap = trail_skip_covering(c, past_gaps.begin.lsn, past_gaps.begin.clock)) != NULL &&
+         (gap = trail_skip_covering(t, past_gaps.begin.lsn, past_gaps.begin.clock)) != NULL &&
          log_mark_compare(gap->at, past_gaps.begin) > 0;)
         past_gaps.begin = gap->at;
     needed = &past_gaps;
 
-    bool ok = open_resumption(c, needed, &found, err);
+    bool ok = open_resumption(t, needed, &found, err);
     if (ok && found.stranger != NULL) {
-        ok = trail_refuse_unseen(c, where_byte(found.stranger->path, 0), found.stranger->first,
+        ok = trail_refuse_unseen(t, where_byte(found.stranger->path, 0), found.stranger->first,
                                  needed->begin, err);
     } else if (ok && found.file != NULL) {
-        c->origin = needed->origin;
-        arrange_files(c, needed->begin, &found);
-        c->run = found.run;
-        c->history.forgotten_clock = c->mark.clock = needed->begin.clock;
-        c->started = true;
-        c->admission = ADMIT_NEXT;
-        c->file = found.file;
+        t->origin = needed->origin;
+        arrange_files(t, needed->begin, &found);
+        t->run = found.run;
+        t->history.forgotten_clock = t->mark.clock = needed->begin.clock;
+        t->started = true;
+        t->admission = ADMIT_NEXT;
+        t->file = found.file;
     }
     resumption_free(&found);
-    return ok && (file_is_open(&c->records.file) || refuse_resumption(c, needed->begin, err));
+    return ok && (file_is_open(&t->records.file) || refuse_resumption(t, needed->begin, err));
 }

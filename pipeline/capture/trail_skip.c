@@ -3,31 +3,31 @@
 
 #include <inttypes.h>
 
-const struct skip *trail_skip_covering(const struct trail *c, uint64_t lsn, uint64_t clock)
+const struct skip *trail_skip_covering(const struct trail *t, uint64_t lsn, uint64_t clock)
 {
-    for (size_t i = 0; i < c->source->skip_count; i++)
-        if (skip_covers(&c->source->skips[i], lsn, clock))
-            return &c->source->skips[i];
+    for (size_t i = 0; i < t->source->skip_count; i++)
+        if (skip_covers(&t->source->skips[i], lsn, clock))
+            return &t->source->skips[i];
     return NULL;
 }
 
-bool trail_may_skip_to(const struct trail *c, struct log_id head)
+bool trail_may_skip_to(const struct trail *t, struct log_id head)
 {
-    for (size_t i = 0; i < c->source->skip_count; i++) {
-        const struct skip *const s = &c->source->skips[i];
+    for (size_t i = 0; i < t->source->skip_count; i++) {
+        const struct skip *const s = &t->source->skips[i];
 
-        if (skip_covers(s, c->mark.lsn + 1, c->mark.clock) &&
+        if (skip_covers(s, t->mark.lsn + 1, t->mark.clock) &&
             (skip_is_at(s, head.lsn, head.stck) || skip_covers(s, head.lsn, log_id_clock(head))))
             return true;
     }
     return false;
 }
 
-void trail_note_gap(struct trail *c, uint64_t first_lsn, struct log_mark known, struct log_id after)
+void trail_note_gap(struct trail *t, uint64_t first_lsn, struct log_mark known, struct log_id after)
 {
     const bool hides_cold_start = after.lsn <= first_lsn;
 
-    c->gap = (struct skip){
+    t->gap = (struct skip){
         .kind = SKIP_GAP,
         .first_lsn = first_lsn,
         .from_clock = stck_to_ordered(known.stck),
@@ -35,24 +35,24 @@ void trail_note_gap(struct trail *c, uint64_t first_lsn, struct log_mark known, 
     };
 }
 
-static void advise_skip(const struct trail *c, const struct skip *s, struct buffer *to)
+static void advise_skip(const struct trail *t, const struct skip *s, struct buffer *to)
 {
-    if (c->conf->cab == NULL || s->at.clock == 0 || catalog_denial(&c->catalog) != NULL)
+    if (t->conf->cab == NULL || s->at.clock == 0 || catalog_denial(&t->catalog) != NULL)
         return;
     buffer_printf(to, "%s: weir skip %s --source=%s ",
                   s->kind == SKIP_GAP ? "If the records are lost for good" : "To go on without it",
-                  c->conf->cab, member_name_text(&c->source->name).text);
+                  t->conf->cab, member_name_text(&t->source->name).text);
     if (s->kind == SKIP_GAP)
         buffer_printf(to, "--lsn=%" PRIu64 "-%" PRIu64, s->first_lsn, s->at.lsn - 1);
     else
         buffer_printf(to, "--unit=%s", text_hex(span_of(s->token, TOKEN_BYTES)).text);
 }
 
-void trail_hint_skip(const struct trail *c, const struct skip *s, struct error *err)
+void trail_hint_skip(const struct trail *t, const struct skip *s, struct error *err)
 {
     struct buffer advice = {0};
 
-    advise_skip(c, s, &advice);
+    advise_skip(t, s, &advice);
     if (advice.size > 0) {
         const struct error before = *err;
         /* The command is to be pasted, so it is the words before it that give way. */
@@ -64,13 +64,13 @@ void trail_hint_skip(const struct trail *c, const struct skip *s, struct error *
     buffer_free(&advice);
 }
 
-void trail_hint_flag(const struct trail *c, const char *flag, struct error *err)
+void trail_hint_flag(const struct trail *t, const char *flag, struct error *err)
 {
     const struct error before = *err;
     const bool of_engine = strcmp(flag, "--from") == 0;
 
-    if (c->conf->cab != NULL)
-        error_hint(err, "%s Give %s to `weir modify %s --%s=%s`.", before.hint, flag, c->conf->cab,
+    if (t->conf->cab != NULL)
+        error_hint(err, "%s Give %s to `weir modify %s --%s=%s`.", before.hint, flag, t->conf->cab,
                    of_engine ? "engine" : "source",
-                   of_engine ? "NAME" : member_name_text(&c->source->name).text);
+                   of_engine ? "NAME" : member_name_text(&t->source->name).text);
 }

@@ -200,8 +200,7 @@ static bool write_outlet(struct delivery *d, struct outlet *o, size_t most, stru
         if (!outlet_write(o, output, end - o->next, changes, err))
             return false;
         d->has_unsaved_output = true;
-        if (position_compare(&o->last, &d->progress.newest) > 0)
-            d->progress.newest = o->last;
+        d->progress.newest = position_later(d->progress.newest, o->last);
         if (o->target->wishes.checkpoint && !delivery_checkpoint(d, err))
             return false;
     }
@@ -276,8 +275,7 @@ void delivery_end(struct delivery *d)
 /* The restart point stays, since the rest of the block is still to be run. */
 void delivery_end_edition(struct delivery *d)
 {
-    if (position_compare(d->job->work.until, &d->progress.done) > 0)
-        d->progress.done = *d->job->work.until;
+    d->progress.done = position_later(d->progress.done, *d->job->work.until);
     d->progress.ends_inside_unit = false;
     leave_units(d);
     ledger_add(&d->ledger, &d->job->work);

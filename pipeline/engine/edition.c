@@ -35,7 +35,7 @@ bool edition_keeps_schemas(const struct engine_conf *before, const struct engine
 
 struct position edition_earliest(const struct checkpoint *c)
 {
-    struct position earliest = position_compare(&c->done, &c->newest) > 0 ? c->done : c->newest;
+    struct position earliest = position_later(c->done, c->newest);
 
     if (!position_is_zero(&earliest))
         earliest.index = UINT32_MAX;

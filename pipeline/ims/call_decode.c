@@ -7,8 +7,6 @@
 #define NO_OPERATION UINT8_MAX
 #define NO_DATA_TYPE UINT8_MAX
 
-static const char bad_runs[] =
-    "the compressed data of an element is not valid, or expands past 32,767 bytes";
 static const char out_of_order[] = "its elements are not in the documented order";
 
 static bool is_physical_function(uint32_t function)
@@ -99,7 +97,7 @@ static const char *read_capd(struct call_reader *r, struct element e, struct log
     struct span capd;
 
     if (!element_contents(e, e.compressed ? call_room(r) : NULL, &capd))
-        return bad_runs;
+        return CALL_BAD_RUNS;
     if (capd.size < CAPD_KNOWN_BYTES)
         return "a CAPD element is too short";
     memcpy(&c->exit, capd.data + CAPD_EXIT_AT, sizeof c->exit);
@@ -126,7 +124,7 @@ static const char *read_capd_data(struct call_reader *r, struct element e,
     struct span data;
 
     if (!element_contents(e, e.compressed ? call_room(r) : NULL, &data))
-        return bad_runs;
+        return CALL_BAD_RUNS;
     return call_read_data_type(data, &c->segment, type);
 }
 

@@ -3,6 +3,8 @@
 
 #include "pipeline/ims/call.h"
 
+#define CALL_BAD_RUNS "the compressed data of an element is not valid, or expands past 32,767 bytes"
+
 /* ---- Decoding ---- */
 
 static inline struct span call_body(struct span record)

@@ -1,9 +1,6 @@
 /* Lays out a logged change as the logstream holds it. */
 #include "pipeline/ims/call_parts.h"
 
-static const char bad_runs[] =
-    "the compressed data of an element is not valid, or expands past 32,767 bytes";
-
 /* Writes the contents of an element, which may be absent, and moves past them. It may write
  * EXPAND_SLACK_BYTES more. */
 ALWAYS_INLINE bool put_contents(const struct element *e, uint8_t **to, uint32_t *size)
@@ -43,7 +40,7 @@ static const char *put_before(struct call_reader *r, struct element e, uint8_t *
         e.size -= BEFORE_OFFSET_BYTES;
     }
     if (!element_contents(e, call_room(r), &part))
-        return bad_runs;
+        return CALL_BAD_RUNS;
     if (offset > kept_bytes)
         return "a before image starts beyond the end of its segment";
     memcpy(*to, *to - kept_bytes, kept_bytes);
@@ -62,7 +59,7 @@ const char *call_put_images(struct call_reader *r, const struct element *image,
     if (image->data == NULL)
         return is_delete && before->data != NULL ? put_before(r, *before, end, c) : NULL;
     if (!put_contents(image, end, call_image_length(c, c->operation)))
-        return bad_runs;
+        return CALL_BAD_RUNS;
     if (before->data == NULL || is_delete)
         return NULL;
     c->operation = OPERATION_UPDATE; /* Whatever the call was, a segment was there before. */
@@ -81,7 +78,7 @@ static const char *add_path(struct call_reader *r, struct span elements, struct 
         if (e.kind != ELEMENT_CAPD_DATA && !(e.kind == ELEMENT_SEGMENT && is_ancestor))
             continue;
         if (!element_contents(e, call_room(r), &data))
-            return bad_runs;
+            return CALL_BAD_RUNS;
         if (e.kind == ELEMENT_CAPD_DATA) {
             is_ancestor = data.data[CAPD_DATA_TYPE_AT] == DATA_PATH;
             memcpy(&ancestor.segment, data.data + CAPD_DATA_SEGMENT_AT, sizeof ancestor.segment);
@@ -120,7 +117,7 @@ ALWAYS_INLINE const char *put_change(struct call_reader *r, const struct logged_
     *end = (uint8_t *)(c + 1);
     if (!put_contents(&from->version, end, &version_bytes) ||
         !put_contents(&from->key, end, &c->key_bytes))
-        return bad_runs;
+        return CALL_BAD_RUNS;
     if (version_bytes > VERSION_BYTES_MAX || c->key_bytes > CONCATENATED_KEY_BYTES_MAX)
         return "a DBD version or a concatenated key is longer than IMS allows";
     c->version_bytes = (uint8_t)version_bytes;

@@ -46,7 +46,6 @@ void archive_keep_after(struct archive *a, const struct position *need);
 MUST_USE bool archive_review(struct archive *a, enum change_reason asked, struct error *err);
 MUST_USE bool archive_save(struct archive *a, struct error *err);
 
-/* Lists the receivers, and refuses what attaching would, but for their contents. Changes nothing.
- */
+/* Lists the receivers, and refuses what attaching would, but reads and changes none. */
 MUST_USE bool archive_survey(const struct retention_conf *conf, const struct checkpoint *c,
                              stored_files *files, struct error *err);

@@ -43,8 +43,7 @@ bool holdings_load(const struct retention_conf *conf, struct holdings *h, struct
     if (ok && c.loaded) {
         *h = (struct holdings){true, c.done, c.done, c.restart};
         ok = find_oldest(conf->receiver_folder, &h->after, err);
-        if (position_compare(&h->after, &c.newest) < 0)
-            h->after = c.newest;
+        h->after = position_later(h->after, c.newest);
     }
     if (!ok)
         *h = (struct holdings){0};
@@ -72,7 +71,7 @@ bool holdings_lapse(const struct retention_conf *conf, struct error *err)
 
 struct position holdings_need(const struct position *from, const struct restart *restart)
 {
-    return position_compare(from, &restart->released) > 0 ? *from : restart->released;
+    return position_later(*from, restart->released);
 }
 
 bool holdings_serve(const struct holdings *h, const struct position *need,

@@ -171,8 +171,7 @@ static bool kafka_save(struct target *t, struct buffer *state, struct error *err
 
     if (!courier_commit(&k->courier))
         return pass_error(k, err);
-    EACH_PARTITION(&k->topics, p)
-    {
+    EACH_PARTITION (&k->topics, p) {
         t->found = position_later(t->found, p->arrived.position);
     }
 

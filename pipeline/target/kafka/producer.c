@@ -112,8 +112,8 @@ void producer_close(struct producer *p)
 static bool begin(struct producer *p)
 {
     p->began_micros = clock_steady_micros();
-    EACH_PARTITION(p->topics, partition)
-    partition->next_offset = partition->offset;
+    EACH_PARTITION (p->topics, partition)
+        partition->next_offset = partition->offset;
     return check(p, rd_kafka_begin_transaction(p->client));
 }
 
@@ -214,8 +214,8 @@ static void follow_ends(struct producer *p)
         return;
     p->offsets_asked_micros = now;
     if (topics_ask_offsets(p->topics, p->link, p->client, RD_KAFKA_OFFSET_END))
-        EACH_PARTITION(p->topics, partition)
-    partition->next_offset = MAX(partition->next_offset, partition->high);
+        EACH_PARTITION (p->topics, partition)
+            partition->next_offset = MAX(partition->next_offset, partition->high);
 }
 
 bool producer_commit(struct producer *p)
@@ -231,8 +231,8 @@ bool producer_commit(struct producer *p)
     p->is_committing = true;
     if (!see_through(p, rd_kafka_commit_transaction))
         return false;
-    EACH_PARTITION(p->topics, partition)
-    partition->offset = partition->next_offset;
+    EACH_PARTITION (p->topics, partition)
+        partition->offset = partition->next_offset;
     p->is_committing = false;
     p->began_micros = 0;
     p->sent_bytes = 0;

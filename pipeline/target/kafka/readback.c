@@ -166,8 +166,7 @@ bool readback_run(const struct readback *r, struct topics *t, struct kafka_link 
     LIST(struct scan) scans = {0};
     bool ok = find_bounds(t, l);
 
-    EACH_PARTITION(t, p)
-    {
+    EACH_PARTITION (t, p) {
         if (ok && p->offset == OFFSET_UNKNOWN)
             p->offset = p->high;
 

@@ -22,8 +22,7 @@ static const struct {
     const char *value;
 } presets[] = {
     {"client.id", "weir"},
-    /* With a setting of topics among them, a new client checks those too, and says what is amiss.
-     */
+    /* Given any topic setting, a new client checks them all, and says what is amiss. */
     {"acks", "all"},
     {"socket.nagle.disable", "true"},     /* A commit is a small request that is waited for. */
     {"socket.keepalive.enable", "true"},  /* An engine may be idle for days. */

@@ -200,8 +200,8 @@ bool topics_ask_offsets(struct topics *t, struct kafka_link *l, rd_kafka_t *clie
     rd_kafka_topic_partition_list_t *const list = rd_kafka_topic_partition_list_new(1);
 
     /* In Kafka's protocol these two stand in the place of a time. */
-    EACH_PARTITION(t, p)
-    rd_kafka_topic_partition_list_add(list, p->topic->name.text, p->number)->offset = which;
+    EACH_PARTITION (t, p)
+        rd_kafka_topic_partition_list_add(list, p->topic->name.text, p->number)->offset = which;
 
     const rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(client, list, LINK_REQUEST_MS);
     bool ok = list->cnt == 0 || code == RD_KAFKA_RESP_ERR_NO_ERROR;
