@@ -312,8 +312,22 @@ static bool sync_name(struct writer *w, struct error *err)
     return ok;
 }
 
+/* What goes to a file that has lost its name reaches no consumer, however well it is synced. */
+static bool check_name(const struct file *f, struct error *err)
+{
+    struct stat ours;
+    struct stat named;
+
+    return (fstat(f->fd, &ours) == 0 && stat(f->path, &named) == 0 &&
+            file_status_same(&ours, &named)) ||
+           error_set(err, ERROR_SYSTEM, where_file(f->path), PUT_IT_BACK,
+                     "the file was moved or removed while it was being written");
+}
+
 bool writer_sync(struct writer *w, struct error *err)
 {
+    if (w->file.seekable && !check_name(&w->file, err))
+        return false;
     if (!w->unsynced)
         return true;
 

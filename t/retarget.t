@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""An engine whose target is changed with weir modify loses and repeats nothing."""
+"""An engine whose target is changed or taken away loses and repeats nothing."""
 
 import os
 import pathlib
@@ -8,7 +8,7 @@ import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import model
-from server import CAB, Server, add, converted, create, delivered, receivers, run_until_idle
+from server import CAB, Server, add, converted, create, delivered, engine, receivers, run_until_idle
 from simulation import simulate
 from weirtest import equal, main, test, weir, write
 
@@ -126,6 +126,25 @@ def compress_while_attached():
     modify("--unset=compress")
     deliver(rest)
     equal((names("files"), delivered("files")), (["1.jsonl"], converted()))
+
+
+@test
+def taken_while_written():
+    """an engine stops once its attached receiver is taken, and goes on when it is put back"""
+    first, rest = site()
+    arrive(first)
+    count = converted().count(b"\n")
+    with Server() as server:
+        server.wait_for_changes("files", count)
+        attached, = receivers("files")
+        attached.rename("taken")
+        arrive(rest)
+        server.wait_for(lambda: engine("files")["state"] == "failed", "the engine to stop")
+        assert "moved or removed while it was being written" in server.log, server.log
+        equal(engine("files")["changes"], count)
+    os.rename("taken", attached)
+    run_until_idle()
+    equal(delivered("files"), converted())
 
 
 main()
