@@ -45,6 +45,20 @@ def file_chain_and_pipe():
 
 
 @test
+def two_runs_in_one_folder():
+    """a run neither removes another's attached receiver, nor overwrites one detached meanwhile"""
+    simulate("--to=a.log", "--changes=20")
+    write("busy/convert.0000000001.jsonl.open", "theirs")
+    weir("convert", *BANK, "a.log", "--to=busy/", status=1).says("never overwrites")
+    equal(delivered("busy"), b"theirs")
+
+    latecomer = write("exit", '#!/bin/sh\nprintf theirs >"${2%.open}"\n')
+    latecomer.chmod(0o755)
+    weir("convert", *BANK, "a.log", "--to=out/", "--pre-change-exit=./exit", status=1).says("never overwrites")
+    equal(receivers("out")[0].read_bytes(), b"theirs")
+
+
+@test
 def folder_that_cannot_be_synced():
     """a file may be named by its descriptor, or lie in a folder that may only be written to"""
     simulate("--to=bank.log", "--changes=20")

@@ -105,20 +105,6 @@ static bool complete_change(struct chain *c, struct error *err)
     return true;
 }
 
-bool chain_confirm(struct chain *c, struct error *err)
-{
-    if (c->change == REASON_NONE)
-        return true;
-    receiver_seal(c->attached_path, c->number, writer_extent(c->attached));
-    writer_close(c->attached);
-    c->attached = NULL;
-
-    char *const detached = shelf_path(&c->shelf, c->number, false);
-    const bool ok = path_rename(c->attached_path, detached, err) && complete_change(c, err);
-    free(detached);
-    return ok;
-}
-
 static bool refuse_stranger(const struct chain *c, struct shelf_item item, bool has_state,
                             struct error *err)
 {
@@ -132,6 +118,24 @@ static bool refuse_stranger(const struct chain *c, struct shelf_item item, bool 
                "the folder holds a receiver that this run has no record of writing");
     free(path);
     return false;
+}
+
+bool chain_confirm(struct chain *c, struct error *err)
+{
+    if (c->change == REASON_NONE)
+        return true;
+    receiver_seal(c->attached_path, c->number, writer_extent(c->attached));
+    writer_close(c->attached);
+    c->attached = NULL;
+
+    char *const detached = shelf_path(&c->shelf, c->number, false);
+    /* Another run may have come and gone since the chain was opened. None can now: it would need
+     * the attached name. */
+    const bool ok = path_kind(detached) == PATH_FILE
+                        ? refuse_stranger(c, (struct shelf_item){c->number}, false, err)
+                        : path_rename(c->attached_path, detached, err) && complete_change(c, err);
+    free(detached);
+    return ok;
 }
 
 /* The numbers from which files mean something to a recovery. */
@@ -228,7 +232,7 @@ static bool recover(struct chain *c, const struct chain_conf *conf, struct span 
 
     const uint64_t next_file = state.size > 0 ? c->number + 1 + (c->change != REASON_NONE) : 0;
     const struct horizon horizon = {.unconfirmed = c->number + (extent.size_bytes > 0),
-                                    .strange_attached = conf->saved_first ? next_file : UINT64_MAX,
+                                    .strange_attached = next_file,
                                     .strange_detached = c->number + renamed};
     if (conf->survey != NULL)
         return survey(c, horizon, state.size > 0, renamed ? (struct file_extent){0} : extent,

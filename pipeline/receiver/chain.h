@@ -37,10 +37,7 @@ struct chain_conf {
     bool compressed;           /* Its files are .zst streams. Sizes count what goes into them. */
     unsigned compressor_count; /* Threads for that; there are at least two. */
     bool holds_back;           /* Nothing is deleted until chain_keep_from() says what may be. */
-    /* Its state is stored before its first bytes, so an attached file that the state does not lead
-     * to is someone's data, not a leftover. */
-    bool saved_first;
-    bool sealed; /* Its files get fingerprints, for want of checksums of their own. */
+    bool sealed;               /* Its files get fingerprints, for want of checksums of their own. */
     /* If set, opening changes nothing, but adds the chain's files to this, oldest first. Their
      * contents are not looked at, and the chain takes no bytes. */
     stored_files *survey;
@@ -60,7 +57,9 @@ struct chain_wishes {
     int64_t review_micros; /* The next review, by clock_steady_micros(); 0 for no hurry. */
 };
 
-/* `state` is what chain_save() last gave, or empty for a new chain. NULL on error. */
+/* `state` is what chain_save() last gave, or empty for a new chain. To be opened again, a chain
+ * must be saved before its first bytes: a file that the state does not lead to is someone's data.
+ * NULL on error. */
 struct chain *chain_open(const struct chain_conf *conf, struct span state, struct error *err);
 void chain_close(struct chain *c); /* Accepts NULL. */
 

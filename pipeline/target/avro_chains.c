@@ -251,7 +251,6 @@ static bool open_strand(struct avro_chains *c, struct strand *s, const struct ta
         .name = arena_printf(&c->arena, "%s.%s", conf->engine_name, s->name),
         .extension = conf->store->avro_framing == AVRO_PLAIN ? "datums" : "avro",
         .rules = &conf->settings->chain,
-        .saved_first = conf->identity != NULL,
         .sealed = conf->identity != NULL,
         .survey = conf->survey,
         .listing = &c->listing,

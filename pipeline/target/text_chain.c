@@ -87,7 +87,6 @@ struct target *text_chain_open(const struct target_conf *conf, struct error *err
                                           .rules = &conf->settings->chain,
                                           .compressed = conf->settings->compress,
                                           .compressor_count = conf->settings->compressor_count,
-                                          .saved_first = conf->identity != NULL,
                                           .sealed = conf->identity != NULL,
                                           .survey = conf->survey};
     struct chain *const chain = chain_open(&chain_conf, conf->state, err);
