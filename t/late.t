@@ -170,6 +170,22 @@ def job_appended():
 
 
 @test
+def late_jobs_in_one_log():
+    """every job in a late log is marked, though it follows another there and has a third's LSNs"""
+    setup()
+    write("logs/a", online(Log(), 30))
+    write("batch/a", frame(job(1)))
+    write("batch/b", frame(job(20)))
+    server.run_until_idle()
+    write("batch/a", frame(job(1) + job(3)))
+    write("batch/c", frame(job(5) + job(7)))
+    write("batch/d", frame(job(9)))
+    obey(server.run_until_idle(status=1).err)
+    server.run_until_idle()
+    equal(delivered(), [1, 20, 30, -3, -5, -7, -9])
+
+
+@test
 def any_order():
     """jobs may arrive in any order before the online log of their time, and none is waited for"""
     setup()

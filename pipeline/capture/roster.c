@@ -5,6 +5,10 @@
 
 #include <stdlib.h>
 
+/* A log may hold several jobs, and each raises the clock a tick. They must not reach the next
+ * log's floor, where they could meet its LSNs. This is a sixteenth of a microsecond. */
+#define FLOOR_GAP_TICKS 256
+
 static bool is_stint(const struct stint *row)
 {
     return log_id_equal(row->file, row->job);
@@ -188,7 +192,7 @@ static bool add_stint(struct roster *r, const struct roster_news *news, const st
         return true;
     }
     if (s.file_clock <= behind_clock && r->roll.path != NULL)
-        s.floor_clock = MAX(behind_clock, r->highest_floor) + 1;
+        s.floor_clock = MAX(behind_clock, r->highest_floor + FLOOR_GAP_TICKS) + 1;
     add_row(r, &s);
     *LIST_ADD(stints) = s;
     return true;

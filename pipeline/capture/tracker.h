@@ -29,6 +29,7 @@ struct turn {
     struct span record;    /* That one, which the next turn starts with. */
     struct log_mark replay_end; /* These two as the tracker began with them. */
     uint64_t ending_clock;
+    bool is_past_floor; /* By its own clocks: the running one also rises at a cold start. */
 };
 
 struct tracker {

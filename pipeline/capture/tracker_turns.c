@@ -29,8 +29,9 @@ static bool read_in_turn(struct tracker *t, struct span record, struct error *er
     struct turn *const turn = t->turn;
     const struct log_mark mark = t->trail->mark;
     const uint64_t own_clock = stck_to_ordered(mark.stck);
-    const bool is_late = mark.clock == turn->floor_clock && own_clock < mark.clock;
+    const bool is_late = !turn->is_past_floor && own_clock < turn->floor_clock;
 
+    turn->is_past_floor |= own_clock > turn->floor_clock;
     t->unit_flags = is_late ? unit_late_flags(own_clock) : 0;
     if (!tracker_read_watched(t, record, err))
         return false;
@@ -55,7 +56,7 @@ enum trail_step tracker_take_turn(struct tracker *t, struct error *err)
     struct turn *const turn = t->turn;
     const struct span first = turn->record;
     const bool watches_all = !log_id_is_zero(turn->after) || !log_id_is_zero(turn->end) ||
-                             (turn->floor_clock != 0 && t->trail->mark.clock <= turn->floor_clock);
+                             (turn->floor_clock != 0 && !turn->is_past_floor);
     enum trail_step step;
 
     t->ending_clock = watches_all ? 0 : MIN(turn->ending_clock, turn->until.clock);
