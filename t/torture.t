@@ -9,7 +9,10 @@ sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import sweeps
 from disk import POWER_CUTS
 from torture import Site
+from torture_exits import ExitSite
 from torture_group import GroupSite
+from torture_kafka import KafkaSite
+from torture_late import LateSite
 from torture_spool import SPOOL_SWEEPS, SpoolSite
 from weirtest import SANITIZED, main, test
 
@@ -50,7 +53,7 @@ def verify_after_crashes():
 def after(site, kind, pattern=".*"):
     """The kills that come just after such events."""
     return [f"kill:{i + 1}" for i, event in enumerate(site.undisturbed.events[:-1])
-            if event.kind == kind and re.fullmatch(pattern, event.path)]
+            if event.kind == kind and re.fullmatch(pattern, event.path or "")]
 
 
 @test
@@ -88,6 +91,31 @@ def group():
         assert after(site, "unlink", r"out/late/.*\.jsonl") and site.release(disk) > 2
         for sweep, stride in STRIDES.items():
             assert sweep(site, 4 * stride * THINNING) > 0, sweep
+
+
+@test
+def late_logs():
+    """late and growing batch logs are delivered once, and counted once, through crashes"""
+    with LateSite("late") as site:
+        stores = after(site, "rename", r".*\.jobs")
+        endure(site, [f"{after(site, 'rename', r'.*late')[0]} garble", f"{stores[0]} grow",
+                      f"{stores[-1]} release drop grow", "EIO:rename:2"])
+
+
+@test
+def exits():
+    """each receiver is passed by its pre-change exit and given to its post-change exit, through
+    crashes"""
+    with ExitSite("exits") as site:
+        renamed = after(site, "rename", r"out/mover/.*")[0]
+        endure(site, [renamed, f"{renamed} drop", *sweeps.sample(after(site, "exit"), 17)])
+
+
+@test
+def kafka():
+    """Kafka gets each change once when the server is killed, or fails, at a checkpoint"""
+    with KafkaSite("kafka") as site:
+        endure(site, ["KILL:write:2 garble", "ENOSPC:write:3"])
 
 
 @test

@@ -11,6 +11,7 @@ import shutil
 import struct
 
 SECTOR = 4096
+BY_CONSUMER = 1  # The number of an unlink that is not Weir's.
 ENTRY = struct.Struct("=16sqQQ")
 POWER_CUTS = ("drop", "reorder", "garble")
 
@@ -19,7 +20,8 @@ Event = collections.namedtuple("Event", "kind path number data")
 
 
 def read_journal(journal, root):
-    """The events that change what lies under `root`, and one of kind "fault" for each fault."""
+    """The events that change what lies under `root`, and one of kind "fault" for each fault.
+    Those of kind "exit" are a test's own exits'."""
     events, paths, at = [], {}, 0
     while at < len(journal):
         kind, fd, number, size = ENTRY.unpack_from(journal, at)
@@ -38,7 +40,7 @@ def read_journal(journal, root):
         elif kind == "rename":
             data = source
             paths = {fd: path if old == source else old for fd, old in paths.items()}
-        if kind == "fault" or (kind and path is not None):
+        if kind in ("fault", "exit") or (kind and path is not None):
             events.append(Event(kind, path, number, data))
     return events
 
@@ -55,7 +57,7 @@ def arrival(root, folder):
 
 
 def removal(path):
-    return [Event("unlink", path, 0, b""), Event("sync", os.path.dirname(path), 0, b"")]
+    return [Event("unlink", path, BY_CONSUMER, b""), Event("sync", os.path.dirname(path), 0, b"")]
 
 
 def resize(data, size):

@@ -4,9 +4,10 @@
  * they took effect. From it disk.py works out what a kill or a power cut at any moment leaves.
  *
  * WEIR_FAULT is "CALL NUMBER ERRNO EVERY": that call fails, counting from 1, and so does each
- * EVERYth after it, unless that is 0. An ERRNO of 0 makes a read or a write short. The call
- * "complete" is the completion of a queued write. The call "move" is an open in the folder of the
- * file that WEIR_MOVED names: it does not fail, but that file is renamed just before it.
+ * EVERYth after it, unless that is 0. An ERRNO of 0 makes a read or a write short, and one of -1
+ * kills the process. The call "complete" is the completion of a queued write. The call "move" is an
+ * open in the folder of the file that WEIR_MOVED names: it does not fail, but that file is renamed
+ * just before it.
  */
 #include "base/io.h"
 
@@ -15,6 +16,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -81,6 +83,8 @@ static bool strikes(const char *call)
                                                 (number - fault.number) % fault.every == 0);
     if (due)
         note("fault", -1, number, "", 0);
+    if (due && fault.code < 0)
+        (void)raise(SIGKILL);
     return due;
 }
 

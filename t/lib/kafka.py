@@ -83,10 +83,11 @@ def once_in_order(messages, expected):
 class Cluster:
     """A context. `faults` says that the test will cause some."""
 
-    def __init__(self, faults=False, broker_count=1):
+    def __init__(self, faults=False, broker_count=1, config=CONFIG):
         if REAL_BROKERS and faults:
             raise Skip("only the mock cluster can be made to fail")
         self.mock = None
+        self.config = config
         self.brokers = REAL_BROKERS
         if not REAL_BROKERS:
             self.mock = subprocess.Popen([BUILD / "t/bin/kafka_mock", str(broker_count)], text=True,
@@ -103,9 +104,9 @@ class Cluster:
             self.mock.communicate()
 
     def configure(self, *lines):
-        """Writes the default file of settings."""
+        """Writes the file of settings."""
         security = pathlib.Path(REAL_CONFIG).read_text() if REAL_BROKERS and REAL_CONFIG else ""
-        write(CONFIG, "\n".join([security, f"bootstrap.servers={self.brokers}", *lines, ""]))
+        write(self.config, "\n".join([security, f"bootstrap.servers={self.brokers}", *lines, ""]))
 
     def order(self, *words):
         print(*words, file=self.mock.stdin, flush=True)

@@ -105,7 +105,7 @@ def with_removed(disk):
 def fault_words(step):
     """As WEIR_FAULT has them."""
     cause, call, number = step.split(":")
-    code = 0 if cause == "short" else getattr(errno, cause)
+    code = getattr(errno, cause) if cause.startswith("E") else {"short": 0, "KILL": -1}[cause]
     every = number.endswith("+") * (2 if cause in HARMLESS else 1)
     return f"{call} {number.rstrip('+')} {code} {every}"
 
@@ -122,6 +122,8 @@ def with_new_layout(changes, last_old):
 class Site:
     """A context: the site, in a temporary folder."""
 
+    disk_kind = Disk
+
     def __init__(self, story="chains"):
         self.story = story
         self.folder = tempfile.TemporaryDirectory(
@@ -134,6 +136,9 @@ class Site:
         self.making = []
         os.mkdir(self.root)
         self.set_up()
+        self.begin()
+
+    def begin(self):
         self.undisturbed = self.run_after((), self.new_disk())
         self.expected, self.expected_replay = self.judge_by_model()
 
@@ -192,7 +197,7 @@ class Site:
         self.sabotage, self.runs = sabotage, {(): self.undisturbed}
 
     def new_disk(self):
-        disk = Disk()
+        disk = self.disk_kind()
         disk.apply(self.sabotage(self.making) if self.sabotage else self.making)
         return disk
 
@@ -206,9 +211,7 @@ class Site:
               "the journal's files and the real ones")
         files = with_removed(disk)
         self.compare_with_model(files)
-        if replayed := self.replay_retained(files):
-            equal(parse_lines(replayed), self.changes, "retained changes")
-        return essence(files), replayed
+        return essence(files), self.replay_retained(files)
 
     def compare_with_model(self, files):
         rows = [model.describe(row, model.layouts.BANK)
@@ -216,6 +219,8 @@ class Site:
         lines = parse_lines(b"".join(files[path] for path in sorted(files) if ".jsonl" in path))
         equal([{name: line[name] for name in row} for line, row in zip(lines, rows)], rows, "rows")
         equal(lines[len(rows):], self.changes, "changes")
+        if replayed := self.replay_retained(files):
+            equal(parse_lines(replayed), self.changes, "retained changes")
         if "avro" in STORIES[self.story].engines:
             containers.same_values(containers.read_folder(f"{self.root}/out/avro"),
                                    with_new_layout(self.changes, self.last_old))
@@ -243,7 +248,7 @@ class Site:
         run = self.run_after((*steps, "faulty"), disk, fault_words(steps[-1]))
         if not any(event.kind == "fault" for event in run.events):
             raise NotFired(steps[-1])
-        if run.status != 0:
+        if run.status != 0 and cause != "KILL":
             assert run.status == 1 and cause not in HARMLESS, f"status {run.status}"
             reason = "out of memory" if call == "allocate" else os.strerror(getattr(errno, cause))
             assert reason.lower() in run.err.lower(), "the cause is not given"
@@ -317,11 +322,14 @@ class Site:
 
     def judge(self, disk, taken):
         files = with_removed(disk)
-        found = essence(files)
         equal(files.keys() - disk.files().keys() - taken - self.may_delete(files), set(), "losses")
         for path, data in files.items():
             if DETACHED.fullmatch(path) and path.endswith(".jsonl"):
                 assert b'"seq":1,' in data[:data.index(b"\n")], f"{path} starts inside a unit"
+        self.compare_with_expected(files)
+
+    def compare_with_expected(self, files):
+        found = essence(files)
         equal(sorted(found), sorted(self.expected), "names of the output")
         for name, contents in self.expected.items():
             assert found[name] == contents, f"{name} differs from the model's"
