@@ -36,6 +36,7 @@ struct output {
         values; /* For a text file, exactly the bytes to write. For Kafka, bare JSON or datums. */
     struct buffer keys; /* Only for Kafka. */
     LIST(struct message) messages;
+    bool has_repeats; /* Some change may have more than one message. */
 };
 
 /* The values of `count` messages from `first` on. */
@@ -64,6 +65,7 @@ static inline struct position message_position(const struct message *m)
 static inline void output_cut(struct output *o, size_t count)
 {
     o->messages.count = count;
+    o->has_repeats &= count > 0;
     o->values.size = count > 0 ? o->messages.items[count - 1].value_end : 0;
     o->keys.size = count > 0 ? o->messages.items[count - 1].key_end : 0;
 }

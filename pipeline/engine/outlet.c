@@ -103,8 +103,9 @@ bool outlet_write(struct outlet *o, const struct output *output, size_t most, ui
     if (taken == 0)
         return true;
 
-    for (size_t i = 0; i < taken; i++)
-        *changes += slice_message(&slice, i)->number == 0;
+    *changes += taken;
+    for (size_t i = 0; output->has_repeats && i < taken; i++)
+        *changes -= slice_message(&slice, i)->number > 0;
     o->next += taken;
 
     const struct message *const last = &messages[o->next - 1];

@@ -19,7 +19,8 @@ const char *format_kernel_name(void);
 
 struct formatter *formatter_create(const struct format *f);
 void formatter_free(struct formatter *f); /* Accepts NULL. */
-/* Adds the record's messages to `out`, and the number of its invalid fields to `*invalid_count`.
+/* Adds the messages of the record and its followers to `out`, and the number of their invalid
+ * fields to `*invalid_count`. The record ends up as the last of them, or the one that failed.
  * For a target that holds rejects, INVALID_EXCEPTION acts as INVALID_SET_NULL. */
-enum format_result formatter_write(struct formatter *f, const struct record *r, struct output *out,
+enum format_result formatter_write(struct formatter *f, struct record *r, struct output *out,
                                    uint64_t *invalid_count, struct error *err);

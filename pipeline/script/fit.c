@@ -20,26 +20,24 @@ static uint32_t least_bytes(const struct dbd *dbd, const struct segment *s)
     return MAX(s->key_offset + s->key_bytes, (uint32_t)SIZE_FIELD_BYTES);
 }
 
-static const struct step *sole_step(const struct description *d, enum operation operation)
+/* A change that is rejected goes another way than those around it. */
+static bool only_sends_on(const struct engine_conf *conf, const struct step *s)
 {
-    const struct step *const s = d->is_delivered ? d->steps[operation] : NULL;
-
     return s != NULL && s->kind == STEP_REPLICATE && s->next == NULL && !s->is_routed &&
-                   !s->is_keyed && s->term.kind == TERM_CONSTANT
-               ? s
-               : NULL;
+           !s->is_keyed && s->term.kind == TERM_CONSTANT &&
+           conf->targets[s->target].rejects == NULL;
 }
 
 /* The first description of a segment is the one that its changes are read by. */
-static void add_entry(struct fit_table *c, struct fit_entry e)
+static void add_entry(struct fit_table *c, const struct engine_conf *conf, struct fit_entry e)
 {
     struct fit_entry *const slot = fit_table_slot(c, e.database, e.segment);
 
-    if (slot->description != NULL)
-        return;
-    *slot = e;
     for (enum operation op = OPERATION_INSERT; op <= OPERATION_DELETE; op++)
-        slot->sole_steps[op] = sole_step(e.description, op);
+        e.sole_steps[op] =
+            only_sends_on(conf, e.description->steps[op]) ? e.description->steps[op] : NULL;
+    if (slot->description == NULL)
+        *slot = e;
 }
 
 static void add_segment(struct fit_table *c, const struct engine_conf *conf,
@@ -57,9 +55,9 @@ static void add_segment(struct fit_table *c, const struct engine_conf *conf,
 
     while (conf->dbds[e.dbd] != d->dbd)
         e.dbd++;
-    add_entry(c, e);
+    add_entry(c, conf, e);
     e.segment = name_bits(s->ims_name);
-    add_entry(c, e);
+    add_entry(c, conf, e);
 }
 
 /* A script may REMAP a record to any of its descriptions, so the longest sets the bound. */
@@ -69,7 +67,7 @@ static void add_extract(struct fit_table *c, const struct engine_conf *conf)
 
     for (size_t i = 0; i < conf->description_count; i++)
         e.max_bytes = MAX(e.max_bytes, conf->descriptions[i].layout->size_bytes);
-    add_entry(c, e);
+    add_entry(c, conf, e);
 }
 
 void fit_table_build(struct fit_table *c, const struct engine_conf *conf)

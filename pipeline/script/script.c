@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "pipeline/script/evaluate.h"
 #include "pipeline/script/fit.h"
+#include "pipeline/script/followers.h"
 #include "pipeline/script/reach.h"
 
 struct script {
@@ -25,6 +26,7 @@ struct runner {
 struct passage {
     struct record record;
     struct script_job *job;
+    const struct unit *end; /* Of the units that are run. */
     bool is_delivered;
     uint64_t rejected_to; /* A bit for each store that has it. */
     uint64_t invalid_fields;
@@ -100,7 +102,7 @@ static COLD bool note_misfit(struct script_job *job, const struct unit *u, uint3
 }
 
 /* Every target sees the same invalid fields, so they count once. */
-static inline enum format_result write_to(struct runner *r, struct passage *p, size_t target,
+ALWAYS_INLINE enum format_result write_to(struct runner *r, struct passage *p, size_t target,
                                           struct error *err)
 {
     uint64_t invalid_fields = 0;
@@ -154,7 +156,7 @@ static void replace_keys(struct output *out, size_t first, struct span key)
     }
 }
 
-static inline bool replicate(struct runner *r, struct passage *p, const struct step *s,
+ALWAYS_INLINE bool replicate(struct runner *r, struct passage *p, const struct step *s,
                              struct span key, struct error *err)
 {
     const size_t target = s->is_routed ? r->routes[s->target] : s->target;
@@ -283,104 +285,92 @@ ALWAYS_INLINE bool check_fit(struct runner *r, const struct script_job *job,
            (LIKELY(c->path_count == 0) || fit_check_path(&r->table, e, c, err));
 }
 
-static inline void count_handled(struct runner *r, struct tally *tally, const struct passage *p)
+static inline void count_handled(struct runner *r, struct tally *tally, const struct passage *p,
+                                 uint32_t count)
 {
     if (p->is_delivered) {
-        tally->delivered[p->record.change->operation]++;
-        r->handled[HANDLED_DELIVERED]++;
+        tally->delivered[p->record.change->operation] += count;
+        r->handled[HANDLED_DELIVERED] += count;
     } else if (p->rejected_to != 0) {
-        tally->rejected++;
-        r->handled[HANDLED_REJECTED]++;
+        tally->rejected += count;
+        r->handled[HANDLED_REJECTED] += count;
     } else {
-        tally->filtered++;
-        r->handled[HANDLED_FILTERED]++;
+        tally->filtered += count;
+        r->handled[HANDLED_FILTERED] += count;
     }
 }
 
-static __attribute__((noinline)) bool run_change(struct runner *r, struct script_job *job,
-                                                 const struct unit *u, const struct change *c,
-                                                 uint32_t index, struct error *err)
+static inline bool send_on(struct runner *r, struct passage *p, const struct step *s,
+                           struct error *err)
 {
+    p->record.user_data = s->term.constant;
+    return replicate(r, p, s, NO_VALUE, err);
+}
+
+/* A change that is only sent on takes its followers along, and the passage ends at the last. */
+ALWAYS_INLINE bool run_change(struct runner *r, struct passage *p, struct error *err)
+{
+    struct script_job *const job = p->job;
+    const struct unit *const u = p->record.unit;
+    const struct change *const c = p->record.change;
     const uint64_t database = name_bits(c->database);
     const struct fit_entry *const e = fit_table_slot(&r->table, database, name_bits(c->segment));
-    const struct description *const d = e->description;
+    const struct description *const d = p->record.description = e->description;
     const bool counts = (u->flags & UNIT_PREVIEW) == 0;
     const enum sifting sifted =
-        UNLIKELY(job->sieve != NULL) ? sieve_sift(job->sieve, u, c, index) : SIFT_KEPT;
+        UNLIKELY(job->sieve != NULL) ? sieve_sift(job->sieve, u, c, p->record.index) : SIFT_KEPT;
 
     if (sifted == SIFT_SEEN)
         return true;
     if (d == NULL && sifted == SIFT_KEPT &&
         fit_table_slot(&r->table, database, 0)->description != NULL)
-        return fit_refuse_segment(c, err) || note_misfit(job, u, index, err);
+        return fit_refuse_segment(c, err) || note_misfit(job, u, p->record.index, err);
 
     struct tally *const tally = &job->tallies[d != NULL ? d->index : r->conf->description_count];
-    if (UNLIKELY(u->flags & (UNIT_ROWS | UNIT_RELOADED)))
-        tally->loaded += counts;
+    uint32_t count = counts;
     if (d == NULL || !d->is_delivered) {
-        tally->skipped += counts;
-        r->handled[HANDLED_UNDESCRIBED] += counts;
-        return true;
-    }
-
-    struct passage p = {{d, u, c, index}, job};
-    if (UNLIKELY(sifted == SIFT_SUPERSEDED || (c->flags & CHANGE_TRUNCATE))) {
-        if (counts && sifted == SIFT_KEPT && !truncate_everywhere(r, &p, err))
+        tally->skipped += count;
+        r->handled[HANDLED_UNDESCRIBED] += count;
+    } else if (UNLIKELY(sifted == SIFT_SUPERSEDED || (c->flags & CHANGE_TRUNCATE))) {
+        if (counts && sifted == SIFT_KEPT && !truncate_everywhere(r, p, err))
             return false;
-        if (counts)
-            count_handled(r, tally, &p);
-        return true;
+        count_handled(r, tally, p, count);
+    } else if (UNLIKELY(!check_fit(r, job, e, &p->record, !counts, err))) {
+        return note_misfit(job, u, p->record.index, err);
+    } else if (LIKELY(counts)) {
+        const struct step *const sole = e->sole_steps[c->operation];
+
+        if (sole != NULL && !e->is_variable && job->sieve == NULL)
+            p->record.followers = followers_count(&p->record, p->end, &r->versions[e->dbd]);
+        count += p->record.followers;
+        if (!(sole != NULL ? send_on(r, p, sole, err) : run_steps(r, p, err)))
+            return false;
+        tally->invalid_fields += p->invalid_fields;
+        count_handled(r, tally, p, count);
     }
-    if (UNLIKELY(!check_fit(r, job, e, &p.record, !counts, err)))
-        return note_misfit(job, u, index, err);
-    if (!counts)
-        return true;
-    if (!run_steps(r, &p, err))
-        return false;
-    tally->invalid_fields += p.invalid_fields;
-    count_handled(r, tally, &p);
+    if (UNLIKELY(u->flags & (UNIT_ROWS | UNIT_RELOADED)))
+        tally->loaded += count;
     return true;
 }
 
-/* The short way for the commonest change, which fits and is only sent on. False, having added
- * nothing, for any other: run_change() then sees to it. */
-ALWAYS_INLINE bool send_on(struct runner *r, struct script_job *job, const struct unit *u,
-                           const struct change *c, uint32_t index, struct error *err)
-{
-    const struct fit_entry *const e =
-        fit_table_slot(&r->table, name_bits(c->database), name_bits(c->segment));
-    const struct step *const s = e->sole_steps[c->operation];
-
-    if (s == NULL || UNLIKELY(c->flags & CHANGE_TRUNCATE))
-        return false;
-
-    struct tally *const tally = &job->tallies[e->description->index];
-    struct record record = {s->description, u, c, index, .user_data = s->term.constant};
-    if (UNLIKELY(!check_fit(r, job, e, &record, false, err) ||
-                 formatter_write(r->formatters[s->target], &record, &job->outputs[s->target],
-                                 &tally->invalid_fields, err) != FORMAT_WRITTEN))
-        return false;
-    tally->loaded += (u->flags & (UNIT_ROWS | UNIT_RELOADED)) != 0;
-    tally->delivered[c->operation]++;
-    r->handled[HANDLED_DELIVERED]++;
-    return true;
-}
-
-static inline bool run_unit(struct runner *r, struct script_job *job, const struct unit *u,
+/* The passage ends in a later unit if it took rows along. */
+static inline bool run_unit(struct runner *r, struct passage *p, const struct unit *u,
                             uint64_t after_index, struct error *err)
 {
+    struct record *const record = &p->record;
     const bool is_preview = (u->flags & UNIT_PREVIEW) != 0;
-    const bool is_usual = !is_preview && job->sieve == NULL;
-    const struct change *c = unit_first_change(u);
-    uint32_t index = u->first.index;
 
-    r->handled = file_tallies_for(&job->by_file, u);
-    for (uint32_t left = u->change_count; left > 0; left--, index += !is_preview) {
-        if (index > after_index &&
-            !(LIKELY(is_usual) && LIKELY(send_on(r, job, u, c, index, err))) &&
-            !run_change(r, job, u, c, index, err))
+    record_enter_unit(record, u);
+    r->handled = file_tallies_for(&p->job->by_file, u);
+    for (uint32_t done = 0; done < u->change_count; done++) {
+        record->before = record->user_data = NO_VALUE;
+        p->is_delivered = false;
+        p->rejected_to = p->invalid_fields = 0;
+        if (record->index > after_index && !run_change(r, p, err))
             return false;
-        c = change_next(c);
+        if (!is_preview)
+            done = record->index++ - record->unit->first.index;
+        record->change = change_next(record->change);
     }
     return true;
 }
@@ -414,6 +404,7 @@ static const struct unit *run_units(struct runner *r, struct script_job *job,
                                     const struct unit *end, struct error *err)
 {
     const struct unit *u = block_first_unit(job->block);
+    struct passage p = {.job = job, .end = end};
 
     for (size_t i = 0; i < r->conf->target_count; i++)
         output_cut(&job->outputs[i], 0);
@@ -432,8 +423,11 @@ static const struct unit *run_units(struct runner *r, struct script_job *job,
             if (unit_commit_clock(u) <= job->late.edition_clock && !check_foreign(r, u, err))
                 break;
         }
-        if (order >= 0 && !run_unit(r, job, u, is_past ? 0 : job->after.index, err))
-            break;
+        if (order < 0)
+            continue;
+        if (!run_unit(r, &p, u, is_past ? 0 : job->after.index, err))
+            return p.record.unit;
+        u = p.record.unit;
     }
     return u;
 }

@@ -38,6 +38,22 @@ STEP __m512i splat(uint8_t byte)
     return _mm512_set1_epi8((char)byte);
 }
 
+STEP __m512i lane_numbers(void)
+{
+    return _mm512_set_epi64(0x3F3E3D3C3B3A3938, 0x3736353433323130, 0x2F2E2D2C2B2A2928,
+                            0x2726252423222120, 0x1F1E1D1C1B1A1918, 0x1716151413121110,
+                            0x0F0E0D0C0B0A0908, 0x0706050403020100);
+}
+
+/* For a permute of two vectors: lane 0 of both, then lane 1 of both, and so on. */
+STEP __m512i interleaving(void)
+{
+    return _mm512_add_epi16(
+        _mm512_set1_epi16(LANES << 8),
+        _mm512_mullo_epi16(_mm512_cvtepu8_epi16(_mm512_castsi512_si256(lane_numbers())),
+                           _mm512_set1_epi16(0x0101)));
+}
+
 STEP __m512i look_up(const struct table *t, __m512i codes)
 {
     const __m512i lower = _mm512_permutex2var_epi8(load(t->bytes), codes, load(t->bytes + LANES));

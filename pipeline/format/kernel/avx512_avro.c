@@ -20,13 +20,6 @@ STEP __m512i splat_word(uint64_t word)
     return _mm512_set1_epi64((int64_t)word);
 }
 
-STEP __m512i lane_numbers(void)
-{
-    return _mm512_set_epi64(0x3F3E3D3C3B3A3938, 0x3736353433323130, 0x2F2E2D2C2B2A2928,
-                            0x2726252423222120, 0x1F1E1D1C1B1A1918, 0x1716151413121110,
-                            0x0F0E0D0C0B0A0908, 0x0706050403020100);
-}
-
 STEP bool translate(uint8_t *to, struct span codes, const struct table *narrow)
 {
     uint64_t wide = 0;
@@ -159,10 +152,7 @@ STEP uint8_t *put_widened(uint8_t *to, const struct avro_panel *p, struct spelt 
     const __m512i firsts = with_longer_lengths(p, s.bytes, wide);
     const __m512i flags = _mm512_movm_epi8(s.kept);
     /* Lane 63 of both, then lane 62 of both, and so on. */
-    __m512i index = _mm512_sub_epi16(
-        _mm512_set1_epi16((2 * LANES - 1) << 8 | (LANES - 1)),
-        _mm512_mullo_epi16(_mm512_cvtepu8_epi16(_mm512_castsi512_si256(lane_numbers())),
-                           _mm512_set1_epi16(0x0101)));
+    __m512i index = _mm512_xor_si512(interleaving(), splat(LANES - 1));
 
     if (_mm512_movepi8_mask(seconds) != wide ||
         (_mm512_movepi8_mask(firsts) & p->length_lanes) != 0)

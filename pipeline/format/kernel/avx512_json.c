@@ -60,16 +60,12 @@ STEP struct spelling spell(const struct run *r, const struct panel *p, bool want
     struct spelling s = {_mm512_setzero_si512(), _mm512_setzero_si512(), 0, 0};
 
     if (wants_numbers) {
-        __m512i bad = _mm512_setzero_si512();
-
-        s.numbers = spell_numbers(p, load_window(r, p->numbers.offset), &bad);
-        s.bad = _mm512_movepi8_mask(bad);
+        s.numbers = spell_numbers(p, load_window(r, p->numbers.offset));
+        s.bad = _mm512_movepi8_mask(s.numbers);
     }
     if (wants_text) {
-        __m512i wide = _mm512_setzero_si512();
-
-        s.text = spell_text(p, p->text.planes, load_window(r, p->text.offset), &wide);
-        s.wide = _mm512_movepi8_mask(wide);
+        s.text = spell_text(p, p->text.planes, load_window(r, p->text.offset));
+        s.wide = _mm512_movepi8_mask(s.text);
     }
     return s;
 }

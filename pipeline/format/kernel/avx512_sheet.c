@@ -6,66 +6,151 @@
 #include "pipeline/format/json/record.h"
 #include "pipeline/format/kernel/avx512_spell.h"
 
-/* Changes that do not fit come in runs, as where most names have accents. Each try would then
- * spell the windows twice. */
-#define ROUGH_CHANGES 3
+#define VECTORS_PER_TEXT 2
+#define PREFETCH_AHEAD_BYTES 8192
+#define CHANGES_WORTH_JOINING 4 /* Fewer are as quickly spelt one by one. */
 
-STEP __m512i load_window(const struct sheet_window *w, const uint8_t *key, const struct change *c)
+STEP const uint8_t *window_of(const struct sheet_window *w, const struct change *c)
 {
-    return load(key + (w->offset + (c->after_bytes & w->after_mask)));
+    return change_key(c).data + (w->offset + (c->after_bytes & w->after_mask));
 }
 
-/* False if some lane is invalid or wide. */
-STEP bool spell_sheet(const struct sheet *sheet, const struct change *c, struct lanes *vectors)
+/* Spells a window of all the changes before the next, so that its masks and indexes are loaded
+ * once. False if any lane is invalid or wide. */
+STEP bool spell_changes(const struct sheet *sheet, const struct record *r, size_t count,
+                        __m512i *restrict vectors)
 {
-    const uint8_t *const key = change_key(c).data;
-    const struct planes *const planes = sheet->planes;
+    const size_t stride = sheet->vector_count;
+    const size_t change_bytes = record_stride_bytes(r);
     const struct sheet_window *w = sheet->windows;
-    __m512i unusual = _mm512_setzero_si512();
+    __m512i all = _mm512_setzero_si512();
 
-    for (; w != sheet->text_windows; w++)
-        *(__m512i *)vectors++ = spell_numbers(w->panel, load_window(w, key, c), &unusual);
-    for (; w != sheet->windows_end; w++)
-        *(__m512i *)vectors++ = spell_text(w->panel, planes, load_window(w, key, c), &unusual);
-    return _mm512_movepi8_mask(unusual) == 0;
+    for (; w != sheet->text_windows; w++, vectors++) {
+        const uint8_t *const window = window_of(w, r->change);
+
+        for (size_t i = 0; i < count; i++)
+            all |= vectors[i * stride] = spell_numbers(w->panel, load(window + i * change_bytes));
+    }
+    for (; w != sheet->windows_end; w++, vectors += VECTORS_PER_TEXT) {
+        const uint8_t *const window = window_of(w, r->change);
+
+        for (size_t i = 0; i < count; i++)
+            all |= vectors[i * stride] =
+                spell_text(w->panel, sheet->planes, load(window + i * change_bytes));
+    }
+    return _mm512_movepi8_mask(all) == 0;
 }
 
-STEP uint8_t *put_sheet(uint8_t *to, const struct sheet *sheet, const struct lanes *vectors)
+/* Gives each text lane two bytes. False if some glyph needs more, or is one of a masked field. */
+STEP bool widen_text(const struct sheet *sheet, const struct change *c, __m512i *text)
 {
-    const struct lanes *const end = sheet->chunks + sheet->chunk_count;
-    const struct sheet_sources *from = sheet->sources;
+    const __m512i lower = interleaving();
+    const __m512i upper = _mm512_add_epi8(lower, splat(LANES / 2));
+    uint64_t unfit = 0;
+
+    for (const struct sheet_window *w = sheet->text_windows; w != sheet->windows_end;
+         w++, text += VECTORS_PER_TEXT) {
+        const __m512i codes = text_codes(w->panel, load(window_of(w, c)));
+        const uint64_t wide = _mm512_movepi8_mask(text[0]);
+        const __m512i firsts =
+            _mm512_mask_mov_epi8(text[0], wide, look_up(&sheet->planes->of[0], codes));
+        const __m512i seconds = _mm512_maskz_mov_epi8(wide, look_up(&sheet->planes->second, codes));
+
+        unfit |= _mm512_cmpeq_epi8_mask(seconds, splat(BAD_LANE)) | (wide & w->panel->text.masked);
+        text[0] = _mm512_permutex2var_epi8(firsts, lower, seconds);
+        text[1] = _mm512_permutex2var_epi8(firsts, upper, seconds);
+    }
+    return unfit == 0;
+}
+
+/* The row for a change that may not be plain, with its vectors made ready; or NULL. */
+KERNEL static const struct sheet_row *choose_row(const struct sheet *sheet, const struct change *c,
+                                                 __m512i *vectors)
+{
+    __m512i *const text = vectors + (sheet->text_windows - sheet->windows);
+    __m512i all = _mm512_setzero_si512();
+
+    for (const __m512i *v = vectors; v != text; v++)
+        all |= *v;
+    if (_mm512_movepi8_mask(all) != 0)
+        return NULL;
+    for (const __m512i *v = text; v != vectors + sheet->vector_count; v += VECTORS_PER_TEXT)
+        all |= *v;
+    if (_mm512_movepi8_mask(all) == 0)
+        return &sheet->rows[WIDTH_NARROW];
+    /* What is wide in a mixed code page is nearly always a shift, which has no glyph. */
+    return sheet->planes->pairs == NULL && widen_text(sheet, c, text) ? &sheet->rows[WIDTH_DOUBLE]
+                                                                      : NULL;
+}
+
+STEP uint8_t *put_row(uint8_t *to, const struct sheet_row *row, const __m512i *vectors)
+{
+    const struct lanes *const end = row->chunks + row->chunk_count;
+    const struct sheet_sources *from = row->sources;
     const uint8_t *const spelt = (const uint8_t *)vectors;
 
-    for (const struct lanes *chunk = sheet->chunks; chunk != end; chunk++, from++)
+    for (const struct lanes *chunk = row->chunks; chunk != end; chunk++, from++)
         to = put_bytes(
             to, fill_chunk(load(chunk), load(spelt + from->first), load(spelt + from->second)),
             UINT64_MAX);
     return to;
 }
 
-KERNEL enum format_result avx512_write_by_sheet(struct formatter *f, const struct record *r,
+/* Spelling reads across many changes at once, in an order that the processor does not foresee. */
+STEP void prefetch_ahead(const struct record *r)
+{
+    const size_t size = record_stride_bytes(r);
+
+    for (size_t at = 0; at < size; at += LANES)
+        __builtin_prefetch((const uint8_t *)r->change + PREFETCH_AHEAD_BYTES + at);
+}
+
+/* The record and `count` - 1 of its followers. */
+STEP enum format_result write_changes(struct formatter *f, struct record *r,
+                                      const struct line *line, size_t count, struct output *out,
+                                      uint64_t *invalid_count, struct error *err)
+{
+    const struct sheet *const sheet = line->sheet;
+    __m512i vectors[SHEET_VECTORS_MAX];
+    const bool are_plain = spell_changes(sheet, r, count, vectors);
+
+    for (__m512i *own = vectors;; own += sheet->vector_count, record_advance(r)) {
+        const struct sheet_row *const row =
+            LIKELY(are_plain) ? &sheet->rows[WIDTH_NARROW] : choose_row(sheet, r->change, own);
+
+        if (r->followers > 0)
+            prefetch_ahead(r);
+        if (LIKELY(row != NULL)) {
+            uint8_t *const to = json_open_record(f, r, line, &out->values);
+
+            buffer_end_at(&out->values, put_row(literal_put(to, line->parts->literal), row, own));
+            format_end_message(r, out);
+        } else {
+            const enum format_result result = formatter_write_plain(f, r, out, invalid_count, err);
+
+            if (result != FORMAT_WRITTEN)
+                return result;
+        }
+        if (--count == 0)
+            return FORMAT_WRITTEN;
+    }
+}
+
+KERNEL enum format_result avx512_write_by_sheet(struct formatter *f, struct record *r,
                                                 struct output *out, uint64_t *invalid_count,
                                                 struct error *err)
 {
     const struct line *const line = lines_find(&f->lines, json_lay_out, f->format, r);
     const struct sheet *const sheet = line->sheet;
-    struct lanes vectors[SHEET_VECTORS_MAX];
 
-    if (UNLIKELY(sheet == NULL || f->rough_changes > 0 ||
-                 r->change->after_bytes < sheet->after_bytes ||
-                 r->before.size < sheet->before_bytes)) {
-        f->rough_changes -= f->rough_changes > 0;
+    if (UNLIKELY(sheet == NULL || r->change->after_bytes < sheet->after_bytes ||
+                 r->before.size < sheet->before_bytes))
         return formatter_write_plain(f, r, out, invalid_count, err);
-    }
-    if (UNLIKELY(!spell_sheet(sheet, r->change, vectors))) {
-        f->rough_changes = ROUGH_CHANGES;
-        return formatter_write_plain(f, r, out, invalid_count, err);
-    }
 
-    uint8_t *const to = json_open_record(f, r, line, &out->values);
-    buffer_end_at(&out->values, put_sheet(literal_put(to, line->parts->literal), sheet, vectors));
-    format_end_message(r, out);
-    return FORMAT_WRITTEN;
+    const size_t count = MIN(r->followers + 1, sheet->change_count);
+    return count < CHANGES_WORTH_JOINING
+               ? write_changes(f, r, line, 1, out, invalid_count, err)
+               : write_changes(f, r, line, count, out, invalid_count, err);
 }
 
 #endif

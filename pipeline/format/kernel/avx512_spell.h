@@ -4,7 +4,6 @@
 #include "pipeline/format/kernel/avx512.h"
 
 #define A_AND_B_OR_C 0xEA
-#define A_OR_B_OR_C 0xFE
 
 /* In each field, the lanes from its start up to the first that is not marked, or to its end. */
 STEP uint64_t reach(uint64_t marked, uint64_t starts, uint64_t ends)
@@ -101,8 +100,9 @@ STEP __m512i text_codes(const struct panel *p, __m512i window)
     return _mm512_permutexvar_epi8(load(&p->text_index), window);
 }
 
-/* Both of these set the top bit of each lane of `*unusual` that is invalid or wide. */
-STEP __m512i spell_numbers(const struct panel *p, __m512i window, __m512i *unusual)
+/* Both of these give zero for a lane that is dropped, and set the top bit of one that is invalid or
+ * wide. */
+STEP __m512i spell_numbers(const struct panel *p, __m512i window)
 {
     const struct number_window *const n = &p->numbers;
     const __m512i bytes = number_bytes(p, window);
@@ -111,27 +111,24 @@ STEP __m512i spell_numbers(const struct panel *p, __m512i window, __m512i *unusu
     const uint64_t zeros = _mm512_testn_epi8_mask(shifted, nibbles);
     const __m512i codes =
         _mm512_ternarylogic_epi32(shifted, nibbles, load(&p->classes), A_AND_B_OR_C);
-    const __m512i spelt =
-        _mm512_permutex2var_epi8(load(lane_spellings), codes, load(lane_spellings + LANES));
+    const __m512i spelt = _mm512_mask_mov_epi8(
+        _mm512_permutex2var_epi8(load(lane_spellings), codes, load(lane_spellings + LANES)),
+        _mm512_cmplt_epu8_mask(bytes, load(&p->floors)), splat(BAD_LANE));
     const uint64_t dropped = reach(zeros, n->starts, n->ends) & ((zeros & n->droppable) | n->signs);
-    const __m512i under_floor =
-        _mm512_adds_epu8(_mm512_subs_epu8(load(&p->floors), bytes), splat(INT8_MAX));
 
-    *unusual = _mm512_ternarylogic_epi32(*unusual, spelt, under_floor, A_OR_B_OR_C);
-    return _mm512_maskz_mov_epi8(~dropped, spelt);
+    return _mm512_mask_subs_epu8(spelt, dropped, spelt, splat(INT8_MAX));
 }
 
-STEP __m512i spell_text(const struct panel *p, const struct planes *planes, __m512i window,
-                        __m512i *unusual)
+STEP __m512i spell_text(const struct panel *p, const struct planes *planes, __m512i window)
 {
     const __m512i narrow = look_up(&planes->narrow, text_codes(p, window));
     const uint64_t blanks = _mm512_cmpeq_epi8_mask(narrow, splat(' '));
-    const uint64_t kept = ~(reach(blanks, p->text.starts, p->text.ends) & blanks);
-    const __m512i text = _mm512_maskz_mov_epi8(kept, narrow);
+    const uint64_t dropped = reach(blanks, p->text.starts, p->text.ends) & blanks;
+    const __m512i text = _mm512_mask_mov_epi8(narrow, dropped, _mm512_setzero_si512());
 
-    *unusual = _mm512_or_si512(*unusual, narrow);
     if (LIKELY(p->text.masked == 0))
         return text;
-    return _mm512_mask_mov_epi8(
-        text, (kept & p->text.masked) << p->text.mask_keeps & p->text.masked, splat('*'));
+
+    const uint64_t hidden = (~dropped & p->text.masked) << p->text.mask_keeps & p->text.masked;
+    return _mm512_mask_mov_epi8(text, hidden & ~_mm512_movepi8_mask(text), splat('*'));
 }

@@ -7,6 +7,9 @@
 struct paster {
     struct buffer bytes;
     LIST(struct sheet_sources) sources;
+    enum width width;
+    size_t number_vector; /* The next of each kind. */
+    size_t text_vector;
 };
 
 /* What the panels so far ask for. */
@@ -14,6 +17,11 @@ struct census {
     size_t text_count;
     size_t number_count;
 };
+
+static size_t count_vectors(struct census census)
+{
+    return census.number_count + width_bytes(WIDTH_DOUBLE) * census.text_count;
+}
 
 static bool admit_part(struct sheet *s, struct census *census, const struct line_part *part)
 {
@@ -37,7 +45,7 @@ static bool admit_part(struct sheet *s, struct census *census, const struct line
         census->text_count += has_text;
         census->number_count += p->numbers.used != 0;
     }
-    return census->text_count + census->number_count <= SHEET_VECTORS_MAX;
+    return count_vectors(*census) <= SHEET_VECTORS_MAX;
 }
 
 /* Zeros are dropped, so they pad a chunk that is ended early. */
@@ -81,57 +89,88 @@ static void paste_lane(struct paster *p, size_t vector, uint8_t lane)
     }
 }
 
-static void paste_panel(struct paster *p, const struct panel *panel, size_t text, size_t numbers)
+static void paste_panel(struct paster *p, const struct panel *panel)
 {
     const struct stencil *const s = &panel->stencils[WIDTH_NARROW];
+    const size_t width = width_bytes(p->width);
 
     for (size_t i = 0; i < (size_t)s->chunk_count * LANES; i++) {
         const uint8_t byte = s->chunks[i / LANES].bytes[i % LANES];
+        const size_t glyph = width * (byte % LANES);
 
-        if (byte >= FROM_TEXT)
-            paste_lane(p, byte >= FROM_NUMBERS ? numbers : text, byte % LANES);
+        if (byte >= FROM_NUMBERS)
+            paste_lane(p, p->number_vector, byte % LANES);
+        else if (byte >= FROM_TEXT)
+            for (size_t lane = glyph; lane < glyph + width; lane++)
+                paste_lane(p, p->text_vector + lane / LANES, lane % LANES);
         else if (byte != 0)
             paste_byte(p, byte);
     }
+    p->number_vector += panel->numbers.used != 0;
+    p->text_vector += panel->text.used != 0 ? width_bytes(WIDTH_DOUBLE) : 0;
 }
 
-/* `next` has the places of the next window of each kind. */
-static void paste_part(struct paster *p, const struct line *line, const struct line_part *part,
-                       struct sheet_window *windows, struct census *next)
+static struct sheet_row keep_chunks(struct arena *arena, struct paster *p)
 {
-    const struct template *const t = part->plan.json->kernel_plan;
-    const uint32_t offset = part->source == SOURCE_KEY ? part->key_offset : line->key_bytes;
-    const uint32_t after_mask = part->source == SOURCE_BEFORE ? UINT32_MAX : 0;
-
-    if (part != line->parts)
-        paste_text(p, part->literal);
-    for (const struct panel *panel = t->panels; panel != t->end; panel++) {
-        paste_panel(p, panel, next->text_count, next->number_count);
-        if (panel->text.used != 0)
-            windows[next->text_count++] =
-                (struct sheet_window){panel, offset + panel->text.offset, after_mask};
-        if (panel->numbers.used != 0)
-            windows[next->number_count++] =
-                (struct sheet_window){panel, offset + panel->numbers.offset, after_mask};
-    }
-    paste_text(p, part->tail);
-}
-
-static void keep_chunks(struct arena *arena, struct paster *p, struct sheet *s)
-{
-    struct sheet_sources *const sources =
-        ARENA_ARRAY(arena, struct sheet_sources, p->sources.count);
+    const size_t count = p->sources.count;
+    struct sheet_sources *const sources = ARENA_ARRAY(arena, struct sheet_sources, count);
 
     end_chunk(p);
-    s->chunk_count = p->sources.count;
-    s->chunks = memcpy(lanes_array(arena, s->chunk_count, LANES), p->bytes.data, p->bytes.size);
-    for (size_t i = 0; i < s->chunk_count; i++) {
+    for (size_t i = 0; i < count; i++) {
         const struct sheet_sources used = p->sources.items[i];
 
         sources[i].first = used.first != NO_VECTOR ? used.first : 0;
         sources[i].second = used.second != NO_VECTOR ? used.second : 0;
     }
-    s->sources = sources;
+    return (struct sheet_row){
+        memcpy(lanes_array(arena, count, LANES), p->bytes.data, p->bytes.size), sources, count};
+}
+
+static struct sheet_row paste_row(struct arena *arena, const struct line *line,
+                                  struct census census, enum width width)
+{
+    struct paster p = {.width = width, .text_vector = census.number_count};
+
+    for (const struct line_part *part = line->parts; part != line->parts_end; part++) {
+        const struct template *const t = part->plan.json->kernel_plan;
+
+        if (part != line->parts)
+            paste_text(&p, part->literal);
+        for (const struct panel *panel = t->panels; panel != t->end; panel++)
+            paste_panel(&p, panel);
+        paste_text(&p, part->tail);
+    }
+    paste_text(&p, line->ending);
+    paste_text(&p, span_of_text("}\n"));
+
+    const struct sheet_row row = keep_chunks(arena, &p);
+    buffer_free(&p.bytes);
+    free(p.sources.items);
+    return row;
+}
+
+static void list_windows(struct arena *arena, const struct line *line, struct census census,
+                         struct sheet *s)
+{
+    struct sheet_window *numbers =
+        ARENA_ARRAY(arena, struct sheet_window, census.number_count + census.text_count);
+    struct sheet_window *text = numbers + census.number_count;
+
+    s->windows = numbers;
+    s->text_windows = text;
+    for (const struct line_part *part = line->parts; part != line->parts_end; part++) {
+        const struct template *const t = part->plan.json->kernel_plan;
+        const uint32_t offset = part->source == SOURCE_KEY ? part->key_offset : line->key_bytes;
+        const uint32_t after_mask = part->source == SOURCE_BEFORE ? UINT32_MAX : 0;
+
+        for (const struct panel *p = t->panels; p != t->end; p++) {
+            if (p->text.used != 0)
+                *text++ = (struct sheet_window){p, offset + p->text.offset, after_mask};
+            if (p->numbers.used != 0)
+                *numbers++ = (struct sheet_window){p, offset + p->numbers.offset, after_mask};
+        }
+    }
+    s->windows_end = text;
 }
 
 const struct sheet *sheet_compile(struct arena *arena, const struct line *line)
@@ -142,24 +181,12 @@ const struct sheet *sheet_compile(struct arena *arena, const struct line *line)
     for (const struct line_part *part = line->parts; part != line->parts_end; part++)
         if (!admit_part(&s, &census, part))
             return NULL;
-
-    const size_t count = census.text_count + census.number_count;
-    if (count == 0)
+    s.vector_count = (uint32_t)count_vectors(census);
+    if (s.vector_count == 0)
         return NULL;
-
-    struct sheet_window *const windows = ARENA_ARRAY(arena, struct sheet_window, count);
-    struct census next = {.text_count = census.number_count};
-    struct paster p = {0};
-
-    s.windows = windows;
-    s.text_windows = windows + census.number_count;
-    s.windows_end = windows + count;
-    for (const struct line_part *part = line->parts; part != line->parts_end; part++)
-        paste_part(&p, line, part, windows, &next);
-    paste_text(&p, line->ending);
-    paste_text(&p, span_of_text("}\n"));
-    keep_chunks(arena, &p, &s);
-    buffer_free(&p.bytes);
-    free(p.sources.items);
+    s.change_count = SHEET_VECTORS_MAX / s.vector_count;
+    list_windows(arena, line, census, &s);
+    for (enum width w = WIDTH_NARROW; w <= WIDTH_DOUBLE; w++)
+        s.rows[w] = paste_row(arena, line, census, w);
     return arena_copy(arena, span_of(&s, sizeof s));
 }

@@ -1,8 +1,7 @@
 #include "pipeline/format/message/encoding.h"
 
-enum format_result formatter_write_plain(struct formatter *f, const struct record *r,
-                                         struct output *out, uint64_t *invalid_count,
-                                         struct error *err)
+enum format_result formatter_write_plain(struct formatter *f, struct record *r, struct output *out,
+                                         uint64_t *invalid_count, struct error *err)
 {
     const size_t start = out->values.size;
 

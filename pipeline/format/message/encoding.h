@@ -17,10 +17,9 @@ struct formatter;
 typedef void value_writer(struct formatter *f, const struct record *r, struct buffer *to,
                           struct error *err);
 
-/* The same as formatter_write(). */
-typedef enum format_result message_writer(struct formatter *f, const struct record *r,
-                                          struct output *out, uint64_t *invalid_count,
-                                          struct error *err);
+/* The same as formatter_write(), but it may leave any of the followers. */
+typedef enum format_result message_writer(struct formatter *f, struct record *r, struct output *out,
+                                          uint64_t *invalid_count, struct error *err);
 
 struct format {
     struct arena arena;
@@ -44,7 +43,6 @@ struct formatter {
     struct lines lines;
     struct key_writer key_writer;
     enum half half;
-    unsigned rough_changes; /* So many more go without trying a sheet, since one did not fit. */
 };
 
 /* Ends the walk of a part that has faults, and gives them to the verdict. */
@@ -64,6 +62,8 @@ static inline struct message *format_end_message(const struct record *r, struct 
     const uint16_t number = is_again ? (uint16_t)(last->number + 1) : 0;
     struct message *const m = LIST_ADD(&out->messages);
 
+    if (UNLIKELY(is_again))
+        out->has_repeats = true;
     *m = (struct message){
         .unit = r->unit,
         .value_end = out->values.size,

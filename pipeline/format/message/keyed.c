@@ -122,9 +122,8 @@ static enum format_result add_messages(struct formatter *f, const struct record 
     return result;
 }
 
-enum format_result formatter_write_keyed(struct formatter *f, const struct record *r,
-                                         struct output *out, uint64_t *invalid_count,
-                                         struct error *err)
+enum format_result formatter_write_keyed(struct formatter *f, struct record *r, struct output *out,
+                                         uint64_t *invalid_count, struct error *err)
 {
     const size_t first = out->messages.count;
 

@@ -27,87 +27,33 @@ bool tag_is_constant(enum tag tag, const struct output_options *options,
                      const char **text);
 COLD void calendar_turn(struct calendar *c, int64_t unix_micros);
 
-/* 16 bytes as 32 hex digits. The compiler turns these into the vector instructions at hand. */
-typedef uint8_t bytes16 __attribute__((vector_size(16)));
-typedef int8_t signed16 __attribute__((vector_size(16)));
-typedef uint64_t words2 __attribute__((vector_size(16)));
-
-struct hex32 {
-    bytes16 first;
-    bytes16 second;
-};
-
-static inline bytes16 hex_of_nibbles(bytes16 nibbles)
-{
-    return nibbles + '0' + ((bytes16)((signed16)nibbles > 9) & ('A' - '9' - 1));
-}
-
-static inline struct hex32 hex_of_bytes(bytes16 b)
-{
-    const bytes16 high = b >> 4;
-    const bytes16 low = b & 0xF;
-
-    return (struct hex32){
-        hex_of_nibbles(__builtin_shufflevector(high, low, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21,
-                                               6, 22, 7, 23)),
-        hex_of_nibbles(__builtin_shufflevector(high, low, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13,
-                                               29, 14, 30, 15, 31)),
-    };
-}
-
-static inline uint8_t *put_bytes16(uint8_t *to, bytes16 b)
-{
-    memcpy(to, &b, sizeof b);
-    return to + sizeof b;
-}
-
-static inline uint8_t *put_hex64(uint8_t *to, uint64_t number)
-{
-    return put_bytes16(to, hex_of_bytes((bytes16)(words2){htobe64(number), 0}).first);
-}
-
 static inline uint8_t *tag_put_stck(uint8_t *to, const struct record *r)
 {
-    return put_hex64(to, r->change->stck);
+    return put_bytes16(to, hex_of_word(r->change->stck));
 }
 
 static inline uint8_t *tag_put_uow(uint8_t *to, const struct record *r)
 {
-    bytes16 token;
-
-    memcpy(&token, r->unit->token, sizeof token);
-
-    const struct hex32 hex = hex_of_bytes(token);
-    return put_bytes16(put_bytes16(to, hex.first), hex.second);
-}
-
-static inline size_t bytes_before_padding(const char *eight)
-{
-    const uint64_t word = load_be64(eight);
-
-    return word != 0 ? sizeof word - (size_t)__builtin_ctzll(word) / 8 : 0;
+    return put_bytes16(put_bytes16(to, r->unit_text.token.first), r->unit_text.token.second);
 }
 
 /* The same as position_text(). */
-static inline uint8_t *tag_put_position(uint8_t *to, const struct record *r)
+ALWAYS_INLINE uint8_t *tag_put_position(uint8_t *to, const struct record *r)
 {
     const struct position *const p = &r->unit->first;
-    const struct hex32 hex = hex_of_bytes((bytes16)(words2){htobe64(p->clock), htobe64(p->lsn)});
 
-    to = put_bytes16(to, hex.first);
+    to = put_bytes16(to, r->unit_text.clock_and_lsn.first);
     *to++ = '-';
     memcpy(to, p->member.text, MEMBER_NAME_BYTES);
-    to += bytes_before_padding(p->member.text) + bytes_before_padding(p->member.text + 8);
+    to += r->unit_text.member_bytes;
     *to++ = '-';
-    to = put_bytes16(to, hex.second);
+    to = put_bytes16(to, r->unit_text.clock_and_lsn.second);
     if (UNLIKELY(p->fraction != 0)) {
-        *to = '.';
-        put_hex64(to + 1, (uint64_t)p->fraction << 32);
-        to += POSITION_FRACTION_BYTES;
+        *to++ = '.';
+        to = put_hex32(to, p->fraction);
     }
     *to++ = '-';
-    put_hex64(to, (uint64_t)r->index << 32);
-    return to + POSITION_INDEX_DIGITS;
+    return put_hex32(to, r->index);
 }
 
 static inline uint8_t *tag_put_seq(uint8_t *to, const struct record *r)
