@@ -1,4 +1,5 @@
 /* The EXIT= operand of DBD and SEGM statements. */
+#include "base/suggest.h"
 #include "conf/dbd_parser.h"
 
 #define AT(member) offsetof(struct capture_exit, member)
@@ -28,14 +29,42 @@ static bool is_cascade_group(const struct operand *o)
            (operand_is(o, "CASCADE") || operand_is(o, "NOCASCADE"));
 }
 
+static bool refuse_option(struct dbd_parser *p, const struct operand *o, bool in_cascade)
+{
+    struct nearest nearest = {.word = o->text};
+
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        if (in_cascade && options[i].cascade_offset == NOT_IN_CASCADE)
+            continue;
+        nearest_offer(&nearest, options[i].name);
+        nearest_offer(&nearest, arena_printf(&p->scratch, "NO%s", options[i].name));
+    }
+    error_fill(p->err, ERROR_INPUT, o->where,
+               in_cascade
+                   ? "Use KEY, DATA, PATH, BEFORE or DLET, with or without NO."
+                   : "Use LOG, KEY, DATA, PATH, CASCADE, BEFORE, DLET, SSPCMD, INPOS or FLD, "
+                     "with or without NO.",
+               "unknown %s option %.40s", in_cascade ? "cascade" : "exit", o->text);
+    suggest_nearest(p->err, &nearest);
+    return false;
+}
+
+static bool refuse_list(struct dbd_parser *p, const struct operand *list)
+{
+    error_fill(p->err, ERROR_INPUT, list->where,
+               "Only (CASCADE,...) or (NOCASCADE) may stand here.",
+               "unexpected list among the options of an exit");
+    suggest_among(p->err, operand_word(list)->text, "CASCADE NOCASCADE");
+    return false;
+}
+
 static bool set_option(struct dbd_parser *p, const struct operand *o, bool in_cascade,
                        struct capture_exit *exit)
 {
     const bool on = !text_starts_with(o->text, "NO");
 
     if (operand_is_list(o))
-        return dbd_refuse(p, o->where, "Only (CASCADE,...) or (NOCASCADE) may stand here.",
-                          "unexpected list among the options of an exit");
+        return refuse_list(p, o);
     for (size_t i = 0; i < COUNT_OF(options); i++) {
         const size_t offset = in_cascade ? options[i].cascade_offset : options[i].offset;
 
@@ -44,12 +73,7 @@ static bool set_option(struct dbd_parser *p, const struct operand *o, bool in_ca
             return true;
         }
     }
-    return o->text[0] == '\0' ||
-           dbd_refuse(p, o->where,
-                      in_cascade ? "Use KEY, DATA, PATH, BEFORE or DLET, with or without NO."
-                                 : "Use LOG, KEY, DATA, PATH, CASCADE, BEFORE, DLET, SSPCMD, INPOS "
-                                   "or FLD, with or without NO.",
-                      "unknown %s option %.40s", in_cascade ? "cascade" : "exit", o->text);
+    return o->text[0] == '\0' || refuse_option(p, o, in_cascade);
 }
 
 static bool read_cascade_group(struct dbd_parser *p, const struct operand *group,

@@ -234,7 +234,7 @@ def refusals():
             ("fields", "RDBMS DB2 PLAN X;", ":9:1", "RDBMS is not supported"),
             ("fields", "COMMIT EVERY 10;", ":9:1", "COMMIT is not supported"),
             ("fields", "RETYPE ACCT-BAL CHAR;", ":9:1", "RETYPE is not supported"),
-            ("fields", "DATASTORE T1 OF RELATIONAL AS T;", ":9:17", "RELATIONAL is not supported"),
+            ("fields", "DATASTORE T1 OF RELATIONAL AS T;", ":9:17", "RELATIONAL are not supported"),
             ("fields", "DATASTORE cdc://h/p/e OF UTSCDC AS T;", ":9:26", "UTSCDC"),
             ("fields", "DESCRIPTION PL1 x AS X;", ":9:13", "PL1"),
             ("fields", "CREATE PROC UNUSED AS SELECT { APPLY(OUT) } FROM FEED;", ":9:32", "APPLY"),

@@ -186,8 +186,8 @@ static void parse_source(struct parser *p, struct token url, struct token type)
 {
     p->source.is_flat = parser_same_name(type.text, "BINARY");
     if (!p->source.is_flat && !parser_same_name(type.text, "IMSCDC"))
-        parser_fail(p, type.where, "Weir reads OF IMSCDC, and flat extracts OF BINARY.",
-                    "sources OF %.60s are not supported", type.text);
+        parser_refuse_type(p, type, "IMSCDC BINARY",
+                           "Weir reads OF IMSCDC, and flat extracts OF BINARY.", "sources OF");
     if (p->source.alias != NULL)
         parser_fail(p, url.where, "Give each source an engine of its own.",
                     "a second source, after %s", p->source.alias);
@@ -238,9 +238,9 @@ static void parse_target(struct parser *p, struct token url, struct token type)
     enum output_format format;
 
     if (!find_format(type.text, &format))
-        parser_fail(p, type.where,
-                    p->source.alias == NULL ? SOURCE_HINT " " TARGET_HINT : TARGET_HINT,
-                    "a file or target OF %.60s is not supported", type.text);
+        parser_refuse_type(p, type, "JSON AVRO DEBEZIUM",
+                           p->source.alias == NULL ? SOURCE_HINT " " TARGET_HINT : TARGET_HINT,
+                           "files or targets OF");
     if (!has_room(p, url.where))
         return;
 

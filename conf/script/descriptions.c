@@ -112,8 +112,8 @@ static void read_description(struct parser *p, struct declared *d)
     struct source source = {0};
 
     if (!is_dbd && !parser_at(p, "COBOL"))
-        parser_fail(p, parser_where(p), "Weir reads COBOL and IMSDBD descriptions.",
-                    "descriptions of type %.60s are not supported", p->lexer.token.text);
+        parser_refuse_type(p, p->lexer.token, "COBOL IMSDBD",
+                           "Weir reads COBOL and IMSDBD descriptions.", "descriptions of type");
     lexer_next_location(&p->lexer);
 
     const struct token location = p->lexer.token;

@@ -212,6 +212,16 @@ static struct field_rule parse_action(struct parser *p)
     return rule;
 }
 
+static void suggest_type(struct parser *p, const char *word)
+{
+    struct nearest nearest = {.word = word};
+
+    nearest_offer(&nearest, "ALLNUM");
+    nearest_offer(&nearest, "ALLCHAR");
+    if (nearest.best != NULL)
+        error_hint(p->lexer.err, "Did you mean %s.%s?", p->source.alias, nearest.best);
+}
+
 void fields_parse_invalid(struct parser *p)
 {
     parser_expect(p, "INVALID");
@@ -223,7 +233,11 @@ void fields_parse_invalid(struct parser *p)
         return;
     }
 
+    const bool had_failed = parser_failed(p);
     const struct field_matches m = find_one(p, name);
+    if (!had_failed && parser_failed(p) && p->source.alias != NULL)
+        suggest_type(p, type);
+
     const struct field_rule rule = parse_action(p);
     for (size_t i = 0; i < m.count; i++) {
         m.items[i].declared->rules[m.items[i].field->index] = rule;

@@ -97,6 +97,18 @@ static void expect_description(struct parser *p, struct token name)
     parser_unknown(p, name.where, "description", &nearest, "Name the alias of a copybook.");
 }
 
+static void resolve_procedure(struct parser *p, struct node *n)
+{
+    struct nearest nearest = {.word = n->token.text};
+
+    n->procedure = map_get(&p->procedures, names_folded(p, n->token.text));
+    if (n->procedure != NULL)
+        return;
+    for (size_t i = 0; i < p->procedure_names.count; i++)
+        nearest_offer(&nearest, p->procedure_names.items[i]);
+    parser_unknown(p, n->token.where, "procedure", &nearest, "Write it with CREATE PROC.");
+}
+
 static void resolve(struct parser *p, struct node *n)
 {
     const struct token name = n->token;
@@ -125,10 +137,7 @@ static void resolve(struct parser *p, struct node *n)
         expect_description(p, name);
         break;
     case ROLE_PROCEDURE:
-        n->procedure = map_get(&p->procedures, names_folded(p, name.text));
-        if (n->procedure == NULL)
-            parser_fail(p, name.where, "Write it with CREATE PROC.", "unknown procedure %s",
-                        name.text);
+        resolve_procedure(p, n);
         break;
     case ROLE_IMAGE:
         if (!parser_same_name(name.text, "AFTER") && !parser_same_name(name.text, "BEFORE"))

@@ -107,6 +107,15 @@ void parser_unknown(struct parser *p, struct where at, const char *kind, const s
     suggest_nearest(p->lexer.err, n);
 }
 
+void parser_refuse_type(struct parser *p, struct token type, const char *choices, const char *hint,
+                        const char *of_what)
+{
+    if (parser_failed(p))
+        return;
+    parser_fail(p, type.where, hint, "%s %.60s are not supported", of_what, type.text);
+    suggest_among(p->lexer.err, type.text, choices);
+}
+
 void parser_refuse_unsupported(struct parser *p, struct token word)
 {
     static const struct {

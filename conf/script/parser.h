@@ -145,6 +145,7 @@ struct parser {
     size_t indexed_count;                 /* for so many of the declared. */
     struct map arms;                      /* Of each CASE on a description's name, by that name. */
     struct map procedures;                /* Their bodies, by name in upper case. */
+    word_list procedure_names;            /* As written. */
     LIST(struct node *) names;            /* To be resolved. */
     LIST(const struct node *) name_tests; /* For typos.c. */
     const struct node *process;
@@ -181,6 +182,9 @@ uint64_t parser_number(struct parser *p, const char *wanted, uint64_t min, uint6
 /* "unknown KIND WORD", with the nearest name as the hint if there is one. */
 void parser_unknown(struct parser *p, struct where at, const char *kind, const struct nearest *n,
                     const char *hint);
+/* "OF_WHAT TYPE are not supported", likewise. */
+void parser_refuse_type(struct parser *p, struct token type, const char *choices, const char *hint,
+                        const char *of_what);
 /* Refuses the token if it is a word of the vendor's language that Weir does not run. */
 void parser_refuse_unsupported(struct parser *p, struct token word);
 bool parser_spend(struct parser *p, struct where at, uint64_t work); /* False past WORK_MAX. */

@@ -100,6 +100,7 @@ static void parser_free(struct parser *p)
     free(p->variables.items);
     free(p->names.items);
     free(p->name_tests.items);
+    free(p->procedure_names.items);
     map_free(&p->procedures);
     map_free(&p->field_owners);
     map_free(&p->arms);

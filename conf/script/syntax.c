@@ -431,6 +431,7 @@ void syntax_parse_procedure(struct parser *p)
         parser_fail(p, name.where, "Give each its own name.", "there is already a procedure %s",
                     name.text);
     parser_expect(p, "AS");
+    *LIST_ADD(&p->procedure_names) = name.text;
     *map_slot(&p->procedures, key) = parse_select(p);
 }
 
