@@ -242,22 +242,36 @@ static bool take_cab(struct cab *cab, cfg_t *cfg, const struct cab_vocabulary *v
     return true;
 }
 
-/* libConfuse counts the line of a comment three times, so it is shown none. */
+/* Of the comment that starts here, or 0. Within a bare word, such as a URL, slashes start none. */
+static size_t comment_bytes(const char *c, bool is_in_word)
+{
+    if (*c == '#' || (!is_in_word && text_starts_with(c, "//")))
+        return strcspn(c, "\n");
+
+    const char *const end = !is_in_word && text_starts_with(c, "/*") ? strstr(c + 2, "*/") : c;
+    if (end == NULL)
+        return strlen(c);
+    return end != c ? (size_t)(end - c) + strlen("*/") : 0;
+}
+
+/* libConfuse miscounts the lines of comments, so it is shown none. */
 static void blank_comments(char *text)
 {
+    bool is_in_word = false;
     char quote = '\0';
 
     for (char *c = text; *c != '\0'; c++) {
+        const size_t size = quote == '\0' ? comment_bytes(c, is_in_word) : 0;
+
+        for (size_t i = 0; i < size; i++)
+            c[i] = (char)(c[i] == '\n' ? '\n' : ' ');
         if (quote != '\0' && *c == '\\' && c[1] != '\0')
             c++;
         else if (quote != '\0')
             quote = (char)(*c == quote ? '\0' : quote);
         else if (*c == '\'' || *c == '"')
             quote = *c;
-        else if (*c == '#')
-            memset(c, ' ', strcspn(c, "\n"));
-        else if (text_starts_with(c, "//") || text_starts_with(c, "/*"))
-            return; /* Perhaps another kind of comment, whose quotes would mislead. */
+        is_in_word = strchr(" \t\r\n'\"={}()+,*", *c) == NULL;
     }
 }
 
@@ -271,7 +285,7 @@ static bool parse(cfg_t *cfg, struct buffer *file, struct error *err)
                "this is not a Weir cab");
     if (strlen(text) != file->size || strstr(text, "version") == NULL)
         return false;
-    blank_comments((char *)file->data);
+    blank_comments((char *)file->data + skipped);
 
     /* The version comes first, so it is known even if a later setting is not. */
     const bool parsed = cfg_parse_buf(cfg, text + skipped) == CFG_SUCCESS;
