@@ -6,20 +6,23 @@ import os
 import pathlib
 import shutil
 import signal
+import subprocess
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import server
 from server import Server
 from simulation import BANK, BANK_COPYBOOKS, simulate
-from spooling import (DONE, build_teller, buyer, finish, make_spool, record, run_caller, shop,
+from spooling import (DONE, LIBRARY, build_teller, buyer, finish, make_spool, record, run_caller, shop,
                       spool_files, start_caller, start_teller)
-from weirtest import EXAMPLES, ROOT, equal, main, parse_json, parse_lines, test, weir
+from weirtest import (BUILD, EXAMPLES, ROOT, TIMEOUT_SECONDS, WEIR, Result, Skip, equal, main,
+                      parse_json, parse_lines, test, weir)
 
 REHOSTED = [f"--dbd={EXAMPLES / 'rehosted.dbd'}", *BANK_COPYBOOKS]
 SECTOR = 4096
 SLOTS = (SECTOR, 3 * SECTOR)
 SLOTS_END = 5 * SECTOR
+KEEPER, ALICE, BOB, GROUP = range(61001, 61005)
 
 
 def make_site(described, *spool_flags, **other_sources):
@@ -294,6 +297,63 @@ def files_take_after_folder():
     record(*units("ONE1", "TWO2", "MORE", "LAST"), umask=0o077)
     assert len(spool_files()) > 1
     equal({file.stat().st_mode & 0o777 for file in pathlib.Path("spool").iterdir()}, {0o660})
+
+
+def as_user(user, *words, stdin=""):
+    """Each has a group of their own, and one in common."""
+    return Result(subprocess.run(words, input=stdin.encode(), capture_output=True, check=False, user=user,
+                                 group=user, extra_groups=[GROUP], timeout=TIMEOUT_SECONDS,
+                                 env={**os.environ, "WEIR_SPOOL": "spool"}))
+
+
+def share_spool(mode, group=GROUP):
+    """The server's user makes it. Gives what `weir spool` said."""
+    if os.geteuid() != 0:
+        raise Skip("only root can act as other users")
+    for program in WEIR, LIBRARY, BUILD / "t/bin/exit_caller":
+        shutil.copy(program, ".")
+    os.mkdir("spool")
+    os.chown("spool", KEEPER, group)
+    os.chmod("spool", mode)
+    os.chown(".", KEEPER, GROUP)
+    os.chmod(".", 0o750)
+    made = as_user(KEEPER, "./weir", "spool", "spool", *shop(), "--change-size=1K")
+    equal(made.status, 0, made.err)
+    return made
+
+
+def commit_as(user, *names):
+    return as_user(user, "./exit_caller", f"./{LIBRARY.name}", "SQDICDCL",
+                   stdin="\n".join(units(*names)) + "\n")
+
+
+@test
+def several_users():
+    """with the manual's folder, programs of two users and the server of a third share a spool"""
+    equal(share_spool(0o2770).err, "")
+    names = [f"N{n:03}" for n in range(8)]
+    equal((commit_as(ALICE, *names[:4]).err, commit_as(BOB, *names[4:]).err), ("", ""))
+    equal({file.stat().st_uid for file in spool_files()}, {KEEPER, ALICE, BOB})
+    for verb, *flags in (["create", "--source=APP=spool"], ["add", "--engine=out", *shop(), "--to=out/"],
+                         ["run", "--until-idle"]):
+        done = as_user(KEEPER, "./weir", verb, server.CAB, *flags)
+        equal(done.status, 0, done.err)
+    equal(keys(delivered()), twice(*names))
+
+
+@test
+def folder_like_tmp():
+    """a folder that is open to all gets a warning, and a user whom it shuts out is told the remedy"""
+    share_spool(0o1777, group=0).says("anyone may write", "sticky")
+    commit_as(ALICE, "ONE1").says("Permission denied", "chgrp -R GROUP", "chmod -R g+rw")
+
+
+@test
+def sticky_folder():
+    """a user who may not replace another's file is told that the sticky bit is why"""
+    share_spool(0o3770).says("sticky")
+    equal(commit_as(ALICE, "ONE1").err, "")
+    as_user(BOB, "./weir", "spool", "spool", *shop(), "--change-size=2K").says("not permitted", "chmod -t")
 
 
 @test

@@ -215,7 +215,7 @@ bool spool_rules_load(const char *folder, struct spool_rules *rules, struct erro
         error_hint(err, "Make the spool with `weir spool`.");
     buffer_free(&stored);
     free(path);
-    return ok;
+    return ok || spool_explain_denial(folder, err);
 }
 
 void spool_rules_free(struct spool_rules *rules)
@@ -231,4 +231,18 @@ bool spool_exists(const char *folder)
 
     free(path);
     return exists;
+}
+
+bool spool_explain_denial(const char *folder, struct error *err)
+{
+    struct stat status;
+
+    if (err->system_code == EACCES)
+        error_hint(err, "The programs and the server must all be able to write to the spool. Put "
+                        "their users in one group, then on the spool's folder: chgrp -R GROUP, "
+                        "chmod -R g+rw, and chmod 2770.");
+    else if (err->system_code == EPERM && stat(folder, &status) == 0 && (status.st_mode & S_ISVTX))
+        error_hint(err, "The spool's folder is sticky, so one user cannot replace another's file. "
+                        "Take that off with chmod -t.");
+    return false;
 }

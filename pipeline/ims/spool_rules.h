@@ -47,3 +47,5 @@ void spool_rules_encode(const char *exit_name, const struct dbd *const *dbds, si
 MUST_USE bool spool_rules_load(const char *folder, struct spool_rules *rules, struct error *err);
 void spool_rules_free(struct spool_rules *rules);
 bool spool_exists(const char *folder);
+/* If the error is one of permissions, says how to share the spool. Returns false. */
+bool spool_explain_denial(const char *folder, struct error *err);

@@ -1,6 +1,7 @@
 #include "pipeline/ims/spool_write.h"
 
 #include "base/clock.h"
+#include "pipeline/ims/spool_rules.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -96,7 +97,8 @@ bool spool_install(const struct spool_writer *w, const char *name, struct span c
     const bool is_written =
         open_aside(w, name, contents.size, &f, err) && file_write(&f, 0, contents, err);
 
-    return put_in_place(w, name, is_written, &f, err) && folder_sync(w->folder, err);
+    return (put_in_place(w, name, is_written, &f, err) && folder_sync(w->folder, err)) ||
+           spool_explain_denial(w->folder, err);
 }
 
 /* ---- Finding the last file ---- */
@@ -356,6 +358,12 @@ static bool append(struct spool_writer *w, uint8_t *records, size_t size, uint64
     return true;
 }
 
+static bool conclude(struct spool_writer *w, bool ok, struct error *err)
+{
+    spool_release(w);
+    return ok || spool_explain_denial(w->folder, err);
+}
+
 bool spool_create(struct spool_writer *w, uint64_t change_bytes, struct error *err)
 {
     struct spool_header *const h = &w->header;
@@ -369,8 +377,7 @@ bool spool_create(struct spool_writer *w, uint64_t change_bytes, struct error *e
         ok = rebuild(w, h->durable, err);
     }
     ok = ok && file_sync(&w->file, err);
-    spool_release(w);
-    return ok;
+    return conclude(w, ok, err);
 }
 
 bool spool_append(struct spool_writer *w, const struct buffer *records, struct error *err)
@@ -378,8 +385,7 @@ bool spool_append(struct spool_writer *w, const struct buffer *records, struct e
     const bool ok = spool_lock(w->folder, true, &w->lock, err) && recover(w, true, err) &&
                     append(w, records->data, records->size, 0, err);
 
-    spool_release(w);
-    return ok;
+    return conclude(w, ok, err);
 }
 
 bool spool_settle(struct spool_writer *w, uint64_t *unsettled, struct error *err)
@@ -395,8 +401,7 @@ bool spool_settle(struct spool_writer *w, uint64_t *unsettled, struct error *err
         else if (ok)
             *unsettled = w->header.durable.lsn;
     }
-    spool_release(w);
-    return ok;
+    return conclude(w, ok, err);
 }
 
 bool spool_tick(struct spool_writer *w, uint64_t clock, struct error *err)
@@ -409,6 +414,5 @@ bool spool_tick(struct spool_writer *w, uint64_t clock, struct error *err)
     const bool ok = spool_lock(w->folder, false, &w->lock, err) &&
                     (!file_is_open(&w->lock) ||
                      (recover(w, false, err) && append(w, tick, sizeof tick, clock + 1, err)));
-    spool_release(w);
-    return ok;
+    return conclude(w, ok, err);
 }

@@ -76,6 +76,22 @@ static bool describe(const struct dbd *dbd, const char *exit_name, struct buffer
     return true;
 }
 
+static void warn_of_mode(const char *folder)
+{
+    struct stat status;
+
+    if (stat(folder, &status) != 0)
+        return;
+    if (status.st_mode & S_IWOTH)
+        report_warning(where_file(folder),
+                       "anyone may write to the folder, and so forge changes, yet its files are "
+                       "only for its group; give it mode 2770");
+    if (status.st_mode & S_ISVTX)
+        report_warning(where_file(folder),
+                       "the folder is sticky, so one user cannot recover a commit that was "
+                       "interrupted in another's file; take that off with chmod -t");
+}
+
 /* Among logs, a spool's files would pass for a cold start; and another exit's calls would fail. */
 static bool check_folder(const char *folder, const char *exit_name, struct error *err)
 {
@@ -92,6 +108,8 @@ static bool check_folder(const char *folder, const char *exit_name, struct error
     if (ok && spool_rules_load(folder, &rules, &ignored) && strcmp(rules.exit_name, exit_name) != 0)
         ok = error_set(err, ERROR_INPUT, where_file(folder), "Give each exit a spool of its own.",
                        "the spool is for the exit %s", rules.exit_name);
+    if (ok)
+        warn_of_mode(folder);
     spool_rules_free(&rules);
     path_list_free(&names);
     return ok;
