@@ -289,6 +289,9 @@ def wrong_dbd():
     result = weir("check", "--json", "--dbd", path, data, status=1).says("5 bytes", "at most 4")
     equal([(f["kind"], f.get("count")) for f in parse_json(result.out)["findings"]],
           [("invalid_values", 1), ("dbd_misfit", 1), ("stop", None)])
+    told = weir("check", "--dbd", path, data, status=1)
+    equal((told.out.decode() + told.err).count("at most 4"), 1)
+    assert b"Nothing to report" not in weir("check", "--dbd", path, "missing", status=1).out
 
 
 @test

@@ -171,7 +171,7 @@ def longer_than_copybook():
         write("r.cpy", copybook)
         result = weir("convert", *flags, status=1).says("r.cpy:1:", "than the copybook: 6, not 5")
         equal([c["after_image"]["t"] for c in result.changes], ["FIRST", "TWO"])
-        assert b"than the copybook" in weir("check", *flags, status=1).out
+        weir("check", *flags, status=1).says("than the copybook")
         write("r.cpy", copybook + "          05 FILLER PIC X.\n")
         equal([c["after_image"]["t"] for c in weir("convert", *flags).changes],
               ["FIRST", "TWO", "LONGE", "LAST"])

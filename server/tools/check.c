@@ -53,11 +53,11 @@ static bool check_engine(const struct check_settings *s, const struct engine_con
     check_sizes(engine, findings);
 
     const bool fits = !has_data || data_check(engine, &capture, counts, findings, &stop);
-    if (!fits)
+    if (!fits && s->json) /* A person reads it on standard error, just after the report. */
         findings_add(findings, SEVERITY_ERROR, "stop", NULL, NOWHERE, "%s%s%s", stop.place,
                      stop.place[0] != '\0' ? ": " : "", stop.cause)
             ->hint = stop.hint[0] != '\0' ? stop.hint : NULL;
-    if (!(s->json ? report_as_json(&report, err) : report_as_text(&report, err)))
+    if (!(s->json ? report_as_json(&report, err) : report_as_text(&report, fits, err)))
         return false;
     *err = stop;
     return fits;

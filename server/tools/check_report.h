@@ -9,7 +9,8 @@ struct check_report {
     const uint64_t *record_counts; /* By description; NULL if no data was given. */
 };
 
-MUST_USE bool report_as_text(const struct check_report *report, struct error *err);
+/* `is_whole` is false if the data could not be read to its end. */
+MUST_USE bool report_as_text(const struct check_report *report, bool is_whole, struct error *err);
 MUST_USE bool report_as_json(const struct check_report *report, struct error *err);
 
 /* A layout may have a million fields, so a report is printed whenever it has grown this much. */

@@ -132,7 +132,7 @@ static void add_finding(struct buffer *to, const struct finding *f)
         buffer_printf(to, "    %s\n", f->hint);
 }
 
-bool report_as_text(const struct check_report *report, struct error *err)
+bool report_as_text(const struct check_report *report, bool is_whole, struct error *err)
 {
     struct buffer text = {0};
     bool ok = true;
@@ -143,7 +143,7 @@ bool report_as_text(const struct check_report *report, struct error *err)
     }
     for (size_t i = 0; i < report->findings->list.count; i++)
         add_finding(&text, report->findings->list.items[i]);
-    if (report->findings->list.count == 0)
+    if (report->findings->list.count == 0 && is_whole)
         buffer_add_text(&text, "Nothing to report.\n");
     ok = ok && print_text(&text, err);
     buffer_free(&text);
