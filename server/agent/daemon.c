@@ -34,6 +34,9 @@ struct daemon {
     sd_event *loop;
     struct client clients[CLIENTS_MAX];
     uint64_t client_count;
+    sd_event_source *connections;
+    int64_t accept_micros; /* While that source is off: when to turn it on. Else 0. */
+    bool accept_failed;    /* The last time. */
 
     /* The loop sleeps on descriptors and the pipeline rings a bell, so a thread joins the two. */
     struct thread relay;
@@ -143,17 +146,42 @@ static struct client *find_place(struct daemon *d)
     return oldest;
 }
 
+/* With no descriptor to give it, the client stays queued, and the loop would spin. A timer of the
+ * loop's own would need a descriptor too. */
+static void rest_from_accepting(struct daemon *d, int code)
+{
+    struct error err;
+
+    error_fill_errno(&err, code, NULL, "accept a client");
+    if (!d->accept_failed)
+        report_warning(NOWHERE, "%s", err.cause);
+    d->accept_failed = true;
+    d->accept_micros = clock_steady_micros() + ACCEPT_REST_MICROS;
+    (void)sd_event_source_set_enabled(d->connections, SD_EVENT_OFF);
+}
+
+/* Returns when to call it again. */
+static int64_t accept_if_rested(struct daemon *d)
+{
+    if (d->accept_micros != 0 && clock_steady_micros() >= d->accept_micros) {
+        if (sd_event_source_set_enabled(d->connections, SD_EVENT_ON) < 0)
+            memory_exhausted();
+        d->accept_micros = 0;
+    }
+    return d->accept_micros != 0 ? d->accept_micros : NO_DEADLINE;
+}
+
 static int on_connection(sd_event_source *source UNUSED, int listener, uint32_t events UNUSED,
                          void *context)
 {
     struct daemon *const d = context;
     const int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
-    /* With no descriptor to give it, the client stays queued, and the loop would spin. */
     if (fd < 0 && errno != EAGAIN)
-        (void)usleep(ACCEPT_REST_MICROS);
+        rest_from_accepting(d, errno);
     if (fd < 0)
         return 0;
+    d->accept_failed = false;
 
     struct client *const c = find_place(d);
     *c = (struct client){.daemon = d, .fd = fd, .number = d->client_count++};
@@ -223,7 +251,8 @@ static bool set_up(struct daemon *d, int listener, struct error *err)
         if (sigismember(&heeded, stop_signals[i]) &&
             !check(sd_event_add_signal(d->loop, NULL, stop_signals[i], on_signal, d), err))
             return false;
-    return check(sd_event_add_io(d->loop, NULL, listener, EPOLLIN, on_connection, d), err) &&
+    return check(sd_event_add_io(d->loop, &d->connections, listener, EPOLLIN, on_connection, d),
+                 err) &&
            check(sd_event_add_io(d->loop, NULL, d->event_fd, EPOLLIN, on_events, d), err) &&
            check(sd_event_set_watchdog(d->loop, true), err) &&
            thread_start(&d->relay, "relay", relay_events, d, err);
@@ -239,7 +268,9 @@ static bool run_loop(struct daemon *d, struct error *err)
         if (agent_has_ended(d->agent))
             return true;
 
-        const int64_t clients_micros = answer_clients(d);
+        const int64_t accept_micros = accept_if_rested(d);
+        const int64_t answer_micros = answer_clients(d);
+        const int64_t clients_micros = MIN(accept_micros, answer_micros);
         const int64_t figures_micros = store_figures_if_due(d);
         const int64_t timeout =
             MIN(MIN(agent_micros, clients_micros), figures_micros) - clock_steady_micros();
@@ -274,6 +305,7 @@ static void tear_down(struct daemon *d, int listener)
     for (struct client *c = d->clients; c < d->clients + CLIENTS_MAX; c++)
         if (c->daemon != NULL)
             take_leave(c);
+    sd_event_source_disable_unref(d->connections);
     sd_event_unref(d->loop);
     if (d->event_fd >= 0)
         close(d->event_fd);
