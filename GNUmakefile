@@ -101,7 +101,7 @@ $(OUT)/pipeline/format/%.o $(OUT)/pipeline/script/%.o: private COMPILE += -fno-t
 # The exit runs inside other people's programs, so it needs only libc and exports only its entry
 # points. It cannot be unloaded, since threads that end call back into it.
 EXIT_OBJECTS := $(patsubst %.c,$(OUT)/pic/%.o,$(filter-out %/entry.c,$(EXIT_SOURCES)) \
-	$(addprefix base/,buffer.c clock.c error.c file.c io.c map.c memory.c text.c) \
+	$(addprefix base/,buffer.c clock.c error.c file.c io.c map.c memory.c place.c text.c) \
 	$(addprefix pipeline/ims/,change_write.c dialect_write.c framing_write.c log_write.c \
 	runs_write.c spool.c spool_rules.c spool_write.c))
 COMPILE_PIC := $(filter-out -fPIE,$(COMPILE)) -fPIC -fvisibility=hidden -ffunction-sections \

@@ -1,5 +1,7 @@
 #include "base/error.h"
 
+#include "base/place.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
@@ -113,9 +115,11 @@ static bool stderr_is_journal(void)
 
 static void emit(const char *priority, const char *label, const char *place, const char *text)
 {
+    const struct shown_place shown = place_shown(place);
     char line[1536];
 
-    snprintf(line, sizeof line, "%s%s%s%s", label, place, place[0] != '\0' ? ": " : "", text);
+    snprintf(line, sizeof line, "%s%.*s%s%s%s", label, SHOWN_ARGS(shown),
+             place[0] != '\0' ? ": " : "", text);
     /* Names come from users' files, and must not forge a line or drive the terminal. */
     for (char *c = line; *c != '\0'; c++)
         if ((unsigned char)*c < ' ' || *c == '\x7f')
@@ -176,9 +180,9 @@ REPLACEABLE void assertion_failed(const char *condition, const char *file, int l
 {
     struct error err;
 
-    error_fill(&err, ERROR_SYSTEM, where_line(file, (uint32_t)line, 0),
+    error_fill(&err, ERROR_SYSTEM, NOWHERE,
                "This is a fault in Weir. Please report it with this message.",
-               "assertion failed: %s", condition);
+               "%s:%d: assertion failed: %s", file, line, condition);
     report_error(&err);
     abort();
 }

@@ -6,6 +6,7 @@
 #include "server/cli/command.h"
 #include "server/cli/describe.h"
 #include "server/cli/engine_flags.h"
+#include "server/cli/idle.h"
 #include "server/cli/inputs.h"
 #include "server/cli/print.h"
 #include "server/cli/summary.h"
@@ -146,8 +147,9 @@ static bool run_pipeline(const struct pipeline_conf *conf, struct error *err)
     return err->kind == ERROR_NONE;
 }
 
-static bool convert(const struct convert_settings *settings, const word_list *inputs,
-                    const struct edition *first, struct bundle *bundle, struct error *err)
+static bool convert(const struct convert_settings *settings, const struct arguments *arguments,
+                    const word_list *inputs, const struct edition *first, struct bundle *bundle,
+                    struct error *err)
 {
     struct bell events = {0};
     struct subscriber_conf subscriber = {
@@ -167,6 +169,7 @@ static bool convert(const struct convert_settings *settings, const word_list *in
     conf.capture.events = &events;
     if (!engine_flags_apply(&settings->engine, &subscriber.engine, err))
         return false;
+    idle_warn_of_engine(&subscriber.engine, arguments);
     describe_warn_of_shortfalls(subscriber.engine.conf, &bundle->arena);
     /* A formatter has two blocks in hand, and capture need not be much further ahead. */
     stream_conf_hold_to(&conf.stream, 2 * subscriber.engine.thread_count + 4);
@@ -186,7 +189,7 @@ static bool describe_and_convert(const struct convert_settings *settings,
     else if ((only.conf = shorthand_engine(&settings->description, bundle, err)) != NULL)
         first = &only;
 
-    const bool ok = first != NULL && convert(settings, inputs, first, bundle, err);
+    const bool ok = first != NULL && convert(settings, arguments, inputs, first, bundle, err);
     site_close(&site);
     return ok;
 }

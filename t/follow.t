@@ -217,10 +217,11 @@ def set_back_while_down():
     write("logs/b", commits(log, 2))
     server.run_until_idle()
     equal(server.source()["releasable"], [])
+    assert server.source()["awaited"].startswith("logs/b: the log has the next LSN, but its clock")
     log.clock += 7200 * SECOND
     write("logs/c", commits(log, 3))
     server.run_until_idle()
-    equal(delivered(), [1, 2, 3])
+    equal((delivered(), server.source()["awaited"]), ([1, 2, 3], None))
 
 
 @test

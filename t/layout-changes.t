@@ -99,7 +99,8 @@ def unannounced():
     images = make_logs()
     add("json", described=old())
     add("avro", "--format=avro", described=old())
-    run_until_idle(status=1).says("has a length of 14 bytes", f"weir modify {CAB} --engine=json")
+    run_until_idle(status=1).says("has a length of 14 bytes",
+                                  f"weir modify {os.path.abspath(CAB)} --engine=json")
     equal(in_json("json"), images[:20])
     for name in ("json", "avro"):
         weir(*advice(name), *new())

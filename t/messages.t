@@ -200,7 +200,10 @@ def files():
 def words_in_files():
     """a mistyped word in a cab, a script or a DBD gets its true line and the right word"""
     prepare()
-    write(CAB, "# One's remark.\n" + pathlib.Path(CAB).read_text().replace("= 1\n", "= 1 # too\n"))
+    remarks = "= 1 # one's\n// another's\n/* a third's,\n # // */ /**/\nstate = a//b // last\n"
+    write(CAB, pathlib.Path(CAB).read_text().replace("= 1\n", remarks))
+    run_until_idle()
+    assert os.path.isdir("a/b")
     mistyped(CAB, f"display {CAB}", [
         ("path =", "pth =", "path"), ("to =", "fromat =", "format"),
         ("engine '", "engin '", "engine"), ("text =", "txet =", "text")])
@@ -209,9 +212,18 @@ def words_in_files():
         ("OPTIONS", "OPTOINS", "OPTIONS"), ("COMPATIBLE", "COMPATABLE", "COMPATIBLE"),
         ("FOR SEG", "FRO SEG", "FOR"), ("ACCEPT", "ACEPT", "ACCEPT"), ("FROM", "FORM", "FROM"),
         ("SETNULL", "SETNUL", "SETNULL"), ("{ R", "{ IFF CARD-STATUS = 'A' R", "IF"),
-        ("PROCESS", "MASK CARD-NUBMER; PROCESS", "CARD.CARD-NUMBER")])
+        ("PROCESS", "MASK CARD-NUBMER; PROCESS", "CARD.CARD-NUMBER"),
+        ("IMSDBD", "IMSDDB", "IMSDBD"), ("COBOL", "COBAL", "COBOL"), ("IMSCDC", "IMSCCD", "IMSCDC"),
+        ("OF JSON", "OF JSNO", "JSON"), ("ALLNUM", "ALLNUN", "SOURCE.ALLNUM"),
+        ("PROCESS INTO TARGET SELECT { REPLICATE(TARGET) }",
+         "CREATE PROC Send_it AS SELECT { REPLICATE(TARGET) } FROM SOURCE; "
+         "PROCESS INTO TARGET SELECT { CALLPROC(SNED_IT) }", "Send_it")])
+    write("bank.sqd", pathlib.Path("bank.sqd").read_text().replace("IMSDBD", "DB2SQL"))
+    refusals([("check --script bank.sqd", "type DB2SQL are not supported", "COBOL and IMSDBD")])
     mistyped("bank.dbd", "check --dbd bank.dbd", [
-        ("PARENT=CUSTOMER", "PARENT=CUSTMER", "CUSTOMER"), ("=(HIDAM", "=(HIDMA", "HIDAM")])
+        ("PARENT=CUSTOMER", "PARENT=CUSTMER", "CUSTOMER"), ("=(HIDAM", "=(HIDMA", "HIDAM"),
+        ("*,KEY,DATA", "*,KEY,DTAA", "DATA"), ("NOPATH,(", "NOPTAH,(", "NOPATH"),
+        ("(CASCADE,KEY", "(CASCADE,KYE", "KEY"), ("(CASCADE,", "(CASACDE,", "CASCADE")])
 
 
 @test
@@ -231,7 +243,7 @@ def flags_of_a_server():
     prepare()
     shutil.copy("a.log", "logs")
     weir("modify", CAB, "--engine=files", "--from=2020-01-01")
-    run_until_idle(status=1).says(f"--from to `weir modify {CAB} --engine=NAME`")
+    run_until_idle(status=1).says(f"--from to `weir modify {os.path.abspath(CAB)} --engine=NAME`")
     assert "modify" not in weir(*CONVERT.split(), "--from=2020-01-01", "a.log", status=1).err
 
     write(CAB, pathlib.Path(CAB).read_text().replace("to =", "format = 'avor'\nto =", 1))
@@ -244,7 +256,8 @@ def awaited_log():
     prepare()
     simulate("--changes=200", "--file-size=20K", "--to=logs/")
     os.remove(sorted(pathlib.Path("logs").iterdir())[1])
-    told = run_until_idle(status=1).says(f"--filtered to `weir modify {CAB} --source=IMS1`").err
+    told = run_until_idle(status=1).says(
+        f"--filtered to `weir modify {os.path.abspath(CAB)} --source=IMS1`").err
     assert told.index("Add the log") < told.index("weir skip"), told
 
 
@@ -255,8 +268,18 @@ def targets_of_engines():
     refusals([(f"add {CAB} --engine=k --dbd bank.dbd --format=debezium "
                "--to=kafka://localhost/topic/root_key", "error: --to: ", "Leave /root_key out")])
     add("a", "--to=all.jsonl")
-    add("b", "--to=./all.jsonl")
+    add("b", "--to=new/b.jsonl")
+    os.symlink("a.log", "link")
+    add("c", "--to=link")
+    refusals([(f"add {CAB} --engine=d --dbd bank.dbd --to={to}", f"engines {other} and d", "another --to")
+              for to, other in (("./all.jsonl", "a"), ("all.jsonl/", "a"), ("new//b.jsonl", "b"),
+                                ("a.log", "c"), ("files", "files"))], status=1)
+    refusals([(f"modify {CAB} --engine=a --to=new/b.jsonl", "engines b and a", "another --to")], status=1)
+    add("shares", "--to=files/")
+    write(CAB, pathlib.Path(CAB).read_text().replace("new/b.jsonl", "all.jsonl"))
     refusals([(f"run --until-idle {CAB}", "engines a and b", "another --to")], status=1)
+    weir("modify", CAB, "--engine=shares", "--max-rate=5")
+    weir("modify", CAB, "--engine=b", "--to=b.jsonl")
 
 
 @test

@@ -4,13 +4,15 @@
 import os
 import pathlib
 import pwd
+import resource
+import shlex
 import shutil
 import subprocess
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 from imslog import Log, ebcdic, frame, insert
-from server import CAB, Server, add, create, delivered, receivers, run_until_idle, source
+from server import CAB, Server, add, create, delivered, display, receivers, run_until_idle, source
 from weirtest import (TIMEOUT_SECONDS, WEIR, Result, Skip, equal, main, parse_lines, test, weir,
                       write)
 
@@ -200,7 +202,7 @@ def gap_is_logged():
         server.wait_for(lambda: "LSNs 4 to 5 are missing" in server.log, "a warning")
         write("logs/b", logs["b"])
         server.wait_for_changes("files", 3)
-    equal(server.log.count("warning: source IMS1 waits at c"), 1)
+    equal(server.log.count("warning: source IMS1 waits at logs/c"), 1)
 
 
 @test
@@ -221,6 +223,85 @@ def forgotten_slash():
     weir("add", CAB, "--engine=b", *NOTES, "--to=out", "--change-time=5m").says(
         "out: the target is one file, so --change-time does nothing")
     equal(weir("modify", CAB, "--engine=b", "--to=out/").err, "")
+
+
+@test
+def idle_flags():
+    """a flag that its target or input has no use for gets a warning, and the command still works"""
+    make_site("abc")
+    write("client", "")
+    write("exit", "#!/bin/sh\n").chmod(0o755)
+    kafka = "--to=kafka://localhost:1/topic"
+    for n, (idle, useless_with, useful_with) in enumerate([
+        ("--avro-codec=deflate", ["--to=j/"], ["--to=a/", "--format=avro"]),
+        ("--avro-codec=deflate", [kafka, "--format=avro"], ["--to=a.avro", "--format=avro"]),
+        ("--kafka-config=client", ["--to=k/"], [kafka]),
+        ("--keep-days=3", [kafka], ["--to=d/"]),
+        ("--change-size=1G", ["--to=s.jsonl"], ["--to=s/"]),
+        ("--pre-delete-exit=exit", ["--to=p/"], ["--to=q/", "--keep-receivers=9"]),
+        ("--exit-timeout=1m", ["--to=t/"], ["--to=u/", "--post-change-exit=exit"]),
+    ]):
+        warning = f"so {idle.split('=')[0]} does nothing"
+        weir("add", CAB, f"--engine=e{n}", *NOTES, idle, *useless_with).says(warning)
+        equal(weir("modify", CAB, f"--engine=e{n}", *useful_with).err, "")
+        if kafka not in useless_with:
+            weir("convert", *NOTES, idle, *useless_with, "logs").says(warning, "3 changes")
+    told = weir("convert", *NOTES, "--keep-days=3", "--accept-late", "logs").says("--keep-days does")
+    assert "--accept-late does nothing" in told.err and "slash" not in told.err, told.err
+    write("a.cpy", "       01  A PIC X.\n")
+    weir("convert", "--copybook=a.cpy", "--batch", "-", stdin=ebcdic("a", 1)).says("--batch does nothing")
+
+
+@test
+def pool_flags_without_a_pool():
+    """the flags of the zIIP pool get a warning without --ziip"""
+    make_site("a")
+    run_until_idle("--ziip-workers=3").says("so --ziip-workers does nothing")
+    assert "warning" not in run_until_idle("--ziip", "--ziip-workers=3").err
+
+
+@test
+def paths_from_another_folder():
+    """the paths and commands in messages and in display work where the operator is"""
+    os.mkdir("a site")
+    os.chdir("a site")
+    site = pathlib.Path.cwd()
+    make_site("ac")
+    run_until_idle(status=1).says("a gap remains: logs/c: byte 0")
+    os.chdir("..")
+    cab = f"a site/{CAB}"
+
+    awaited = source(cab=cab)["awaited"]
+    assert awaited.startswith(f"{site}/logs/c: byte 0"), awaited
+    weir(*shlex.split(awaited[awaited.index("weir skip"):])[1:]).says("nothing is skipped yet")
+    assert f"  {site}/files/: " in weir("verify", cab).out.decode()
+    run_until_idle(cab=cab, status=1).says(f"error: IMS1: a gap remains: {site}/logs/c: byte 0")
+    os.rename(site / "logs", "logs")
+    run_until_idle(cab=cab, status=1).says(f"error: {site}/logs: could not read")
+    equal(display(cab)["error"]["place"], f"{site}/logs")
+
+    weir("modify", cab, "--retpd=1").says(f"warning: {site}/logs: the source does not exist")
+    equal(display(cab)["retention"]["folder"], f"{site}/{CAB}.state/receivers")
+    weir("add", cab, "--engine=b", "--dbd=no.dbd", status=1).says(f"error: {site.parent}/no.dbd: ")
+    weir("add", cab, "--engine=files", status=1).says(f"error: {cab}: ")
+    weir("add", cab, "--engine=b", "--dbd=a site/notes.dbd", "--format=xml", status=2).says("error: --format: ")
+
+
+@test
+def no_descriptor_for_a_client():
+    """a client that the server has no descriptor for is answered once it has one"""
+    make_site("a")
+    with Server() as server:
+        server.wait_for_changes("files", 1)
+        server.verb("stop")
+        pid = server.process.pid
+        limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, (0, limits[1]))
+        client = subprocess.Popen([WEIR, "display", CAB], stdout=subprocess.DEVNULL)
+        server.wait_for(lambda: "could not accept a client: Too many open files" in server.log, "a warning")
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+        equal(client.wait(TIMEOUT_SECONDS), 0)
+    equal(server.log.count("could not accept"), 1)
 
 
 @test

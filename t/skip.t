@@ -73,7 +73,7 @@ def error_log_unit():
     arrive("a", log)
     stop = run_until_idle(status=1).err
     token = bad.token.hex().upper()
-    equal(command_in(stop), ["skip", CAB, "--source=IMS1", f"--unit={token}"])
+    equal(command_in(stop), ["skip", os.path.abspath(CAB), "--source=IMS1", f"--unit={token}"])
 
     shown = weir(*command_in(stop)).out.decode()
     for fact in ("NOTES.NOTE: 1 change", "OTHERDB.THING: 1 change", "1 call that cannot be read"):

@@ -1,6 +1,7 @@
 #include "conf/copybook/copy.h"
 
 #include "base/file.h"
+#include "base/place.h"
 #include "base/text.h"
 #include "conf/copybook/replacing.h"
 #include "conf/copybook/words.h"
@@ -106,9 +107,11 @@ static const char *find_member(struct expander *x, const struct copy_statement *
     if (path == NULL)
         path = find_in(x, folder, s->member);
     if (path == NULL) {
+        const struct shown_place shown = place_of_path(folder);
+
         error_fill(x->err, ERROR_INPUT, s->where, "", "the member %s is not found", s->member);
-        error_hint(x->err, "Put it in the folder %s, as %s or %s.cpy.", folder, s->member,
-                   s->member);
+        error_hint(x->err, "Put it in the folder %.*s%s, as %s or %s.cpy.", SHOWN_ARGS(shown),
+                   s->member, s->member);
     }
     free(library);
     free(folder);

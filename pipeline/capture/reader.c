@@ -1,5 +1,6 @@
 #include "pipeline/capture/reader.h"
 
+#include "base/place.h"
 #include "pipeline/ims/spool_rules.h"
 
 #include <poll.h>
@@ -47,6 +48,18 @@ void reader_destroy(struct reader *r)
     free(r);
 }
 
+/* The hint may end with a command to paste, so it is the cause that gives way. */
+static void describe_awaited(const struct error *told, struct source_status *status)
+{
+    const struct shown_place shown = place_shown(told->place);
+    char *const lead = memory_printf("%.*s%s: %s", SHOWN_ARGS(shown), told->cause);
+    const int room = (int)(sizeof status->awaited - sizeof ". " - strlen(told->hint));
+
+    snprintf(status->awaited, sizeof status->awaited, "%.*s%s%s", room, lead,
+             told->hint[0] != '\0' ? ". " : "", told->hint);
+    free(lead);
+}
+
 static void report(struct reader *r, enum inlet_state state)
 {
     const struct error *const obstacle =
@@ -62,8 +75,7 @@ static void report(struct reader *r, enum inlet_state state)
         struct error told = *obstacle;
 
         trail_hint_skip(&r->trail, &r->trail.gap, &told);
-        snprintf(status.awaited, sizeof status.awaited, "%.60s: %.190s%s%.511s",
-                 path_base(told.place), told.cause, told.hint[0] != '\0' ? ". " : "", told.hint);
+        describe_awaited(&told, &status);
         status.awaits_gap = r->trail.awaits_gap;
     }
     board_report(r->board, r->inlet, state, r->orders.serial, &status);

@@ -165,6 +165,16 @@ static struct log_file *decide(struct trail *t, const struct choices *found)
     return NULL;
 }
 
+/* It is no gap: the file may as well be left from an earlier run, and then nothing is amiss. */
+static void describe_bridge(struct trail *t, const struct log_file *f)
+{
+    error_fill(&t->obstacle, ERROR_INPUT, where_file(f->path),
+               "If the clock was set back, it is read once a later log follows it. If it is of an "
+               "earlier run, move it away.",
+               "the log has the next LSN, but its clock, %s, is too early for this run",
+               capture_time_text(t->conf, f->head.stck).text);
+}
+
 static bool choose_in_order(struct trail *t, struct log_file **next, struct error *err)
 {
     struct choices found;
@@ -194,6 +204,8 @@ static bool choose_in_order(struct trail *t, struct log_file **next, struct erro
         found.next = may ? found.bridge : NULL;
     }
     *next = decide(t, &found);
+    if (*next == NULL && found.bridge != NULL && t->conf->follow && t->obstacle.kind == ERROR_NONE)
+        describe_bridge(t, found.bridge);
     return true;
 }
 

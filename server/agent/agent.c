@@ -58,7 +58,7 @@ static void describe_pipeline(struct agent *a)
                     .framing = settings->capture.framing,
                     .follow = true,
                     .logs_are_retained = site_retains(site),
-                    .cab = site->given_path,
+                    .cab = site_cab_word(site),
                     .clock_ahead_micros = a->engines[0].engine.conf->options.clock_ahead_micros,
                     .memory_bytes = a->run->memory_bytes > 0 ? a->run->memory_bytes
                                                              : settings->capture.memory_bytes,
@@ -97,7 +97,7 @@ bool agent_open(struct agent *a, struct site *site, const struct run_settings *r
     for (size_t i = 0; i < site->engine_count; i++) {
         if (!site_compile_engine(site, i, &a->engines[i], err))
             return err->kind == ERROR_USAGE && site_blame_cab(site, site->engines[i].entry, err);
-        if (!vet_files_apart(a->engines, i, err))
+        if (!vet_files_apart(a->engines, i, &a->engines[i], err))
             return false;
         a->engines[i].engine.events = &a->events;
         a->engines[i].engine.totals = a->totals;
@@ -167,9 +167,10 @@ static void judge_idle_run(struct agent *a)
 {
     for (size_t i = 0; i < a->conf.capture.source_count; i++)
         if (a->status.capture.sources[i].awaits_gap)
-            error_fill(&a->fault, ERROR_INPUT, where_file(a->site->cab.sources.items[i].name),
+            error_fill(&a->fault, ERROR_INPUT, NOWHERE,
                        "Bring or mend the log that is awaited, then run again.",
-                       "a gap remains: %s", a->status.capture.sources[i].awaited);
+                       "%s: a gap remains: %s", a->site->cab.sources.items[i].name,
+                       a->status.capture.sources[i].awaited);
     for (size_t i = 0; i < a->conf.engine_count; i++)
         if (a->engine_status[i].awaited[0] != '\0')
             error_fill(&a->fault, ERROR_INPUT, NOWHERE,

@@ -38,7 +38,7 @@ static bool begin_for_engine(struct agent *a, enum verb verb, size_t engine, str
         error_fill(err, ERROR_INPUT, NOWHERE, NULL, "engine %s is %s", agent_engine_name(a, engine),
                    s->engine == NULL ? "not running" : "stopping");
         error_hint(err, "Once it has stopped, start it with: weir start %s --engine=%s",
-                   a->site->given_path, agent_engine_name(a, engine));
+                   site_cab_word(a->site), agent_engine_name(a, engine));
         return false;
     } else if (reason_of(verb) != REASON_NONE) {
         engine_change_receivers(s->engine, reason_of(verb));
@@ -83,7 +83,7 @@ bool agent_begin(struct agent *a, const struct request *r, struct error *err)
     if (a->pipeline == NULL && r->verb == VERB_START && r->engine < 0)
         return agent_start_pipeline(a, err);
     if (a->pipeline == NULL || a->stopping) {
-        error_fill(err, ERROR_INPUT, where_file(a->site->given_path), NULL, "capture is %s",
+        error_fill(err, ERROR_INPUT, where_file(site_cab_word(a->site)), NULL, "capture is %s",
                    a->stopping ? "stopping" : "stopped");
         error_hint(err, "Start it with: weir start %s", a->site->given_path);
         return false;

@@ -1,5 +1,6 @@
 #include "server/agent/borrow.h"
 
+#include "base/place.h"
 #include "server/agent/versions.h"
 
 #include <errno.h>
@@ -27,6 +28,7 @@ const struct edition *borrow_editions(struct site *s, const struct borrow_flags 
         error_fill_errno(err, errno, s->from_folder, "go back to the folder");
         return NULL;
     }
+    place_start_from(NULL, NULL);
 
     const ssize_t index = site_find_engine(s, flags->engine, err);
     return index >= 0 ? versions_compile(s, &s->cab.engines.items[index], err) : NULL;

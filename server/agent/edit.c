@@ -1,5 +1,6 @@
 #include "server/agent/edit.h"
 
+#include "base/place.h"
 #include "server/agent/reloads.h"
 #include "server/agent/vet.h"
 
@@ -214,12 +215,15 @@ static const char *engines_folder(struct site *site)
 /* Without their checkpoints, the engines would deliver everything again. */
 static bool check_state_has_moved(struct site *site, const char *engines_before, struct error *err)
 {
+    const struct shown_place before = place_of_path(engines_before);
+    const struct shown_place now = place_of_path(site_stored_state(site));
+
     return path_kind(engines_before) != PATH_FOLDER ||
            path_kind(engines_folder(site)) == PATH_FOLDER ||
            error_set(err, ERROR_INPUT, where_file(site->given_path),
                      "Unmount the cab, and move what its state folder holds to the new one first.",
-                     "the checkpoints are in %s, and %s has none", engines_before,
-                     site_stored_state(site));
+                     "the checkpoints are in %.*s%s, and %.*s%s has none", SHOWN_ARGS(before),
+                     SHOWN_ARGS(now));
 }
 
 bool edit_apply_and_store(struct edit *e, struct error *err)

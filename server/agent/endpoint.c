@@ -82,7 +82,8 @@ static const struct addrinfo *prefer_ipv4(const struct addrinfo *all)
 
 static void explain(const struct endpoint *e, int code, struct error *err)
 {
-    error_fill_errno(err, code, e->text, "listen for --metrics");
+    error_fill_errno(err, code, NULL, "listen for --metrics");
+    error_fill(err, ERROR_SYSTEM, NOWHERE, err->hint, "%s: %s", e->text, err->cause);
     if (code == EADDRINUSE)
         error_hint(err, "Stop the program that has the port, or " CHOOSE_ANOTHER);
     else if (code == EACCES)
@@ -101,8 +102,8 @@ int endpoint_listen(const struct endpoint *e, struct error *err)
 
     const int code = getaddrinfo(e->host, port, &wanted, &found);
     if (code != 0) {
-        error_fill(err, ERROR_SYSTEM, where_file(e->text), "Check the name, or " CHOOSE_ANOTHER,
-                   "could not find the host of --metrics: %s", gai_strerror(code));
+        error_fill(err, ERROR_SYSTEM, NOWHERE, "Check the name, or " CHOOSE_ANOTHER,
+                   "%s: could not find the host of --metrics: %s", e->text, gai_strerror(code));
         return -1;
     }
 

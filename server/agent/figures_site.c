@@ -1,4 +1,5 @@
 /* The figures that a client gathers: the server's, and what the state folder adds to them. */
+#include "base/place.h"
 #include "pipeline/engine/checkpoint.h"
 #include "server/agent/audit.h"
 #include "server/agent/figure.h"
@@ -6,6 +7,33 @@
 #include "server/agent/reloads.h"
 #include "server/agent/skips.h"
 #include "server/cli/print.h"
+
+static json_t *json_place(struct shown_place shown)
+{
+    char *const text = memory_printf("%.*s%s", SHOWN_ARGS(shown));
+    json_t *const string = print_json_string(text);
+
+    free(text);
+    return string;
+}
+
+/* The server gives them from the cab's folder. */
+static void show_places(json_t *figures)
+{
+    const char *name;
+    json_t *value;
+    size_t i;
+
+    json_array_foreach (figures, i, value)
+        show_places(value);
+    json_object_foreach (figures, name, value) {
+        if (!json_is_string(value))
+            show_places(value);
+        else if (strcmp(name, "place") == 0 || strcmp(name, "awaited") == 0 ||
+                 strcmp(name, "folder") == 0)
+            json_object_set_new(figures, name, json_place(place_shown(json_string_value(value))));
+    }
+}
 
 /* An engine that is not running tells nothing newer than its checkpoint. */
 static void add_checkpoint(json_t *engine, const struct checkpoint *c, bool capture_runs)
@@ -79,12 +107,8 @@ static json_t *releasable_logs(const struct site *site, size_t source, const res
     if (oldest != NULL && !capture_releasable(&site->sources[source],
                                               site->settings.capture.framing, oldest, &paths, &err))
         report_warning(where_file(err.place), "%s", err.cause);
-    for (size_t i = 0; i < paths.count; i++) {
-        char *const path = site_path_for_user(site, paths.items[i]);
-
-        json_array_append_new(list, print_json_string(path));
-        free(path);
-    }
+    for (size_t i = 0; i < paths.count; i++)
+        json_array_append_new(list, json_place(place_of_path(paths.items[i])));
     path_list_free(&paths);
     return list;
 }
@@ -210,6 +234,7 @@ json_t *figures_of_site(struct site *site, struct error *err)
     if (!json_is_object(figures))
         figures = figures_of_last_run(site);
     add_stored_state(site, figures);
+    show_places(figures);
     if (json_object_set_new(figures, "skips", skips_load(site, err)) == 0)
         return figures;
     json_decref(figures);

@@ -1,8 +1,10 @@
 /* weir run and weir mount: the server, in the foreground or the background. */
+#include "base/place.h"
 #include "server/agent/daemon.h"
 #include "server/agent/exporter.h"
 #include "server/agent/standby.h"
 #include "server/cli/command.h"
+#include "server/cli/idle.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -108,11 +110,10 @@ static bool go_to_background(struct site *site, bool *in_child, struct error *er
         dup2(log, STDOUT_FILENO);
         dup2(log, STDERR_FILENO);
     } else if (ok) {
-        char *const shown = site_path_for_user(site, path);
+        const struct shown_place shown = place_of_path(path);
 
-        report_info("mounted %s as process %d; its messages go to %s", site->given_path, child,
-                    shown);
-        free(shown);
+        report_info("mounted %s as process %d; its messages go to %.*s%s", site->given_path, child,
+                    SHOWN_ARGS(shown));
     }
     close(nothing);
     close(log);
@@ -157,6 +158,13 @@ static bool serve(const struct run_flags *flags, const word_list *operands, stru
     return ok;
 }
 
+static void warn_of_idle_flags(const struct run_flags *flags, const struct arguments *given)
+{
+    for (size_t i = 0; !flags->run.ziip && i < given->uses.count; i++)
+        if (text_starts_with(given->uses.items[i].option->name, "ziip-"))
+            idle_warn(given->uses.items[i].option->name, "there is no pool without --ziip");
+}
+
 static bool serve_with_parms(const struct command *command, struct run_flags *flags,
                              const struct arguments *arguments, struct error *err)
 {
@@ -166,8 +174,12 @@ static bool serve_with_parms(const struct command *command, struct run_flags *fl
     for (size_t i = 0; i < arguments->operands.count; i++)
         *LIST_ADD(&all.operands) = arguments->operands.items[i];
 
-    const bool ok =
-        read_parms(command, flags, &bundle, &all, err) && serve(flags, &all.operands, err);
+    bool ok = read_parms(command, flags, &bundle, &all, err);
+    if (ok) {
+        warn_of_idle_flags(flags, arguments);
+        warn_of_idle_flags(flags, &all);
+        ok = serve(flags, &all.operands, err);
+    }
     free(all.operands.items);
     free(all.uses.items);
     bundle_free(&bundle);

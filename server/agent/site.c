@@ -1,11 +1,27 @@
 #include "server/agent/site.h"
 
+#include "base/place.h"
 #include "server/agent/reloads.h"
 #include "server/agent/versions.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
+
+/* As a shell reads it, so that a command in a hint can be pasted. */
+static const char *shell_word(struct arena *arena, const char *text)
+{
+    struct buffer word = {0};
+
+    if (strpbrk(text, " \t\n'\"\\$`#&|;<>()*?[]{}~!") == NULL)
+        return text;
+    for (const char *c = text; *c != '\0'; c++)
+        buffer_add(&word, *c == '\'' ? span_of_text("'\\''") : span_of(c, 1));
+
+    const char *const quoted = arena_printf(arena, "'%s'", buffer_text(&word));
+    buffer_free(&word);
+    return quoted;
+}
 
 bool site_enter(struct site *s, const word_list *operands, struct error *err)
 {
@@ -22,7 +38,17 @@ bool site_enter(struct site *s, const word_list *operands, struct error *err)
                      (s->cab_folder = getcwd(NULL, 0)) != NULL) ||
                     error_errno(err, errno, folder, "go to the folder of the cab");
     free(folder);
-    return ok;
+    if (!ok)
+        return false;
+    if (strcmp(s->from_folder, s->cab_folder) != 0)
+        place_start_from(s->cab_folder, s->given_path);
+    s->whole_path = path_join(s->cab_folder, s->name);
+    return true;
+}
+
+const char *site_cab_word(struct site *s)
+{
+    return shell_word(&s->cab.arena, s->whole_path);
 }
 
 /* The length of the folders that two absolute paths, each ending in a slash, start with. */
@@ -57,19 +83,6 @@ const char *site_rebase(struct site *s, const char *path)
     free(home);
     free(target);
     return kept;
-}
-
-char *site_path_for_user(const struct site *s, const char *path)
-{
-    if (path[0] == '/' || strcmp(s->from_folder, s->cab_folder) == 0)
-        return memory_text(path);
-
-    /* The cab's folder has no links in it, so each step up drops its last name. */
-    const char *end = s->cab_folder + strlen(s->cab_folder) - (s->cab_folder[1] == '\0');
-    for (; text_starts_with(path, "../"); path += strlen("../"))
-        while (end > s->cab_folder && *--end != '/')
-            continue;
-    return memory_printf("%.*s/%s", (int)(end - s->cab_folder), s->cab_folder, path);
 }
 
 const char *site_stored_state(struct site *s)
@@ -179,6 +192,7 @@ void site_close(struct site *s)
     free(s->engines);
     file_close(&s->lock);
     cab_free(&s->cab);
+    free(s->whole_path);
     free(s->cab_folder);
     free(s->from_folder);
     free(s->name);
@@ -243,21 +257,6 @@ bool site_stop_source(struct site *s, size_t source, bool stopped, struct error 
     return ok;
 }
 
-/* As a shell reads it, so that a command in a hint can be pasted. */
-static const char *shell_word(struct arena *arena, const char *text)
-{
-    struct buffer word = {0};
-
-    if (strpbrk(text, " \t\n'\"\\$`#&|;<>()*?[]{}~!") == NULL)
-        return text;
-    for (const char *c = text; *c != '\0'; c++)
-        buffer_add(&word, *c == '\'' ? span_of_text("'\\''") : span_of(c, 1));
-
-    const char *const quoted = arena_printf(arena, "'%s'", buffer_text(&word));
-    buffer_free(&word);
-    return quoted;
-}
-
 /* Logs are released oldest first, so it is enough that the one at the restart point is there. */
 static bool logs_reach_back(const struct site *s, const struct restart *to)
 {
@@ -307,9 +306,8 @@ bool site_compile_engine(struct site *s, size_t engine, struct subscriber_conf *
                                                 .context = s},
                                      .loads = settings->loads.items,
                                      .load_count = settings->loads.count};
-    conf->engine.modify_command =
-        arena_printf(arena, "weir modify %s --engine=%s", shell_word(arena, s->given_path),
-                     shell_word(arena, e->entry->name));
+    conf->engine.modify_command = arena_printf(arena, "weir modify %s --engine=%s",
+                                               site_cab_word(s), shell_word(arena, e->entry->name));
     if (settings->from != NULL &&
         !inputs_parse_moment("from", settings->from, first->conf->options.clock_ahead_micros,
                              &conf->from, err))

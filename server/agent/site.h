@@ -1,6 +1,7 @@
 /* site.h - a cab, opened: its settings parsed and checked, and the places of its state.
  *
  * Opening a site makes the cab's folder the working folder, so that its paths hold as they are.
+ * If the user is elsewhere, messages show them whole: see base/place.h.
  */
 #pragma once
 
@@ -22,6 +23,7 @@ struct site {
     char *name;             /* Of the cab, in its folder. */
     char *from_folder;      /* Where the command was given, and where the cab is: absolute. */
     char *cab_folder;
+    char *whole_path;
     struct cab cab;
     const char *state_folder;
     struct file lock;
@@ -61,8 +63,8 @@ void site_close(struct site *s);
 
 /* A path that the user gave, as the cab would have it. It lives as long as the site. */
 const char *site_rebase(struct site *s, const char *path);
-/* The reverse: as it is if the command was given in the cab's folder, else absolute. Free it. */
-char *site_path_for_user(const struct site *s, const char *path);
+/* The cab, for a server's hint of a command, which may be pasted in any folder. Likewise. */
+const char *site_cab_word(struct site *s);
 const char *site_stored_state(struct site *s); /* The folder, as the cab alone has it. */
 void site_place_state(struct site *s, const char *state);
 /* Something in the state folder. It lives as long as the site. */

@@ -1,14 +1,17 @@
 /* Parses and checks the settings that a cab keeps as text. */
+#include "base/place.h"
 #include "server/agent/reloads.h"
 #include "server/agent/site.h"
 
 bool site_blame_cab(const struct site *s, const struct cab_entry *entry, struct error *err)
 {
+    const struct shown_place shown = place_shown(err->place);
+
     return error_set(err, ERROR_INPUT, where_file(s->given_path),
                      err->hint[0] != '\0' ? err->hint : "Mend it with weir modify, or in the cab.",
-                     "%s%s%s%s%s", entry->name != NULL ? entry->name : "",
-                     entry->name != NULL ? ": " : "", err->place, err->place[0] != '\0' ? ": " : "",
-                     err->cause);
+                     "%s%s%.*s%s%s%s", entry->name != NULL ? entry->name : "",
+                     entry->name != NULL ? ": " : "", SHOWN_ARGS(shown),
+                     err->place[0] != '\0' ? ": " : "", err->cause);
 }
 
 bool site_parse_entry(const struct site *s, const struct cab_entry *entry,

@@ -51,11 +51,13 @@ static bool refuse_unfound(const struct skip_flags *flags, const struct finding 
                            struct error *err)
 {
     if (flags->unit != NULL)
-        error_fill(err, ERROR_INPUT, where_file(flags->source), NULL,
-                   "unit %s neither stops capture nor is open at the end of the logs", flags->unit);
+        error_fill(err, ERROR_INPUT, NOWHERE, NULL,
+                   "%s: unit %s neither stops capture nor is open at the end of the logs",
+                   flags->source, flags->unit);
     else
-        error_fill(err, ERROR_INPUT, where_file(flags->source), NULL,
-                   "LSNs %s are not the gap that capture has come to", flags->lsns);
+        error_fill(err, ERROR_INPUT, NOWHERE, NULL,
+                   "%s: LSNs %s are not the gap that capture has come to", flags->source,
+                   flags->lsns);
     if (f->obstacle.kind != ERROR_NONE)
         error_hint(err, "Holes are skipped in order, and the next is this: %s", f->obstacle.cause);
     else

@@ -1,5 +1,6 @@
 /* weir verify: finds, without changing anything, what a start would refuse or a consumer would
  * trip over. It goes on after a fault, so that one run lists them all. */
+#include "base/place.h"
 #include "pipeline/capture/roll.h"
 #include "pipeline/engine/delivery.h"
 #include "pipeline/engine/edition.h"
@@ -38,8 +39,10 @@ static bool load_checkpoint(struct verification *v, const char *folder, const ch
 static void summarize(struct verification *v, const char *place, const stored_files *files,
                       const struct chain_reading *read)
 {
-    buffer_printf(&v->report, "  %s: %s, %s", place, text_count(files->count, "file").text,
-                  text_size(read->bytes).text);
+    const struct shown_place shown = place_of_path(place);
+
+    buffer_printf(&v->report, "  %.*s%s: %s, %s", SHOWN_ARGS(shown),
+                  text_count(files->count, "file").text, text_size(read->bytes).text);
     if (read->unsealed_count > 0)
         buffer_printf(&v->report, "; %s with no fingerprint, so judged by form alone",
                       text_count(read->unsealed_count, "file").text);

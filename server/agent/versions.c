@@ -1,5 +1,7 @@
 #include "server/agent/versions.h"
 
+#include "base/place.h"
+
 bool version_has_setting(const char *name)
 {
     static const struct option_group groups[] = {{description_options, 0}, {0}};
@@ -86,9 +88,11 @@ static void store_copies(struct site *s, const struct cab_entry *engine, struct 
     for (size_t i = 0; i < version->copies.count; i++) {
         const struct bundle_file *const old = &version->copies.items[i];
         const struct bundle_file *const now = map_get(&bundle->by_path, span_of_text(old->path));
+        const struct shown_place shown = place_of_path(old->path);
 
         if (now != NULL && !span_equal(old->bytes, now->bytes))
-            report_info("%s has changed; engine %s takes the new text", old->path, engine->name);
+            report_info("%.*s%s has changed; engine %s takes the new text", SHOWN_ARGS(shown),
+                        engine->name);
     }
     version->copies.count = 0;
     for (size_t i = 0; i < bundle->files.count; i++)

@@ -3,8 +3,10 @@
 #include "pipeline/capture/catalog.h"
 #include "pipeline/engine/edition.h"
 #include "server/agent/reloads.h"
+#include "server/cli/idle.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <unistd.h>
 
 static bool is_denied(const char *path)
@@ -127,20 +129,30 @@ static bool vet_edition(const struct site *s, const struct engine_conf *compiled
     return ok;
 }
 
-/* Most likely, the slash after a folder's name was forgotten. */
-static void warn_of_idle_chain_flag(const struct cab_entry *entry, const struct engine_conf *conf)
+static void warn_of_idle_flags(const struct cab_entry *entry, const struct engine_setup *setup)
 {
-    if (conf->target_count != 1 || conf->targets[0].kind != TARGET_FILE)
-        return;
-    for (const struct option *o = chain_options; o->name != NULL; o++) {
-        if (cab_get(entry, o->name) != NULL) {
-            report_warning(where_file(conf->targets[0].location),
-                           "the target is one file, so --%s does nothing; for a folder of "
-                           "receivers, end its name with a slash",
-                           o->name);
-            return;
-        }
+    struct arguments stored = {0};
+
+    for (size_t i = 0; i < entry->settings.count; i++)
+        LIST_ADD(&stored.uses)->option =
+            options_find(engine_entry_groups, entry->settings.items[i].name);
+    idle_warn_of_engine(setup, &stored);
+    free(stored.uses.items);
+}
+
+/* An engine that cannot be compiled has a fault of its own, which must not block this edit. */
+static bool vet_apart_from_others(struct site *s, const struct subscriber_conf *conf, size_t engine,
+                                  struct error *err)
+{
+    for (size_t i = 0; i < s->engine_count; i++) {
+        struct subscriber_conf other;
+        struct error ignored;
+
+        if (i != engine && site_compile_engine(s, i, &other, &ignored) &&
+            !vet_files_apart(&other, 1, conf, err))
+            return false;
     }
+    return true;
 }
 
 bool vet_engine(struct site *s, size_t engine, struct error *err)
@@ -152,43 +164,70 @@ bool vet_engine(struct site *s, size_t engine, struct error *err)
     for (const struct edition *later = conf.engine.later; later != NULL; later = later->next)
         if (!vet_edition(s, later->conf, err))
             return false;
-    warn_of_idle_chain_flag(s->engines[engine].entry, conf.engine.conf);
+    if (!vet_apart_from_others(s, &conf, engine, err))
+        return false;
+    warn_of_idle_flags(s->engines[engine].entry, &conf.engine);
     return rules_check(&conf.engine.targets.chain, err) && vet_loads(&s->engines[engine], err) &&
            reloads_vet(s, &conf, err);
 }
 
+/* Without the slashes at its end. Free it. */
+static char *trimmed(const char *path)
+{
+    size_t size = strlen(path);
+
+    while (size > 1 && path[size - 1] == '/')
+        size--;
+    return memory_printf("%.*s", (int)size, path);
+}
+
+/* Neither need exist yet. */
 static bool is_same_place(const char *a, const char *b)
 {
-    if (strcmp(path_base(a), path_base(b)) != 0)
-        return false;
+    if (path_kind(a) != PATH_MISSING && path_kind(b) != PATH_MISSING)
+        return path_same(a, b);
 
-    char *const folders[] = {path_folder(a), path_folder(b)};
-    const bool same = path_same(folders[0], folders[1]);
-    free(folders[0]);
-    free(folders[1]);
+    char *const paths[] = {trimmed(a), trimmed(b)};
+    char *const folders[] = {path_folder(paths[0]), path_folder(paths[1])};
+    const bool same =
+        strcmp(paths[0], paths[1]) == 0 || (strcmp(path_base(paths[0]), path_base(paths[1])) == 0 &&
+                                            is_same_place(folders[0], folders[1]));
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        free(paths[i]);
+        free(folders[i]);
+    }
     return same;
 }
 
-static bool writes_file(const struct engine_conf *conf, const char *path)
+/* Receivers are named after their engine, and a device or a pipe has no length to cut back. */
+static bool targets_clash(const struct datastore *a, const struct datastore *b)
+{
+    return a->kind != TARGET_KAFKA && b->kind != TARGET_KAFKA &&
+           (a->kind == TARGET_FILE || b->kind == TARGET_FILE) &&
+           path_kind(a->location) != PATH_OTHER && strlen(a->location) < PATH_MAX &&
+           is_same_place(a->location, b->location);
+}
+
+static bool clashes_with(const struct engine_conf *conf, const struct datastore *target)
 {
     for (size_t i = 0; i < conf->target_count; i++)
-        if (conf->targets[i].kind == TARGET_FILE && is_same_place(conf->targets[i].location, path))
+        if (targets_clash(&conf->targets[i], target))
             return true;
     return false;
 }
 
-bool vet_files_apart(const struct subscriber_conf *engines, size_t last, struct error *err)
+bool vet_files_apart(const struct subscriber_conf *others, size_t other_count,
+                     const struct subscriber_conf *engine, struct error *err)
 {
-    const struct engine_conf *const conf = engines[last].engine.conf;
+    const struct engine_conf *const conf = engine->engine.conf;
 
     for (const struct datastore *t = conf->targets; t < conf->targets + conf->target_count; t++)
-        for (size_t i = 0;
-             t->kind == TARGET_FILE && path_kind(t->location) != PATH_OTHER && i < last; i++)
-            if (writes_file(engines[i].engine.conf, t->location))
+        for (size_t i = 0; i < other_count; i++)
+            if (clashes_with(others[i].engine.conf, t))
                 return error_set(err, ERROR_INPUT, where_file(t->location),
-                                 "Give one of them another --to, with weir modify.",
+                                 "Give one of them another --to.",
                                  "engines %s and %s would overwrite each other in this file",
-                                 engines[i].engine.name, engines[last].engine.name);
+                                 others[i].engine.name, engine->engine.name);
     return true;
 }
 

@@ -1,6 +1,7 @@
 #include "server/cli/inputs.h"
 
 #include "base/clock.h"
+#include "server/cli/idle.h"
 
 #include <sodium.h>
 #include <stdlib.h>
@@ -153,6 +154,20 @@ static bool gather_sources(const struct input_flags *flags, const word_list *bar
                      "Name a log, unload or extract, or '-' for standard input.", "no input given");
 }
 
+static void warn_of_idle_flags(const struct source_flags *reading, bool is_extract)
+{
+    static const char no_log[] = "a flat extract is no log";
+
+    if (reading->accept_late)
+        idle_warn("accept-late", "only a server meets late logs");
+    if (is_extract && reading->batch)
+        idle_warn("batch", no_log);
+    if (is_extract && reading->filtered)
+        idle_warn("filtered", no_log);
+    if (is_extract && reading->skip_partial)
+        idle_warn("skip-partial", no_log);
+}
+
 bool inputs_capture_conf(const struct input_flags *flags, const word_list *bare,
                          const struct engine_conf *engine, struct arena *arena,
                          struct capture_conf *conf, struct error *err)
@@ -176,6 +191,7 @@ bool inputs_capture_conf(const struct input_flags *flags, const word_list *bare,
         (flags->until != NULL &&
          !inputs_parse_moment("until", flags->until, ahead, &conf->until, err)))
         return false;
+    warn_of_idle_flags(&flags->reading, engine->dbd_count == 0);
     conf->reach_clock = conf->from.clock;
     return flags->until == NULL || position_compare(&conf->from, &conf->until) <= 0 ||
            error_set(err, ERROR_USAGE, NOWHERE, NULL, "--until is earlier than --from");

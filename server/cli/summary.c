@@ -2,26 +2,31 @@
 
 #include "base/clock.h"
 
+#include <stdio.h>
+
 static void report_source(const struct capture_conf *conf, size_t index,
                           const struct source_status *source)
 {
-    const struct phrase name = member_name_text(&conf->sources[index].name);
-    const struct where at = where_file(conf->source_count > 1 || conf->follow ? name.text : NULL);
+    struct phrase lead = {0};
 
+    if (conf->source_count > 1 || conf->follow)
+        snprintf(lead.text, sizeof lead.text,
+                 "%.16s: ", member_name_text(&conf->sources[index].name).text);
     if (source->open_units > 0) {
         const struct phrase since = clock_to_iso8601(
             stck_to_unix_micros(source->oldest_open_stck, conf->clock_ahead_micros));
 
-        report_warning(at, "%s still open at the end of the logs and left out; the oldest began %s",
-                       text_count(source->open_units, "unit").text, since.text);
+        report_warning(NOWHERE,
+                       "%s%s still open at the end of the logs and left out; the oldest began %s",
+                       lead.text, text_count(source->open_units, "unit").text, since.text);
     }
     if (source->partial_units > 0)
-        report_warning(at, "%s dropped, having begun before the first log",
+        report_warning(NOWHERE, "%s%s dropped, having begun before the first log", lead.text,
                        text_count(source->partial_units, "partial unit").text);
     if (source->awaited[0] != '\0')
-        report_warning(at, "still awaited: %s", source->awaited);
+        report_warning(NOWHERE, "%sstill awaited: %s", lead.text, source->awaited);
     if (source->holds_merge)
-        report_warning(at, "this member holds the merge back");
+        report_warning(NOWHERE, "%sthis member holds the merge back", lead.text);
 }
 
 void summary_report_left_out(const struct capture_conf *conf, const struct capture_status *status)
