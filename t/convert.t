@@ -202,4 +202,16 @@ def zero_overrides_a_script():
                "--clock-offset=+00:00", "bank.log").changes, model.expected({"IMS": "bank.log"}))
 
 
+@test
+def one_file_for_two_targets():
+    """two targets of a script cannot write one file under different names"""
+    simulate("--to=bank.log", "--changes=10")
+    os.symlink(".", "here")
+    for other in ("./all", "here/all", os.path.abspath("all")):
+        write("two.sqd", script_with(
+            f"DATASTORE all OF JSON AS A DESCRIBED BY DUMMY; DATASTORE '{other}' OF JSON AS B DESCRIBED "
+            "BY DUMMY; PROCESS INTO A, B SELECT { REPLICATE(A) REPLICATE(B) } FROM SOURCE;"))
+        weir("convert", "--script=two.sqd", "bank.log", status=1).says("is already written by A")
+
+
 main()

@@ -2,6 +2,7 @@
 #include "conf/script/parser.h"
 
 #include "base/file.h"
+#include "conf/clash.h"
 
 #include <ctype.h>
 #include <strings.h>
@@ -368,7 +369,8 @@ static void settle_target(struct parser *p, size_t index)
         parser_fail(p, target->where, "Choose FORMAT CONFLUENT or PLAIN.",
                     "FORMAT CONTAINER is for files");
     for (size_t i = 0; i < index && !is_kafka; i++)
-        if (strcmp(p->targets[i].location, target->location) == 0)
+        if (strcmp(p->targets[i].location, target->location) == 0 ||
+            (!p->lexer.bundle->sealed && clash_of_targets(&p->targets[i], target)))
             parser_fail(p, target->where, "Give each target a file or folder of its own.",
                         "%s is already written by %s", target->location, p->targets[i].alias);
 }

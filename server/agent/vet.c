@@ -1,12 +1,12 @@
 #include "server/agent/vet.h"
 
+#include "conf/clash.h"
 #include "pipeline/capture/catalog.h"
 #include "pipeline/engine/edition.h"
 #include "server/agent/reloads.h"
 #include "server/cli/idle.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <unistd.h>
 
 static bool is_denied(const char *path)
@@ -171,47 +171,10 @@ bool vet_engine(struct site *s, size_t engine, struct error *err)
            reloads_vet(s, &conf, err);
 }
 
-/* Without the slashes at its end. Free it. */
-static char *trimmed(const char *path)
-{
-    size_t size = strlen(path);
-
-    while (size > 1 && path[size - 1] == '/')
-        size--;
-    return memory_printf("%.*s", (int)size, path);
-}
-
-/* Neither need exist yet. */
-static bool is_same_place(const char *a, const char *b)
-{
-    if (path_kind(a) != PATH_MISSING && path_kind(b) != PATH_MISSING)
-        return path_same(a, b);
-
-    char *const paths[] = {trimmed(a), trimmed(b)};
-    char *const folders[] = {path_folder(paths[0]), path_folder(paths[1])};
-    const bool same =
-        strcmp(paths[0], paths[1]) == 0 || (strcmp(path_base(paths[0]), path_base(paths[1])) == 0 &&
-                                            is_same_place(folders[0], folders[1]));
-    for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        free(paths[i]);
-        free(folders[i]);
-    }
-    return same;
-}
-
-/* Receivers are named after their engine, and a device or a pipe has no length to cut back. */
-static bool targets_clash(const struct datastore *a, const struct datastore *b)
-{
-    return a->kind != TARGET_KAFKA && b->kind != TARGET_KAFKA &&
-           (a->kind == TARGET_FILE || b->kind == TARGET_FILE) &&
-           path_kind(a->location) != PATH_OTHER && strlen(a->location) < PATH_MAX &&
-           is_same_place(a->location, b->location);
-}
-
 static bool clashes_with(const struct engine_conf *conf, const struct datastore *target)
 {
     for (size_t i = 0; i < conf->target_count; i++)
-        if (targets_clash(&conf->targets[i], target))
+        if (clash_of_targets(&conf->targets[i], target))
             return true;
     return false;
 }
