@@ -92,7 +92,7 @@ def mount_and_verbs():
     weir("mount", CAB)
     try:
         equal(display()["state"], "stopped")
-        weir("pause", CAB, status=1).says("capture is stopped", "weir start")
+        weir("pause", CAB, status=1).says("capture is stopped", f"weir start {os.path.abspath(CAB)}")
         weir("start", CAB)
         equal(display()["state"], "started")
         wait_for(lambda: engine("files")["changes"], "the first changes")

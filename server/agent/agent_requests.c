@@ -83,9 +83,9 @@ bool agent_begin(struct agent *a, const struct request *r, struct error *err)
     if (a->pipeline == NULL && r->verb == VERB_START && r->engine < 0)
         return agent_start_pipeline(a, err);
     if (a->pipeline == NULL || a->stopping) {
-        error_fill(err, ERROR_INPUT, where_file(site_cab_word(a->site)), NULL, "capture is %s",
+        error_fill(err, ERROR_INPUT, where_file(a->site->whole_path), NULL, "capture is %s",
                    a->stopping ? "stopping" : "stopped");
-        error_hint(err, "Start it with: weir start %s", a->site->given_path);
+        error_hint(err, "Start it with: weir start %s", site_cab_word(a->site));
         return false;
     }
     if (r->engine >= 0)
