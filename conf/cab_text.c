@@ -110,7 +110,13 @@ bool cab_store(const struct cab *cab, const char *path, struct error *err)
     for (size_t i = 0; i < cab->engines.count; i++)
         add_descriptions(&text, &cab->engines.items[i]);
 
-    const bool ok = file_replace(path, buffer_span(&text), err);
+    const bool ok =
+        text.size <= CAB_BYTES_MAX
+            ? file_replace(path, buffer_span(&text), err)
+            : error_set(err, ERROR_INPUT, where_file(path),
+                        "Each engine stores its own descriptions. Put some engines in another cab.",
+                        "the cab would be over the limit of %s, so it was not changed",
+                        text_size(CAB_BYTES_MAX).text);
     buffer_free(&text);
     return ok;
 }

@@ -253,6 +253,13 @@ def columns(n):
     assert "LAST" in [f["name"] for f in found], found
 
 
+@limit(32716, "at most 32716 can be simulated")
+def bytes_of_a_simulated_segment(n):
+    described = ["--dbd", dbd(f"SEGM NAME=ROOT,BYTES={n}", "FIELD NAME=(K,SEQ),START=1,BYTES=8")]
+    capped("simulate", *described, "--changes=5", "--to=a.log")
+    equal(len(capped("convert", *described, "a.log").changes), 5)
+
+
 # ---- Copybooks ----
 
 @limit(15, "longer than the limit of 16")

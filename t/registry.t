@@ -141,6 +141,18 @@ def retries():
 
 
 @test
+def size_of_a_reply():
+    """a reply may have 64 MiB, and no more"""
+    make_log()
+    with Cluster(faults=True), Registry(local=True) as registry:
+        registry.reply_sizes = [(64 << 20) + 1]
+        convert(registry.url, status=1).says("the reply is over the limit of 64")
+        registry.reply_sizes = [64 << 20]
+        convert(registry.url)
+        equal(len(registry.subjects), len(SEGMENTS))
+
+
+@test
 def credentials():
     """credentials come from the file of settings, never from the URL, and are not repeated"""
     make_log()

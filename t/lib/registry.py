@@ -39,6 +39,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def reply(self, status, body):
         data = json.dumps(body).encode()
+        if sizes := self.server.registry.reply_sizes:
+            data = data.ljust(sizes.pop(0))
         self.send_response(status)
         self.send_header("Content-Type", MEDIA_TYPE)
         self.send_header("Content-Length", str(len(data)))
@@ -69,14 +71,14 @@ class QuietServer(http.server.ThreadingHTTPServer):
 
 class Registry:
     """A context. The next requests meet `faults`: statuses, HANG or CUT. A subject in `frozen`
-    finds every new schema incompatible."""
+    finds every new schema incompatible. The next replies are padded to `reply_sizes`."""
 
     def __init__(self, local=False, user_info=None, certificate=None, client_certificate=None):
         if REAL_URL and (local or user_info or certificate):
             raise Skip("this needs the tests' own registry")
         self.user_info = user_info
         self.faults, self.requests, self.frozen = [], [], set()
-        self.ids, self.subjects = {}, {}
+        self.ids, self.subjects, self.reply_sizes = {}, {}, []
         self.url, self.server = REAL_URL, None
         if not REAL_URL:
             self.listen(certificate, client_certificate)
