@@ -35,7 +35,7 @@ def read_datums(schema, data):
 def read_folder(folder):
     """The records of all its chains, in the order of their positions. Each chain must be in order."""
     chains = {}
-    for path in sorted(pathlib.Path(folder).iterdir()):
+    for path in sorted(pathlib.Path(folder).glob("[!.]*")):
         records = read(path)
         assert records, f"{path} is empty"
         chains.setdefault(path.name.split(".0")[0], []).extend(records)

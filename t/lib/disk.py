@@ -187,8 +187,9 @@ class Disk:
                 yield from self.walk(node, f"{above}{name}/")
 
     def files(self):
-        """{path: contents}, as a program would read them now."""
-        return {path: node.cached for path, node in self.walk() if isinstance(node, File)}
+        """{path: contents}, as a program would read them now. Hidden files are left out."""
+        return {path: node.cached for path, node in self.walk()
+                if isinstance(node, File) and not os.path.basename(path).startswith(".")}
 
     def lay_out(self, root):
         shutil.rmtree(root, ignore_errors=True)

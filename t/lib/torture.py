@@ -85,7 +85,7 @@ def essence(files):
     """What is the same in every right outcome: by chain, or lone file, all that it holds."""
     found = {}
     for path, data in sorted(files.items()):
-        if path.startswith(("out/", "all.")) and "/.weir." not in path:
+        if path.startswith(("out/", "all.")):
             assert data and not path.endswith(".open"), f"{path} is empty or still attached"
             header, count, data = avro_datums(data) if path.endswith(".avro") else (b"", 0, data)
             chain = found.setdefault(path.split(".0")[0], [])
@@ -207,7 +207,7 @@ class Site:
         disk.apply(self.undisturbed.events)
         files = disk.files()
         equal(files, {str(path.relative_to(self.root)): path.read_bytes()
-                      for path in pathlib.Path(self.root).rglob("*") if path.is_file()},
+                      for path in pathlib.Path(self.root).rglob("[!.]*") if path.is_file()},
               "the journal's files and the real ones")
         files = with_removed(disk)
         self.compare_with_model(files)
