@@ -99,7 +99,7 @@ def late_logs():
     with LateSite("late") as site:
         stores = after(site, "rename", r".*\.jobs")
         endure(site, [f"{after(site, 'rename', r'.*late')[0]} garble", f"{stores[0]} grow",
-                      f"{stores[-1]} release drop grow", "EIO:rename:2"])
+                      f"{stores[-1]} drop grow", "EIO:rename:2"])
 
 
 @test
