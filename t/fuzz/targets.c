@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define RECORD_BYTES_MAX (64 * KIB)
+#define ROWS_MAX 6U
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -227,37 +228,44 @@ static void fuzz_script(struct span input)
     compile_and_close(input, &(struct shorthand){.script = "input"});
 }
 
-/* A block with one record of a flat extract: the pattern, repeated. */
-static struct block *block_of_record(struct span pattern, uint32_t record_bytes)
+/* A block with rows of a flat extract: the pattern, repeated through all of them. They are so many
+ * that they are formatted together. */
+static struct block *block_of_rows(struct span pattern, uint32_t record_bytes)
 {
     const uint32_t change_bytes =
         ROUND_UP((uint32_t)sizeof(struct change) + record_bytes, ENTRY_ALIGNMENT);
     const uint32_t unit_bytes = (uint32_t)sizeof(struct unit) + change_bytes;
-    struct block *const block = block_create(unit_bytes);
-    struct unit *const unit = memset(block->entries, 0, unit_bytes);
-    struct change *const change = (void *)(unit + 1);
+    const uint32_t count = MIN(ROWS_MAX, (uint32_t)RECORD_BYTES_MAX / unit_bytes + 1);
+    struct block *const block = block_create((size_t)count * unit_bytes);
 
-    block->size_bytes = unit_bytes;
-    block->change_count = 1;
-    *unit = (struct unit){.first = {.lsn = 1, .index = 1},
-                          .size_bytes = unit_bytes,
-                          .change_count = 1,
-                          .flags = UNIT_ROWS};
-    *change = (struct change){
-        .size_bytes = change_bytes, .flags = CHANGE_HAS_AFTER, .after_bytes = record_bytes};
-    for (size_t i = 0; i < record_bytes; i++)
-        ((uint8_t *)(change + 1))[i] = pattern.data[i % pattern.size];
+    block->size_bytes = count * unit_bytes;
+    block->change_count = count;
+    for (size_t row = 0; row < count; row++) {
+        struct unit *const unit = memset(block->entries + row * unit_bytes, 0, unit_bytes);
+        struct change *const change = (void *)(unit + 1);
+
+        *unit = (struct unit){.first = {.lsn = row + 1, .index = 1},
+                              .size_bytes = unit_bytes,
+                              .change_count = 1,
+                              .flags = UNIT_ROWS};
+        *change = (struct change){
+            .size_bytes = change_bytes, .flags = CHANGE_HAS_AFTER, .after_bytes = record_bytes};
+        for (size_t i = 0; i < record_bytes; i++)
+            ((uint8_t *)(change + 1))[i] = pattern.data[(row * record_bytes + i) % pattern.size];
+    }
     return block;
 }
 
-/* A copybook, a NUL, and the bytes of a record: every kernel must give the same, valid JSON. */
+/* A copybook, a NUL, and the bytes of records: every kernel must give the same, valid JSON. */
 static void fuzz_values(struct span input)
 {
     static const char *const kernels[] = {"portable", "avx2", "avx512"};
     const uint8_t *const nul = input.size > 0 ? memchr(input.data, '\0', input.size) : NULL;
     struct buffer expected = {0};
 
-    for (size_t i = 0; nul != NULL && i < COUNT_OF(kernels); i++) {
+    if (nul == NULL || nul + 1 == input.data + input.size)
+        return;
+    for (size_t i = 0; i < COUNT_OF(kernels); i++) {
         const struct span copybook = span_of(input.data, (size_t)(nul - input.data));
         const struct shorthand flags = {.copybooks = the_input(),
                                         .ccsid = input.size % 2 == 0 ? 1140 : 939};
@@ -266,8 +274,8 @@ static void fuzz_values(struct span input)
         setenv("WEIR_KERNEL", kernels[i], true);
         if (compile(&b, copybook, &flags) &&
             b.conf->descriptions[0].layout->size_bytes <= RECORD_BYTES_MAX) {
-            struct block *const block = block_of_record(span_from(input, copybook.size),
-                                                        b.conf->descriptions[0].layout->size_bytes);
+            struct block *const block = block_of_rows(span_from(input, copybook.size + 1),
+                                                      b.conf->descriptions[0].layout->size_bytes);
 
             bench_run(&b, block);
             assert_json_lines(&b.job.outputs[0]);
