@@ -130,6 +130,43 @@ def named_keys():
 
 
 @test
+def odd_named_keys():
+    """a field that KEY IS names twice is two members; fillers alone make no key"""
+    with Site() as site:
+        equal(site.keys(key_is="KEY IS ACCT-NO, ACCT-NO", format="DEBEZIUM"),
+              ['{"ACCT-NO":"A10001","ACCT_ACCT-NO":"A10001"}'])
+        site.refuses(key_is="KEY IS G", key_items=["05 G", "10 FILLER PIC X(6)"]).says("G holds only fillers")
+
+
+@test
+def types_in_one_topic():
+    """types that share a topic get different keys, under /root_key and by further descriptions too"""
+    write("other.dbd", scripting.DBD.replace("BANKDB", "OTHERDB"))
+    bank, other = (imslog.insert(name, "CUST", text("C00042Ada", 16), key=text("C00042"))
+                   for name in ("BANKDB", "OTHERDB"))
+    with Site() as site:
+        def keys(topic, url, clauses, body="REPLICATE(OUT)"):
+            scripting.write_bank()
+            descriptions = scripting.DESCRIPTIONS.replace("END GROUP;", "DESCRIPTION IMSDBD other.dbd AS OTHERDB;" + "".join(
+                f"DESCRIPTION COBOL cust.cpy AS {clause};" for clause in clauses) + "END GROUP;")
+            log = imslog.Log()
+            log.commit(bank, other)
+            weir("convert", write("bank.log", log.bytes()), "--script", write("engine.sqd", scripting.script(
+                body, descriptions=descriptions,
+                stores=f"{scripting.SOURCE}DATASTORE 'kafka:///{url}' OF JSON AS OUT DESCRIBED BY GROUP BANK;")))
+            return [m.key.decode() for m in sorted(site.read(topic), key=lambda m: m.position)]
+
+        client = "CLIENT FOR SEGMENT CUST IN DATABASE OTHERDB"
+        topic = site.topic("roots")
+        equal(keys(topic, f"{topic}/root_key", [f"{client} KEY IS CUST-NAME"]), ["C00042", r"C00042\@OTHERDB.CUST"])
+        topic = site.topic("seconds")
+        equal(keys(topic, "*", [client, f"OURS FOR SEGMENT CUST IN DATABASE BANKDB TOPIC {topic}",
+                                f"THEIRS FOR SEGMENT CUST IN DATABASE OTHERDB TOPIC {topic}"],
+                   "IF RECNAME() = 'CUSTOMER' REPLICATE(OUT, OURS) IF RECNAME() = 'CLIENT' REPLICATE(OUT, THEIRS)"),
+              ["C00042", r"C00042\@OTHERDB.CUST"])
+
+
+@test
 def missing_keys():
     """a key that was not logged is taken from the images, and otherwise the engine stops"""
     without_data = account(call=imslog.delete, data=None)

@@ -218,6 +218,9 @@ static void parse_key(struct parser *p, struct description *d)
         const struct field *const f = layout_find(d->layout, name.text, name.where, p->lexer.err);
         if (lexer_check(&p->lexer, f != NULL))
             add_key_field(p, f, name.where, fields, &d->key_field_count);
+        if (d->key_field_count == 0)
+            parser_fail(p, name.where, "Name a field, or give the fillers names.",
+                        "%s holds only fillers, which make no key", name.text);
     } while (parser_accept(p, ","));
 }
 

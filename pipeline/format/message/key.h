@@ -40,7 +40,7 @@ struct key_plan {
 
 struct keys {
     struct key_plan concatenated;
-    struct key_plan *own;  /* That, or the one of KEY IS. */
+    struct key_plan *own;  /* That, or the one of KEY IS if the target uses it. */
     struct key_plan *root; /* The concatenated key of its root. */
 };
 

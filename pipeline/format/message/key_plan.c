@@ -63,8 +63,12 @@ static void add_field(const struct compiler *c, struct draft *d, struct key_fiel
     const char *const segment = c->plans[f.owner->index].name;
     struct buffer member = {0};
 
-    if (f.owner == d->plan.description)
-        f.name = map_get(&d->members, span_of(&n->field, sizeof n->field));
+    if (f.owner == d->plan.description) {
+        void **const in_image = map_slot(&d->members, span_of(&n->field, sizeof n->field));
+
+        f.name = *in_image;
+        *in_image = NULL; /* KEY IS may name a field twice. */
+    }
     f.is_in_image = f.name != NULL;
     if (!f.is_in_image) {
         const bool clashes = segment != NULL && map_get(&d->taken, span_of_text(n->name)) != NULL;
@@ -166,11 +170,15 @@ static bool could_collide(const struct compiler *c, const struct keys *all,
     const bool has_topics = strchr(c->target->kafka.topic, '*') != NULL;
 
     for (const struct description *other = c->conf->descriptions; other != d; other++) {
-        if (other->segment == d->segment)
-            return all[other->index].own->segment != NULL;
-        if (all[other->index].own->field_count == p->field_count &&
-            (!has_topics || strcmp(description_topic(other), description_topic(d)) == 0))
+        const struct key_plan *const rival = all[other->index].own;
+        const bool is_alike =
+            rival->field_count == p->field_count &&
+            (!has_topics || strcmp(description_topic(other), description_topic(d)) == 0);
+
+        if (other->segment == d->segment ? rival->segment != NULL : is_alike)
             return true;
+        if (is_alike)
+            return false; /* Two descriptions of a segment key it in the same way. */
     }
     return false;
 }
@@ -184,7 +192,8 @@ static bool compile_keys(const struct compiler *c, const struct description *d, 
     add_levels(c, &draft, d);
     keys->concatenated = draft_finish(c, &draft);
     keys->root = &all[root_of(c->conf, d)->index].concatenated;
-    if (c->target->kind == TARGET_KAFKA && d->key_field_count > 0)
+    if (c->target->kind == TARGET_KAFKA && c->target->kafka.keying != KEYING_ROOT_KEY &&
+        d->key_field_count > 0)
         own = compile_named(c, d);
     keys->own = own;
     if (own != NULL && c->target->kind == TARGET_KAFKA && d->segment != NULL &&
@@ -204,7 +213,7 @@ static bool check_tombstones(const struct datastore *target, const struct key_pl
                          "Leave /root_key out: a root's changes share a partition without it.",
                          "with /root_key, the tombstone of one %s would stand for its whole root",
                          d->segment->name);
-    if (own->is_named && target->kafka.keying != KEYING_ROOT_KEY)
+    if (own->is_named)
         return true;
     for (const struct segment *s = d->segment; s != NULL; s = s->parent)
         if (s->key == NULL || !s->key_is_unique)

@@ -73,7 +73,6 @@ static bool changes_key(struct formatter *f, const struct record *r, struct buff
     bool differs = false;
 
     if (r->change->operation != OPERATION_UPDATE || !own->is_named || target->is_keyed ||
-        target->kafka.keying == KEYING_ROOT_KEY ||
         !key_add(&f->key_writer, own, r, SECTION_BEFORE, scratch))
         return false;
 
