@@ -185,7 +185,7 @@ def valid_values():
 
 @test
 def dirty_records():
-    """with tables, views, short records, bad bytes and any options, Avro and JSON agree"""
+    """with tables, views, short records, bad bytes and any options and rules, Avro and JSON agree"""
     rng = random.Random(SEED)
     for _ in range(ROUNDS):
         layout = Layout(rng)
@@ -194,8 +194,17 @@ def dirty_records():
                              rng.randint(0, 3))
         numbers = action if action != "SET 'n/a'" else "SETNULL"
         agree(script(layout.entries, ", ".join([NAMES, *options]),
-                     f"INVALID FEED.ALLNUM {numbers}; INVALID FEED.ALLCHAR {action};"),
+                     f"INVALID FEED.ALLNUM {numbers}; INVALID FEED.ALLCHAR {action}; {layout.rules()}"),
               f"--ccsid={rng.choice([37, 37, 875, 939, 1140])}", *extract(*(layout.record() for _ in range(20))))
+
+
+@test
+def longest_masks():
+    """a mask over the smallest float is as long as all its decimals, in a table of any size"""
+    # X'00000001' is 2 to the power -280: 5.1e-85, so that it has 85 decimals and more.
+    flag = script(["05 F COMP-1 OCCURS 8000"], NAMES, "MASK F;")
+    records = agree(flag, *extract(*[bytes.fromhex("80000001") * 8000] * 3))
+    assert all(len(mask) > 87 and set(mask) == {"*"} for r in records for mask in r["after_image"]["f"])
 
 
 @test

@@ -21,13 +21,10 @@ struct drawing {
     size_t value_bytes;
 };
 
+/* A branch, and then a number, or a length and no more text than JSON has. */
 static size_t most_value_bytes(const struct node *n)
 {
-    const size_t replacement =
-        n->rule.on_invalid == INVALID_SET_VALUE ? strlen(n->rule.invalid_value) : 0;
-
-    return 1 + AVRO_LONG_BYTES_MAX + JSON_ESCAPE_MAX * n->size_bytes + replacement +
-           (size_t)abs(n->field->scale) + VALUE_HASH_BYTES;
+    return 1 + AVRO_LONG_BYTES_MAX + json_most_value_bytes(n);
 }
 
 static uint32_t count_members(const struct node *object)

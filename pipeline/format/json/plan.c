@@ -21,18 +21,6 @@ struct drawing {
     size_t value_bytes;
 };
 
-static size_t most_value_bytes(const struct node *n)
-{
-    const size_t replacement =
-        n->rule.on_invalid == INVALID_SET_VALUE ? strlen(n->rule.invalid_value) : 0;
-    const size_t padding =
-        n->field->type == FIELD_HEX_FLOAT ? DECIMAL_TEXT_MAX : (size_t)abs(n->field->scale);
-
-    return JSON_ESCAPE_MAX * (n->size_bytes + replacement) + padding + sizeof "\"-0.\"" +
-           (n->rule.conceal == CONCEAL_HASH ? VALUE_HASH_BYTES : 0) +
-           (rule_replaces(&n->rule) ? DECIMAL_DIGITS_MAX : 0);
-}
-
 static void draw(struct drawing *d, const struct node *n);
 
 static void draw_children(struct drawing *d, const struct node *n)
@@ -66,7 +54,7 @@ static void draw(struct drawing *d, const struct node *n)
     extent.name_end = d->skeleton.size;
     if (n->kind == NODE_VALUE) {
         d->slot_at[d->slot_count++] = (uint32_t)d->skeleton.size;
-        d->value_bytes += most_value_bytes(n);
+        d->value_bytes += json_most_value_bytes(n);
     } else {
         buffer_add_text(&d->skeleton, openers[n->kind]);
         draw_children(d, n);

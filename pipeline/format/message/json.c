@@ -1,5 +1,6 @@
 #include "pipeline/format/message/json.h"
 
+#include <stdlib.h>
 #include <unicode/utf16.h>
 #include <unicode/utf8.h>
 
@@ -134,4 +135,16 @@ uint8_t *json_put_value(uint8_t *to, const struct value *v, bool quotes_number)
     to = v->kind == VALUE_TEXT ? json_put_escaped(to, v->text) : decimal_put(to, &v->number);
     *to = '"';
     return to + is_quoted;
+}
+
+size_t json_most_value_bytes(const struct node *n)
+{
+    const size_t replacement =
+        n->rule.on_invalid == INVALID_SET_VALUE ? strlen(n->rule.invalid_value) : 0;
+    const size_t padding =
+        n->field->type == FIELD_HEX_FLOAT ? DECIMAL_TEXT_MAX : (size_t)abs(n->field->scale);
+
+    return JSON_ESCAPE_MAX * (n->size_bytes + replacement) + padding + sizeof "\"-0.\"" +
+           (n->rule.conceal == CONCEAL_HASH ? VALUE_HASH_BYTES : 0) +
+           (rule_replaces(&n->rule) ? DECIMAL_DIGITS_MAX : 0);
 }

@@ -24,3 +24,5 @@ void json_add_name(struct buffer *b, struct span utf8);
 /* Whether the numbers of this field are written as strings. */
 bool json_quotes_number(const struct field *f, const struct output_options *options);
 uint8_t *json_put_value(uint8_t *to, const struct value *v, bool quotes_number);
+/* The most that any value of the node takes, under its rule. */
+size_t json_most_value_bytes(const struct node *n);
