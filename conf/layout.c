@@ -108,6 +108,11 @@ static void explain_missing(const struct layout *layout, const char *dotted_name
     struct buffer path = {0};
 
     for (size_t i = 1; i < layout->field_count; i++) {
+        if (layout->fields[i]->is_renaming && field_answers_to(layout->fields[i], dotted_name)) {
+            error_fill(err, ERROR_INPUT, at, "Name the fields that it renames.",
+                       "%s is a level 66, which is not delivered", dotted_name);
+            return;
+        }
         if (layout->fields[i]->label != NULL)
             nearest_offer(&nearest, layout->fields[i]->name);
         if (nearest.best == layout->fields[i]->name)

@@ -142,7 +142,7 @@ bool value_abs(const struct span *arguments, size_t count, struct buffer *to)
 {
     ASSERT(count == 1);
     return value_is_number(arguments[0]) &&
-           give(trim_start(trim_start(arguments[0], ' '), '-'), to);
+           give(trim_start(trim_start(trim_start(arguments[0], ' '), '-'), '+'), to);
 }
 
 bool value_hex(const struct span *arguments, size_t count, struct buffer *to)

@@ -11,10 +11,13 @@ sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import operator
 import random
 import shutil
+from decimal import Decimal
 
+import extracts
 import imslog
 import server
 from kafka import Cluster, java_partition
+from random_layouts import Layout
 from scripting import (DBD, DESCRIPTIONS, SOURCE, STCK, TARGET, account, change, copybook, customer,
                        images, packed, run, run_flat, script, text, write_bank, write_log)
 from weirtest import SEED, equal, main, parse_lines, test, weir, write
@@ -156,6 +159,53 @@ def condition_on_each_kind():
     equal([c["seq"] for c in weir("convert", "--script=keyed.sqd", write("keys.log", log.bytes())).changes], [2])
 
 
+def single_fields(entries):
+    """The names of the elementary fields that are in no table."""
+    table_level = None
+    for level, name, *clauses in map(str.split, entries):
+        if table_level is None or level <= table_level:
+            table_level = level if "OCCURS" in clauses else None
+        if table_level is None and name != "FILLER" and clauses[:1] not in ([], ["REDEFINES"]):
+            yield name
+
+
+def members(image):
+    for name, value in image.items():
+        yield from members(value) if isinstance(value, dict) else [(name, value)]
+
+
+@test
+def reads_what_is_shown():
+    """Wherever a field lies, and under any options, a script reads the value that the image shows."""
+    rng = random.Random(SEED)
+    for _ in range(30):
+        layout = Layout(rng)
+        layout.entries.insert(1, "05 LEAD-IN PIC X OCCURS 0 TO 4 DEPENDING ON COUNT-NO")
+        layout.items.insert(0, (4, lambda count, _: text("x" * count)))
+        names = list(single_fields(layout.entries))
+        options = rng.sample(["PSEUDO NULL = NO", "STRIP NULLS", "STRIP TRAILING SPACES"], rng.randint(0, 3))
+        flag = extracts.script(layout.entries, ", ".join(["METADATA (user_data)", *options]),
+                               "INVALID FEED.ALLNUM SETNULL; INVALID FEED.ALLCHAR SETNULL;")
+        body = "".join(f"IF ISNULL({name}) user_data = 'null' ELSE user_data = STRING('=', {name}) "
+                       "REPLICATE(OUT)\n" for name in names)
+        write("rec.sqd", pathlib.Path("rec.sqd").read_text().replace("REPLICATE(OUT)", body))
+        changes = weir("convert", flag, *extracts.extract(*(layout.record() for _ in range(12)))).changes
+        for name, c in zip(names * 12, changes, strict=True):
+            shown, read = dict(members(c["after_image"])).get(name), c["user_data"]
+            equal(None if read == "null" else read[1:] if isinstance(shown, str) else Decimal(read[1:]),
+                  shown, name)
+
+
+@test
+def reads_replacements():
+    """What replaces an invalid number is no null, and has the field's decimals in a script too."""
+    for entry, action, read, shown in [("PIC 9V99", "SETZERO", "0.00", 0), ("PIC 9V99", "SET 1.5", "1.50", 1.5),
+                                       ("PIC 9V99", "SET 'n/a'", "n/a", "n/a"), ("COMP-2", "SET 1.5", "1.5", 1.5)]:
+        c, = run_flat([f"05 N {entry}"], [text("bad")], "IF NOT ISNULL(N) REPLICATE(OUT)",
+                      options="METADATA (user_data = N)", fields=f"INVALID N {action};").changes
+        equal((c["user_data"], c["after_image"]["N"]), (read, shown))
+
+
 @test
 def functions():
     """Each function gives its value, for constants and for fields alike."""
@@ -166,7 +216,8 @@ def functions():
         "CDCEPOCH(FEED)": "1709647629", "LEFT(CDCUOW(FEED), 8)": "C9D4E2F1",
         "CDCRAW(FEED)": "C1F1F0F0F0F1000000500D",
         "GET_RAW_RECORD(FEED, BEFORE)": "C1F1F0F0F0F1000012550C",
-        "MAP_BEFORE(ACCT-BAL)": "125.50", "ABS(ACCT-BAL)": "5.00", "C2X(ACCT-BAL)": "000000500D",
+        "MAP_BEFORE(ACCT-BAL)": "125.50", "ABS(ACCT-BAL)": "5.00", "ABS('+5')": "5",
+        "C2X(ACCT-BAL)": "000000500D",
         "C2X('é')": "C3A9", "STRING(ACCT-NO, CUST-NAME, 7)": "A100017", "TRIM('  a b ')": "a b",
         "LEFT('Zoë', 9)": "Zoë", "RIGHT('Zoë', 2)": "oë", "RIGHT(ACCT-NO, 0)": "",
         "SUBSTR(ACCT-NO, 2, 3)": "100", "SUBSTR('ëab', 2)": "ab", "SUBSTR(ACCT-NO, 9)": "",
@@ -282,6 +333,29 @@ def redefine():
 
 
 @test
+def redefine_with_nulls():
+    """Under STRIP NULLS, a control field chooses by the text that it shows."""
+    for picture, controls in ("XXX", [b"\xD7\0\0", b"\xD7\0\x40", b"\xD7\0\xD7"]), \
+                             ("NN USAGE NATIONAL", [b"\0P\0\0", b"\0P\0 ", b"\0P \0"]):
+        items = [f"05 K PIC {picture}", "05 A PIC X", "05 B REDEFINES A PIC 9"]
+        result = run_flat(items, [k + text("5") for k in controls], options="STRIP NULLS",
+                          fields="REDEFINE A WHEN K = 'P';")
+        equal([i.get("A") for i in images(result)], ["5", "5", None])
+
+
+@test
+def redefine_after_table():
+    """After a DEPENDING ON table, a control field may come after its view, or within any."""
+    table = ["05 N PIC 9", "05 T PIC X OCCURS 0 TO 3 DEPENDING ON N"]
+    for views, expected in [
+            (["05 A PIC X", "05 B REDEFINES A PIC 9", "05 K PIC X"], [{"A": "5", "K": "A"}, {"B": 6, "K": "B"}]),
+            (["05 A", "10 FILLER PIC X", "10 K PIC X", "05 B REDEFINES A PIC XX"], [{"A": {"K": "A"}}, {"B": "6B"}])]:
+        result = run_flat(table + views + ["05 FILLER PIC XXX"], [text("05ABBB"), text("1t6BAAA")],
+                          fields="REDEFINE A WHEN K = 'A'; REDEFINE B WHEN K = 'B';")
+        equal([{name: value for name, value in i.items() if name not in "NT"} for i in images(result)], expected)
+
+
+@test
 def hiding():
     """DROP, MASK and HASH hide a field and every other view of its bytes, but no more."""
     items = ["05 A PIC X", "05 PAN PIC X(16)", "05 PARTS REDEFINES PAN", "   10 BIN PIC 9(6)",
@@ -365,6 +439,52 @@ def hiding_in_keys():
 
 
 @test
+def hiding_in_a_variable_link():
+    """A variable-length logical child has its logical parent's key after its size field."""
+    write("link.dbd", DBD.replace("BANKDB", "LINKDB").split("         SEGM  NAME=ACCT")[0] + """\
+         SEGM  NAME=LINK,PARENT=((CUST),(CUST,P,BANKDB)),BYTES=(10,8)
+         FIELD NAME=DIGITS,START=7,BYTES=2,TYPE=C
+         FIELD NAME=REST,START=9,BYTES=2,TYPE=C
+         DBDGEN
+""")
+    descriptions = DESCRIPTIONS.replace("END GROUP;", "DESCRIPTION IMSDBD link.dbd AS LINKDB; END GROUP;")
+    result = run(script(descriptions=descriptions, fields="DROP CUST-ID;",
+                        stores=SOURCE.replace(";", " ACCEPT ALL;") + TARGET),
+                 [change("LINK", text("L00001"), b"\0\x0A" + text("C00042xx"), database="LINKDB")])
+    equal(images(result), [{"REST": "xx"}])
+
+
+@test
+def namesakes_in_a_dbd():
+    """A copybook's field does not eclipse one of the same name in a segment that has only its DBD."""
+    def parts(name):
+        write("own.cpy", copybook("01 A", f"05 {name} PIC X(6)", "05 FILLER PIC X(5)"))
+        return ("BEGIN GROUP BANK; DESCRIPTION IMSDBD bank.dbd AS BANKDB;\n"
+                "DESCRIPTION COBOL own.cpy AS ACCOUNT FOR SEGMENT ACCT; END GROUP;\n")
+
+    everything = SOURCE.replace(";", " ACCEPT ALL;") + TARGET
+    run(script(descriptions=parts("CUSTID"), fields="MASK CUSTID;"), status=1).says("ACCOUNT.CUSTID, CUST.CUSTID")
+    assert_hidden(run(script(descriptions=parts("CUSTID"), fields="MASK CUSTID, CUST.CUSTID;"),
+                      [account(1, number="C00042")]), "C00042")
+    run(script(descriptions=parts("NOTENO"), fields="MASK NOTENO;", stores=everything), status=1).says("NOTE.NOTENO")
+    equal(images(run(script(descriptions=parts("NOTENO"), fields="MASK NOTENO;"), [account(1)])),
+          [{"NOTENO": "******"}])
+    result = run(script("IF CUSTID <> 'C00042' REPLICATE(OUT)", descriptions=parts("CUSTID"), stores=everything),
+                 CHANGES)
+    equal([c["seq"] for c in result.changes], [2, 3, 4, 5])
+
+
+@test
+def bytes_of_a_varying_group():
+    """The bytes of a group are refused if later fields, which may be hidden, slide into it."""
+    group = ["05 G", "10 N PIC 9", "10 T PIC X(16) OCCURS 0 TO 1 DEPENDING ON N"]
+    body = "OUTMSG(0, C2X(G)) REPLICATE(OUT)"
+    assert_hidden(run_flat(group + ["05 PAN PIC X(16)"], [text("0" + CARD)], body, fields="DROP PAN;", status=1)
+                  .says("G, which holds a DEPENDING ON table"))
+    run_flat(["05 PAN PIC X(16)"] + group, [text(CARD + "0")], body, fields="DROP PAN;").says("weir: F0\n")
+
+
+@test
 def stored_script():
     """A server runs a script as it was added, from any folder, and never stores its hash key."""
     write_bank("job")
@@ -394,6 +514,7 @@ def hiding_refusals():
             .says("engine.sqd:11:", "DROP, MASK or HASH hides")
     run(script(options="METADATA (user_data = CUST-ID)", fields="DROP CUST-ID;"), status=1) \
         .says("engine.sqd:1:", "CUST-ID holds bytes")
+    run_flat(["05 A PIC X", "66 R RENAMES A"], [text("a")], fields="MASK R;", status=1).says("R is a level 66")
     run(script(fields="HASH CUST-ID;"), status=1).says("needs a key")
     run(script(options=HASH_KEY), status=1).says("is not set")
     for options, cause in (HASH_KEY, "shorter than 16"), ("HASH KEY 'hunter2'", "never from"):

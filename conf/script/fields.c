@@ -125,7 +125,16 @@ static void index_fields(struct parser *p)
     }
 }
 
-static void search(struct parser *p, struct token name, bool is_qualified, bool is_from_dbd,
+enum among { AMONG_COPYBOOKS, AMONG_DBDS, AMONG_UNDESCRIBED };
+
+static bool is_among(const struct declared *d, enum among among)
+{
+    if (!d->is_from_dbd)
+        return among == AMONG_COPYBOOKS;
+    return among == AMONG_DBDS || (among == AMONG_UNDESCRIBED && d->next_of_segment == NULL);
+}
+
+static void search(struct parser *p, struct token name, bool is_qualified, enum among among,
                    match_list *found)
 {
     const char *const whole = without(name.text, p->source.alias);
@@ -136,7 +145,7 @@ static void search(struct parser *p, struct token name, bool is_qualified, bool 
         const struct layout *const layout = d->described.layout;
         const char *const inner = is_qualified ? within_description(d, whole) : whole;
 
-        if (d->is_from_dbd != is_from_dbd || (is_qualified && inner == whole) ||
+        if (!is_among(d, among) || (is_qualified && inner == whole) ||
             !parser_spend(p, name.where, layout->field_count) || !may_have(layout, inner))
             continue;
 
@@ -150,10 +159,17 @@ static void search(struct parser *p, struct token name, bool is_qualified, bool 
 struct field_matches fields_named(struct parser *p, struct token name)
 {
     match_list found = {0};
+    bool is_qualified = false;
 
     index_fields(p);
-    for (unsigned pass = 0; pass < 4 && found.count == 0; pass++)
-        search(p, name, pass < 2, pass % 2 == 1, &found);
+    for (unsigned pass = 0; pass < 4 && found.count == 0; pass++) {
+        is_qualified = pass < 2;
+        search(p, name, is_qualified, pass % 2 == 0 ? AMONG_COPYBOOKS : AMONG_DBDS, &found);
+    }
+
+    const size_t count = found.count;
+    if (count > 0 && !is_qualified && !found.items[0].declared->is_from_dbd)
+        search(p, name, false, AMONG_UNDESCRIBED, &found);
     if (found.count == 0 && !parser_failed(p))
         refuse_unknown(p, name);
 
@@ -161,7 +177,8 @@ struct field_matches fields_named(struct parser *p, struct token name)
     for (size_t i = 0; i < found.count; i++)
         items[i] = found.items[i];
     free(found.items);
-    return (struct field_matches){items, parser_failed(p) ? 0 : found.count};
+    return parser_failed(p) ? (struct field_matches){items}
+                            : (struct field_matches){items, count, found.count - count};
 }
 
 /* One field, which is in several descriptions only when those share their alias. */

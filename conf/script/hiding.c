@@ -215,8 +215,9 @@ static void follow_keys(struct parser *p, secret_list *secrets, struct secret s,
     for (const struct segment *owner = logical_parent_of(p, child); owner != NULL;
          owner = owner->parent) {
         const struct range own = {owner->key_offset, owner->key_offset + owner->key_bytes};
-        const struct range copy = {owner->concatenated_key_bytes - owner->key_bytes,
-                                   owner->concatenated_key_bytes};
+        const uint32_t end =
+            (child->is_variable ? SIZE_FIELD_BYTES : 0) + owner->concatenated_key_bytes;
+        const struct range copy = {end - owner->key_bytes, end};
 
         if (s.segment == owner)
             follow(p, secrets, s, own, child, copy.start);
@@ -287,6 +288,48 @@ static void check_disclosure(struct parser *p, const secret_list *secrets,
                     f != NULL ? f->name : "the raw record");
 }
 
+static bool captures_path(const struct segment *s)
+{
+    for (size_t i = 0; i < s->exit_count; i++)
+        if (s->exits[i].content.path || s->exits[i].cascade_content.path)
+            return true;
+    return false;
+}
+
+/* In its segment's own changes, or in the parent_key or path of a dependent's. */
+static bool is_delivered(struct parser *p, const struct field_match *m)
+{
+    const struct description *const own = m->declared->in_use;
+
+    for (size_t i = 0; i < p->conf->description_count && parser_spend(p, m->field->where, 1); i++) {
+        const struct description *const d = &p->conf->descriptions[i];
+        const struct description *above = d;
+
+        while (above != NULL && above != own)
+            above = above->parent;
+        if (above != NULL && d->is_delivered &&
+            (d == own || m->field == own->segment->key || captures_path(d->segment)))
+            return true;
+    }
+    return false;
+}
+
+/* A copybook's field takes a name before a DBD's does, but the user may have meant both. */
+static void check_namesakes(struct parser *p, const struct hiding *h)
+{
+    for (size_t i = 0; i < h->of.spare_count && !parser_failed(p); i++) {
+        const struct field_match *const m = &h->of.items[h->of.count + i];
+        const char *const first = h->of.items[0].declared->alias;
+
+        if (shows_hidden(m->declared->rules, m->field) || !is_delivered(p, m))
+            continue;
+        parser_fail(p, h->where, "", "both %s and the DBD's %s have a field %s", first,
+                    m->declared->alias, m->field->name);
+        error_hint(p->lexer.err, "Name each that is to be hidden, as in %s.%s, %s.%s.", first,
+                   h->of.items[0].field->name, m->declared->alias, m->field->name);
+    }
+}
+
 void hiding_resolve(struct parser *p)
 {
     secret_list secrets = {0};
@@ -295,6 +338,8 @@ void hiding_resolve(struct parser *p)
         add_hiding(p, &secrets, &p->hidings.items[i]);
     for (size_t i = 0; i < secrets.count && !parser_failed(p); i++)
         spread(p, &secrets, secrets.items[i]);
+    for (size_t i = 0; i < p->hidings.count; i++)
+        check_namesakes(p, &p->hidings.items[i]);
     for (size_t i = 0; i < p->disclosures.count; i++)
         check_disclosure(p, &secrets, &p->disclosures.items[i]);
     free(secrets.items);

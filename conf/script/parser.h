@@ -51,6 +51,8 @@ struct field_match {
 struct field_matches {
     const struct field_match *items;
     size_t count;
+    /* So many more items follow those of copybooks: the DBD's, in segments that have none. */
+    size_t spare_count;
 };
 
 /* A DROP, MASK or HASH. */

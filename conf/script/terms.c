@@ -58,35 +58,66 @@ static bool read_alike(const struct field *a, const struct field *b)
            a->scale == b->scale && a->sign == b->sign;
 }
 
-static const struct field_match *nearest_match(struct builder *b, const struct node *n)
+static const struct field_match *nearest_among(struct builder *b, struct token name,
+                                               const struct field_match *items, size_t count)
 {
     const struct field_match *best = NULL;
-    bool any_is_bound = false;
 
-    for (size_t i = 0; i < n->fields.count && parser_spend(b->p, n->token.where, 1); i++) {
-        const struct field_match *const m = &n->fields.items[i];
+    for (size_t i = 0; i < count && parser_spend(b->p, name.where, 1); i++) {
+        const struct field_match *const m = &items[i];
         const unsigned best_nearness = best != NULL ? nearness(b, best) : 0;
 
-        any_is_bound |= m->declared->is_bound;
         if (nearness(b, m) > best_nearness)
             best = m;
         else if (best != NULL && nearness(b, m) == best_nearness &&
                  !read_alike(m->field, best->field))
-            parser_fail(b->p, n->token.where, "Put its description's alias in front.",
+            parser_fail(b->p, name.where, "Put its description's alias in front.",
                         "both %s and %s have a field %s", best->declared->alias, m->declared->alias,
-                        n->token.text);
+                        name.text);
     }
+    return best;
+}
+
+static const struct field_match *nearest_match(struct builder *b, const struct node *n)
+{
+    const struct field_matches m = n->fields;
+    const struct field_match *const best = nearest_among(b, n->token, m.items, m.count);
+    bool any_is_bound = false;
+
+    for (size_t i = 0; i < m.count && !any_is_bound; i++)
+        any_is_bound = m.items[i].declared->is_bound;
     if (!any_is_bound)
         parser_fail(b->p, n->token.where, "REMAP to its description first, or add FOR SEGMENT.",
                     "nothing has said which records have the field %s", n->token.text);
-    return best;
+    return best != NULL ? best : nearest_among(b, n->token, m.items + m.count, m.spare_count);
+}
+
+static bool is_view(const struct field *f)
+{
+    return f->redefines != NULL || (f->next_sibling != NULL && f->next_sibling->redefines == f);
 }
 
 static bool is_in_view(const struct field *f)
 {
-    for (; f != NULL; f = f->parent)
-        if (f->redefines != NULL || (f->next_sibling != NULL && f->next_sibling->redefines == f))
+    while (f != NULL && !is_view(f))
+        f = f->parent;
+    return f != NULL;
+}
+
+static bool varies_in_size(const struct field *f)
+{
+    for (const struct field *child = f->first_child; child != NULL; child = child->next_sibling)
+        if (!is_view(child) && varies_in_size(child))
             return true;
+    return f->depending_on != NULL;
+}
+
+/* Whether later fields slide into a group's bytes when a table in it shrinks. */
+static bool is_overrun(const struct field *group)
+{
+    for (const struct field *f = group; f != NULL && !is_view(f); f = f->parent)
+        if (f->next_sibling != NULL)
+            return varies_in_size(group);
     return false;
 }
 
@@ -166,6 +197,10 @@ static struct term field_term(struct builder *b, enum term_kind kind, const stru
     if (kind == TERM_STORED_HEX && t.place.slides)
         parser_fail(b->p, at, "Use its value.",
                     "the bytes of %s, after a DEPENDING ON table, cannot be taken in hex", f->name);
+    if (kind == TERM_STORED_HEX && is_overrun(f))
+        parser_fail(b->p, at, "Name a field in it.",
+                    "the bytes of %s, which holds a DEPENDING ON table, cannot be taken in hex",
+                    f->name);
     t.is_number = kind == TERM_FIELD && field_is_number(f);
     return t;
 }

@@ -148,7 +148,8 @@ static const struct plan *probe_of(struct evaluator *e, const struct field_place
         *map_slot(&e->probes, key) = kept;
     }
     if (*kept == NULL)
-        *kept = probe_compile(&e->arena, p->layout, p->description->codepage, p->field, err);
+        *kept = probe_compile(&e->arena, p->layout, p->description->codepage, p->field,
+                              &e->conf->options, err);
     return *kept;
 }
 
@@ -168,10 +169,16 @@ static enum probe_result read_sliding(struct evaluator *e, const struct plan *pr
 
 /* The field's INVALID rule holds in a condition too, or a filter would drop bad data unseen. */
 static COLD enum outcome replace_invalid(const struct field_place *p, struct span bytes,
-                                         struct span *value, struct error *err)
+                                         struct buffer *to, struct span *value, struct error *err)
 {
     const bool shows_bytes = p->rule->conceal == CONCEAL_NONE && !p->slides;
+    struct decimal number;
 
+    if (!p->is_in_view && rule_gives_number(p->rule, p->field, &number)) {
+        add_decimal(to, &number);
+        *value = buffer_span(to);
+        return OUTCOME_GO_ON;
+    }
     switch (p->is_in_view ? INVALID_SET_NULL : p->rule->on_invalid) {
     case INVALID_STOP:
         error_fill(err, ERROR_INPUT, p->field->where,
@@ -212,7 +219,8 @@ static enum outcome read_field(struct evaluator *e, const struct term *t, const 
         probe != NULL ? read_sliding(e, probe, bytes, to) : read_fixed(e, t, bytes, to);
     if (result == PROBE_FOUND)
         *value = buffer_span(to);
-    return result == PROBE_INVALID ? replace_invalid(&t->place, bytes, value, err) : OUTCOME_GO_ON;
+    return result == PROBE_INVALID ? replace_invalid(&t->place, bytes, to, value, err)
+                                   : OUTCOME_GO_ON;
 }
 
 /* 2024-03-05-14.07.09.123456, as Db2 writes it, or its digits alone. */
@@ -308,6 +316,9 @@ enum outcome evaluate(struct evaluator *e, const struct term *t, const struct re
 static enum outcome compare_values(struct evaluator *e, const struct step *s,
                                    const struct record *r, bool *holds, struct error *err)
 {
+    /* To ISNULL, the text that replaces an invalid number is a value. */
+    const bool as_numbers =
+        (s->term.is_number || s->other.is_number) && s->relations != RELATION_NONE;
     struct span left;
     struct span right;
     enum outcome outcome = evaluate(e, &s->term, r, &left, err);
@@ -315,8 +326,7 @@ static enum outcome compare_values(struct evaluator *e, const struct step *s,
     if (outcome == OUTCOME_GO_ON)
         outcome = evaluate(e, &s->other, r, &right, err);
     *holds =
-        outcome == OUTCOME_GO_ON &&
-        (value_compare(left, right, s->term.is_number || s->other.is_number) & s->relations) != 0;
+        outcome == OUTCOME_GO_ON && (value_compare(left, right, as_numbers) & s->relations) != 0;
     return outcome;
 }
 

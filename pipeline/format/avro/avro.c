@@ -21,15 +21,12 @@ static enum avro_kind integer_kind(const struct field *f, int digits)
 struct avro_type avro_type_of(const struct node *n, const struct output_options *options)
 {
     const struct field *const f = n->field;
-    const enum invalid_action action = n->rule.on_invalid;
     struct decimal replacement = {0};
 
     if (n->rule.conceal != CONCEAL_NONE || (!field_is_decimal(f) && f->type != FIELD_HEX_FLOAT))
         return (struct avro_type){AVRO_STRING};
 
-    const bool is_text = action == INVALID_KEEP || action == INVALID_SET_SPACE ||
-                         (action == INVALID_SET_VALUE &&
-                          !decimal_parse(n->rule.invalid_value, f->scale, &replacement));
+    const bool is_text = rule_replaces(&n->rule) && !rule_gives_number(&n->rule, f, &replacement);
     if (f->type == FIELD_HEX_FLOAT)
         return (struct avro_type){AVRO_DOUBLE, .has_replacement = is_text};
 

@@ -289,6 +289,7 @@ static struct chain compile_field(struct compiler *c, const struct field *f, str
         n->choice = rule.choice;
         n->control = c->notes[rule.choice->control->index].anchor;
         n->is_fixed = false;
+        c->plan->controls_slide |= rule.choice->control->index > c->first_variable_table;
     }
     if (n->kind != NODE_SPLICE && n->is_shown)
         n->name = name_of(c, f);

@@ -95,6 +95,7 @@ struct plan {
     uint32_t view_depth;
     bool conceals;         /* Some field of the layout is concealed. */
     bool replaces_in_view; /* Some invalid value's fate depends on whether it is excused. */
+    bool controls_slide;   /* The control field of some choice follows a DEPENDING ON table. */
 };
 
 struct plan_request {
@@ -120,6 +121,10 @@ static inline bool rule_replaces(const struct field_rule *rule)
     return rule->on_invalid != INVALID_STOP && rule->on_invalid != INVALID_SET_NULL &&
            rule->on_invalid != INVALID_EXCEPTION;
 }
+
+/* Whether an invalid value of the field is delivered as a number, and which. */
+MUST_USE bool rule_gives_number(const struct field_rule *rule, const struct field *f,
+                                struct decimal *number);
 
 /* Appends a dotted path with subscripts from 0, such as ".items[2].price". */
 void node_path(const struct node *node, uint32_t ordinal, struct buffer *to);

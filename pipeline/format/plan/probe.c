@@ -2,19 +2,17 @@
 
 #include <stdlib.h>
 
-static const struct output_options plain = {.strip_trailing_blanks = true};
-
 const struct plan *probe_compile(struct arena *arena, const struct layout *layout,
                                  const struct codepage *codepage, const struct field *field,
-                                 struct error *err)
+                                 const struct output_options *options, struct error *err)
 {
     bool *const only = NEW_ARRAY(bool, layout->field_count);
     struct field_rule *const no_rules = NEW_ARRAY(struct field_rule, layout->field_count);
 
     only[field->index] = true;
 
-    const struct plan_request request = {layout, no_rules,     codepage,
-                                         &plain, .only = only, .is_flat = true};
+    const struct plan_request request = {layout,  no_rules,     codepage,
+                                         options, .only = only, .is_flat = true};
     const struct plan *const plan = plan_compile(arena, &request, err);
     free(only);
     free(no_rules);
@@ -30,7 +28,9 @@ enum probe_result probe_read(struct walk *w, const struct plan *probe, struct sp
 
         if (m->kind == MOVE_VALUE) {
             walk_value(w, m->at, m->is_lost, value);
-            return value->kind == VALUE_NULL ? PROBE_INVALID : PROBE_FOUND;
+            if (value->kind != VALUE_NULL)
+                return PROBE_FOUND;
+            return w->faults.count > 0 ? PROBE_INVALID : PROBE_ABSENT;
         }
     }
     value->kind = VALUE_NULL;

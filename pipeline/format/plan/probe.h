@@ -9,11 +9,12 @@
 
 enum probe_result { PROBE_FOUND, PROBE_ABSENT, PROBE_INVALID };
 
-/* For one named elementary field, at its first occurrence. No rule applies: it is read whatever
- * view is chosen, and is not concealed. Text loses its trailing blanks. NULL on error. */
+/* For one named elementary field, at its first occurrence. The options apply, but no rule does: it
+ * is read whatever view is chosen, and is not concealed. NULL on error. */
 const struct plan *probe_compile(struct arena *arena, const struct layout *layout,
                                  const struct codepage *codepage, const struct field *field,
-                                 struct error *err);
-/* The value is a decimal, a float or text; decimal_put() spells the first two. */
+                                 const struct output_options *options, struct error *err);
+/* The value is a decimal, a float or text; decimal_put() spells the first two. A pseudo null is
+ * absent. */
 enum probe_result probe_read(struct walk *w, const struct plan *probe, struct span record,
                              struct value *value);

@@ -83,25 +83,36 @@ static void keep(struct walk *w, const struct node *n, struct span bytes, struct
     set_text(v, start, to);
 }
 
+bool rule_gives_number(const struct field_rule *rule, const struct field *f, struct decimal *number)
+{
+    const char *const text = rule->on_invalid == INVALID_SET_VALUE  ? rule->invalid_value
+                             : rule->on_invalid == INVALID_SET_ZERO ? "0"
+                                                                    : "";
+    const char *const point = strchr(text, '.');
+    const size_t decimals = point != NULL ? strnlen(point + 1, FIELD_DIGITS_MAX) : 0;
+
+    if (f->type == FIELD_HEX_FLOAT)
+        return decimal_parse(text, (int16_t)decimals, number);
+    return field_is_decimal(f) && decimal_parse(text, f->scale, number);
+}
+
 static void replace(struct walk *w, const struct node *n, struct span bytes, struct value *v)
 {
     const struct field *const f = n->field;
-    const bool is_number = field_is_decimal(f) || f->type == FIELD_HEX_FLOAT;
     const bool is_wide = f->type == FIELD_NATIONAL || f->type == FIELD_DBCS || f->is_national;
     const size_t characters = f->size_bytes / (is_wide ? 2 : 1);
     const enum invalid_action action = n->rule.on_invalid;
-    const char *const text = action == INVALID_SET_VALUE ? n->rule.invalid_value : "0";
 
     if (action == INVALID_KEEP)
         keep(w, n, bytes, v);
     else if (action == INVALID_SET_SPACE)
         fill(w, n, ' ', w->plan->options->strip_trailing_blanks ? 0 : characters, v);
-    else if (is_number && decimal_parse(text, f->scale, &v->number))
+    else if (rule_gives_number(&n->rule, f, &v->number))
         v->kind = f->type == FIELD_HEX_FLOAT ? VALUE_FLOAT : VALUE_DECIMAL;
     else if (action == INVALID_SET_ZERO)
         fill(w, n, '0', characters, v);
     else
-        *v = (struct value){VALUE_TEXT, .text = span_of_text(text)};
+        *v = (struct value){VALUE_TEXT, .text = span_of_text(n->rule.invalid_value)};
 }
 
 static inline struct fault *add_fault(struct walk *w, struct slot at, bool is_lost)

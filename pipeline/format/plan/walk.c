@@ -45,13 +45,35 @@ static const uint8_t *anchor_bytes(const struct walk *w, const struct anchor *a)
     return offset + a->field->size_bytes <= w->record.size ? w->record.data + offset : NULL;
 }
 
+/* Whether text equals the value once each X'00' counts as a blank. */
+static bool equals_but_for_nulls(const struct field *f, const uint8_t *text, struct span value)
+{
+    const bool is_national = f->type == FIELD_NATIONAL;
+
+    if (f->type != FIELD_TEXT && !is_national)
+        return false;
+    for (size_t i = 0; i < f->size_bytes; i += is_national ? 2 : 1) {
+        const unsigned found = is_national ? load_be16(text + i) : text[i];
+        const unsigned wanted = is_national ? load_be16(value.data + i) : value.data[i];
+
+        if (found != wanted && (found != 0 || wanted != (is_national ? ' ' : EBCDIC_BLANK)))
+            return false;
+    }
+    return true;
+}
+
 static bool is_chosen(const struct walk *w, const struct node *n)
 {
+    const struct field *const f = n->control->field;
     const uint8_t *const control = anchor_bytes(w, n->control);
 
-    for (size_t i = 0; control != NULL && i < n->choice->value_count; i++)
-        if (span_equal(n->choice->values[i], span_of(control, n->control->field->size_bytes)))
+    for (size_t i = 0; control != NULL && i < n->choice->value_count; i++) {
+        const struct span value = n->choice->values[i];
+
+        if (span_equal(value, span_of(control, f->size_bytes)) ||
+            (w->plan->options->strip_nulls && equals_but_for_nulls(f, control, value)))
             return true;
+    }
     return false;
 }
 
@@ -198,7 +220,7 @@ static void walk_node(struct walk *w, const struct node *n, struct place p)
 
     if (n->marks != NULL)
         w->anchor_offsets.items[n->marks->index] = at.offset;
-    if (n->choice != NULL && !is_chosen(w, n)) {
+    if (n->choice != NULL && !w->enters_every_view && !is_chosen(w, n)) {
         if (n->is_view)
             view_mark_unfit(w, n->view, p.ordinal);
         add_absence(w, n, p);
@@ -238,17 +260,27 @@ static void settle_ahead(struct walk *w)
     w->faults.count = 0;
 }
 
+static void find_moves(struct walk *w, bool enters_every_view)
+{
+    w->enters_every_view = enters_every_view;
+    w->is_lost = false;
+    w->shift = 0;
+    w->moves.count = 0;
+    walk_members(w, w->plan->root, (struct place){0});
+}
+
 void walk_begin(struct walk *w, const struct plan *plan, struct span record, bool wants_runs)
 {
     walk_begin_whole(w, plan, record);
     w->wants_runs = wants_runs;
-    w->is_lost = false;
-    w->shift = 0;
-    w->moves.count = w->anchor_offsets.count = 0;
+    w->anchor_offsets.count = 0;
     for (size_t i = 0; i < plan->anchor_count; i++)
         *LIST_ADD(&w->anchor_offsets) = plan->anchors[i]->field->offset;
 
-    walk_members(w, plan->root, (struct place){0});
+    /* A control field may lie after its view, or within one, so its place is found first. */
+    if (UNLIKELY(plan->controls_slide))
+        find_moves(w, true);
+    find_moves(w, false);
     if (plan->replaces_in_view)
         settle_ahead(w);
 }

@@ -63,6 +63,7 @@ struct walk {
 
     /* The rest is private. */
     bool wants_runs;
+    bool enters_every_view;
     bool is_lost;
     uint32_t shift;
     size_t settled_count; /* Of the faults that were found ahead of the values. */
