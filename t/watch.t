@@ -44,7 +44,7 @@ def max_rate():
     simulate("--changes=20000", "--to=logs/")
     create("--size=256K")
     add("quick")
-    add("slow", "--max-rate=50")
+    add("slow", "--max-rate=1")  # So few syncs that even slow ones are not the limit.
     with Server() as server:
         screen = watch_until(r"engine slow, held by --max-rate \d+% of the time", "--engine=quick")
         assert "Engine quick" in screen and "Engine slow" not in screen, screen
