@@ -167,20 +167,22 @@ def not_before_durable():
     described = shop()
     make_site(described)
     with Server() as running:
+        record(*units("OPEN"))
+        running.wait_for_changes("out", 2)  # A server that is still starting waits for a commit.
         caller = start_caller([*units("EARL"), "fault sync stop", *units("LATE")])
         os.waitpid(caller.pid, os.WUNTRACED)
         try:
-            running.wait_for_changes("out", 2)
+            running.wait_for_changes("out", 4)
             assert "LATE".encode("cp037") in spool_files()[0].read_bytes()
-            equal(keys(weir("convert", *described, "spool").changes), twice("EARL"))
+            equal(keys(weir("convert", *described, "spool").changes), twice("OPEN", "EARL"))
             running.verb("stop")
-            equal(keys(delivered()), twice("EARL"))
+            equal(keys(delivered()), twice("OPEN", "EARL"))
             running.verb("start")
         finally:
             caller.send_signal(signal.SIGCONT)
         equal(set(finish(caller).codes), {DONE})
-        running.wait_for_changes("out", 4)
-    equal(keys(delivered()), twice("EARL", "LATE"))
+        running.wait_for_changes("out", 6)
+    equal(keys(delivered()), twice("OPEN", "EARL", "LATE"))
 
 
 def garbled(contents, *offsets):

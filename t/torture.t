@@ -196,4 +196,9 @@ def early_checkpoint():
 
 
 with Site() as SITE:
+    for _ in range(20):  # Threads interleave anew in each run, and in a few nothing is offloaded.
+        if after(SITE, "write", r".*\.offload"):
+            break
+        SITE.runs.clear()
+        SITE.begin()
     main()

@@ -62,9 +62,12 @@ class LateSite(Site):
             self.making += arrival(self.root, folder)
 
     def take_step(self, steps, disk, taken, durable):
-        self.has_grown = "grow" in steps
+        self.has_grown = self.has_grown and "grow" in steps[:-1]
         if steps[-1] != "grow":
             return super().take_step(steps, disk, taken, durable)
+        if GROWING not in disk.files():  # How soon it may be released depends on the threads.
+            return False
+        self.has_grown = True
         with open(f"{self.home}/appended", "rb") as job:
             disk.apply([Event("write", GROWING, len(disk.files()[GROWING]), job.read()),
                         Event("sync", GROWING, 0, b"")])
