@@ -52,8 +52,7 @@ static void apply_earliest_from(const struct pipeline_conf *conf, struct capture
 
         if (i == 0 || position_compare(from, &capture->from) < 0)
             capture->from = *from;
-        if (capture->start == NULL && from->clock != 0 &&
-            (capture->reach_clock == 0 || from->clock < capture->reach_clock))
+        if (from->clock != 0 && (capture->reach_clock == 0 || from->clock < capture->reach_clock))
             capture->reach_clock = from->clock;
     }
 }
@@ -83,7 +82,9 @@ bool pipeline_probe(const struct pipeline_conf *conf, size_t source, const struc
 
         ok = checkpoint_load(e->engine.state_folder, e->engine.identity, &c, err);
         capture.start = c.restart.member_count > 0 ? &c.restart : NULL;
+        capture.end = &start;
         capture.from = e->from;
+        capture.reach_clock = e->from.clock;
         if (ok && position_compare(&c.restart.released, &start.released) < 0)
             ok = capture_probe(&capture, source, wanted, found, err);
         checkpoint_free(&c);

@@ -158,6 +158,7 @@ static bool catch_up(struct retainer *r, struct error *err)
         return true;
     capture.end = capture.start;
     capture.start = start.member_count > 0 ? &start : NULL;
+    capture.reach_clock = 0; /* It starts at the oldest log that is left. */
     capture.events = &r->bell;
     capture.totals = NULL; /* The shared capture has counted all that this one reads. */
     if (!lane_open(&own, &capture, &STREAM_PRIVATE, &reader, 1, err))

@@ -84,7 +84,7 @@ static void feed_from_logs(struct subscriber *s, const struct position *from,
     capture.start = is_new ? NULL : &s->own_start;
     capture.end = &s->own_end;
     capture.from = *from;
-    capture.reach_clock = is_new ? from->clock : 0;
+    capture.reach_clock = from->clock;
     feed_from_own_lane(s, &capture, *from);
 }
 

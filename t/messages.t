@@ -243,7 +243,7 @@ def flags_of_a_server():
     prepare()
     shutil.copy("a.log", "logs")
     weir("modify", CAB, "--engine=files", "--from=2020-01-01")
-    run_until_idle(status=1).says(f"--from to `weir modify {os.path.abspath(CAB)} --engine=NAME`")
+    run_until_idle(status=1).says(f"`weir modify {os.path.abspath(CAB)} --engine=NAME --from TIME`")
     assert "modify" not in weir(*CONVERT.split(), "--from=2020-01-01", "a.log", status=1).err
 
     write(CAB, pathlib.Path(CAB).read_text().replace("to =", "format = 'avor'\nto =", 1))
@@ -257,7 +257,7 @@ def awaited_log():
     simulate("--changes=200", "--file-size=20K", "--to=logs/")
     os.remove(sorted(pathlib.Path("logs").iterdir())[1])
     told = run_until_idle(status=1).says(
-        f"--filtered to `weir modify {os.path.abspath(CAB)} --source=IMS1`").err
+        f"use `weir modify {os.path.abspath(CAB)} --source=IMS1 --filtered`").err
     assert told.index("Add the log") < told.index("weir skip"), told
 
 

@@ -8,6 +8,8 @@
 
 #include <stdlib.h>
 
+#define TRANSFER_PAUSE_SECONDS_MAX 3600
+
 struct capture {
     struct board board;
     struct budget budget;
@@ -181,6 +183,13 @@ void capture_stop_source(struct capture *c, size_t source, bool stopped)
     board_stop_inlet(&c->board, source, stopped);
 }
 
+/* An SLDS may go on past the OLDS that have been read, though what has come of it does not. */
+static bool is_arriving(const struct log_file *f)
+{
+    return f->is_cut && clock_unix_micros() / MICROS_PER_SECOND - f->written_seconds <
+                            TRANSFER_PAUSE_SECONDS_MAX;
+}
+
 /* A log that was leapt over lies before the restart point, but has not been read. */
 static bool list_passed(struct catalog *catalog, const struct member_restart *needed,
                         path_list *paths, struct error *err)
@@ -195,7 +204,7 @@ static bool list_passed(struct catalog *catalog, const struct member_restart *ne
         struct log_id unseen;
 
         ok = leaps_find_unseen(&leaps, catalog, found.passed.items[i], &unseen, err);
-        if (ok && log_id_is_zero(unseen))
+        if (ok && log_id_is_zero(unseen) && !is_arriving(found.passed.items[i]))
             *LIST_ADD(paths) = memory_text(found.passed.items[i]->path);
     }
     resumption_free(&found);
@@ -230,6 +239,20 @@ bool capture_oldest_clock(const struct source_conf *source, enum framing framing
 
     const bool ok = catalog_refresh(&catalog, err);
     *clock = catalog_oldest_clock(&catalog);
+    catalog_destroy(&catalog);
+    return ok;
+}
+
+bool capture_reach_clock(const struct source_conf *source, enum framing framing, uint64_t *clock,
+                         struct error *err)
+{
+    struct catalog catalog;
+
+    if (!source->batch)
+        return capture_oldest_clock(source, framing, clock, err);
+    catalog_init(&catalog, source, framing, true);
+
+    const bool ok = catalog_refresh(&catalog, err) && roster_lost_clock(&catalog, clock, err);
     catalog_destroy(&catalog);
     return ok;
 }

@@ -127,6 +127,10 @@ const struct dbd *capture_identify_unload(const struct capture_conf *conf, const
 MUST_USE bool capture_oldest_clock(const struct source_conf *source, enum framing framing,
                                    uint64_t *clock, struct error *err);
 
+/* The same, but for a batch source: when the latest job ended whose log has gone, or 0. */
+MUST_USE bool capture_reach_clock(const struct source_conf *source, enum framing framing,
+                                  uint64_t *clock, struct error *err);
+
 /* Appends the paths of the source's logs that lie wholly before `needed->begin`. Needs no running
  * capture. */
 MUST_USE bool capture_releasable(const struct source_conf *source, enum framing framing,

@@ -1,7 +1,5 @@
 #include "pipeline/capture/catalog.h"
 
-#include "base/clock.h"
-
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -250,6 +248,34 @@ bool log_file_is_intact(const struct log_file *f, const struct records *r, bool 
     return true;
 }
 
+/* The LSNs there are higher if they are of the run before. */
+bool catalog_is_left_over(const struct catalog *c, const struct log_file *f, struct log_id before,
+                          struct log_id id)
+{
+    return !log_id_is_zero(before) && log_id_clock(id) < log_id_clock(f->first) &&
+           (id.lsn < f->first.lsn || (id.lsn > before.lsn + 1 && !c->source->filtered));
+}
+
+bool catalog_is_unwritten(const struct catalog *c, const struct records *r, struct log_id before,
+                          struct span record, bool *unwritten, struct error *err)
+{
+    const struct span suffix = span_from(record, record.size - LOG_SUFFIX_BYTES);
+    const uint64_t lsn = log_record_id(record).lsn;
+    uint8_t now[LOG_SUFFIX_BYTES + RDW_BYTES] = {0};
+    size_t got;
+
+    *unwritten = false;
+    if (!c->follow || r->is_spool || (uint8_t)lsn != 0 || lsn == before.lsn + 1)
+        return true;
+    /* Only the next record's length shows that an LSN is meant to end in a zero. The suffix is read
+     * with it, since both may have been written just now. */
+    if (!records_read_at(r, records_offset(r, suffix.data), now, sizeof now, &got, err))
+        return false;
+    *unwritten = memcmp(now, suffix.data, suffix.size) != 0 ||
+                 (got > suffix.size ? load_be32(now + suffix.size) == 0 : lsn <= before.lsn);
+    return true;
+}
+
 static void refuse(struct catalog *c, struct log_file *f, const struct error *why)
 {
     if (f->state != LOG_REFUSED && c->watches != NULL)
@@ -266,17 +292,23 @@ static bool recognize(struct catalog *c, struct log_file *f, struct records *r, 
     const bool predated_restart = f->predates_restart;
     const struct log_id first = f->first;
     struct recognition found;
+    struct span record;
     struct error why;
+    bool unwritten = false;
     bool ok = records_recognize(r, true, &found, &why);
 
     if (ok && found.content == CONTENT_UNLOAD)
         ok = error_set(&why, ERROR_INPUT, where_file(f->path),
                        "Move it out of the source, and name it with --load.",
                        "the file is an unload, not a log");
+    if (ok && found.content == CONTENT_LOG && records_peek(r, &record, &why) == RECORD_READY)
+        ok = catalog_is_unwritten(c, r, (struct log_id){0}, record, &unwritten, &why);
     if (!ok && why.kind == ERROR_SYSTEM) {
         *err = why;
         return false;
     }
+    if (unwritten)
+        found = (struct recognition){0};
     if (ok)
         start_over(c, f, r->framing, &found);
     else
@@ -290,6 +322,7 @@ static bool find_head(struct catalog *c, struct log_file *f, struct records *r, 
 {
     struct span record;
     struct error why;
+    bool has_ended;
 
     r->framing = f->framing;
     r->least_bytes = LOG_RECORD_BYTES_MIN;
@@ -302,8 +335,11 @@ static bool find_head(struct catalog *c, struct log_file *f, struct records *r, 
     }
     f->head = result == RECORD_READY ? log_record_id(record) : f->last;
     f->stalled = false;
-    catalog_set_state(c, f,
-                      result == RECORD_READY || result == RECORD_BAD ? LOG_PENDING : LOG_READ);
+    has_ended = result != RECORD_BAD;
+    if (result == RECORD_READY && !catalog_is_unwritten(c, r, f->last, record, &has_ended, err))
+        return false;
+    has_ended |= f->has_stale_tail && catalog_is_left_over(c, f, f->last, f->head);
+    catalog_set_state(c, f, has_ended ? LOG_READ : LOG_PENDING);
     return true;
 }
 
@@ -365,6 +401,13 @@ void catalog_warn_if_nested(const char *path)
     path_list_free(&inside);
 }
 
+/* Writes that do not lengthen a file may leave no trace, where times are coarse or it is mapped. */
+static bool may_fill_unseen(const struct log_file *f)
+{
+    return f->state == LOG_READ ? !log_id_is_zero(f->last) && f->place.offset < f->size
+                                : f->state != LOG_PENDING && f->size > 0;
+}
+
 bool catalog_notice(struct catalog *c, const char *path, bool surely_changed, struct error *err)
 {
     struct stat status;
@@ -387,11 +430,12 @@ bool catalog_notice(struct catalog *c, const char *path, bool surely_changed, st
         surely_changed = true;
     }
     f->scan = c->scan_count;
-    if (!surely_changed && f->size == (uint64_t)status.st_size &&
+    if (!surely_changed && !may_fill_unseen(f) && f->size == (uint64_t)status.st_size &&
         memcmp(&f->changed, &status.st_ctim, sizeof f->changed) == 0)
         return true;
     f->size = (uint64_t)status.st_size;
     f->changed = status.st_ctim;
+    f->written_seconds = status.st_mtime;
     return catalog_examine(c, f, err);
 }
 

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "base/map.h"
 #include "pipeline/capture/capture.h"
 #include "pipeline/ims/recognize.h"
@@ -33,6 +34,7 @@ struct log_file {
     struct file_identity identity;
     uint64_t size;
     struct timespec changed;
+    int64_t written_seconds;
     struct records *pipe; /* Open since it was recognised, as it cannot be opened twice. */
     uint64_t scan;        /* The last that found it. */
 
@@ -49,6 +51,7 @@ struct log_file {
     bool stalled;             /* Reading stopped at its head, which did not follow. */
     bool predates_restart;    /* It started before the restart point, and was there then. */
     bool has_stale_tail;
+    bool is_cut; /* Inside a record, as survey_last() found it. */
 
     bool is_vetted;     /* Since it last changed: against the leaps, or to find `tail`. */
     struct log_id tail; /* Its last record. This and the rest are for a batch source. */
@@ -80,6 +83,11 @@ struct catalog {
 static inline bool log_id_is_zero(struct log_id id)
 {
     return id.lsn == 0 && id.stck == 0;
+}
+
+static inline uint64_t log_id_clock(struct log_id id)
+{
+    return stck_to_ordered(id.stck);
 }
 
 void catalog_init(struct catalog *c, const struct source_conf *source, enum framing framing,
@@ -122,6 +130,16 @@ MUST_USE bool catalog_open(struct catalog *c, struct log_file *f, struct record_
 /* Whether the file still has `last` just before `place`. */
 MUST_USE bool log_file_is_intact(const struct log_file *f, const struct records *r, bool *intact,
                                  struct error *err);
+
+/* For a record that starts a block, and comes after `before` in its file: whether it is left from
+ * an earlier use of an OLDS, as is then the rest of the file. */
+bool catalog_is_left_over(const struct catalog *c, const struct log_file *f, struct log_id before,
+                          struct log_id id);
+/* Some copying programs make a file its full size first, so zeros are what has yet to come. Sets
+ * `*unwritten` if they start before the end of this record, which was read from `r`. */
+MUST_USE bool catalog_is_unwritten(const struct catalog *c, const struct records *r,
+                                   struct log_id before, struct span record, bool *unwritten,
+                                   struct error *err);
 
 /* For catalog_watch.c. A file is noticed in each scan; after one, those that were not are
  * forgotten. */

@@ -160,14 +160,17 @@ static bool give_files(struct jobs *j, struct job *job, struct error *err)
 }
 
 /* The log of a job that has not been begun may be taken away. An engine that is added later does
- * without those that have been released. */
+ * without those that have been released, unless they reach past its --from. */
 static bool do_without(struct jobs *j, const struct stint *s, struct error *err)
 {
     const struct source_conf *const source = j->source->source;
+    const uint64_t from_clock = j->conf->from.clock;
+    const bool is_unwanted =
+        from_clock == 0 ? j->is_new : s->end.clock != 0 && s->end.clock <= from_clock;
 
     if (capture_leads(j->conf) && stint_start_clock(s) > settled(j).clock)
         return roster_strike(&j->roster, s, err);
-    return (j->is_new && !capture_leads(j->conf)) ||
+    return (is_unwanted && !capture_leads(j->conf)) ||
            error_set(err, ERROR_INPUT, where_file(source->paths[0]),
                      "Put that log back, then start again. Delete only the logs that `weir "
                      "display` lists as safe to delete.",

@@ -84,6 +84,18 @@ static size_t first_reaching(const struct roll *leaps, uint64_t clock)
     return clock > 0 ? roll_count_through(leaps, clock - 1) : 0;
 }
 
+bool leaps_show_loss(const struct roll *leaps, struct log_mark from, struct log_id to)
+{
+    for (size_t n = first_reaching(leaps, from.clock); n < roll_count(leaps); n++) {
+        const struct leap *const l = roll_row(leaps, n);
+
+        if (log_mark_compare(landing(l), from) > 0)
+            return l->to_clock <= log_id_clock(to) &&
+                   (l->to_lsn != to.lsn || !log_id_equal(log_mark_id(l->from), log_mark_id(from)));
+    }
+    return false;
+}
+
 static bool starts_by(const struct roll *leaps, size_t n, uint64_t clock)
 {
     return n < roll_count(leaps) &&

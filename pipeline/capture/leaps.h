@@ -21,6 +21,9 @@ MUST_USE bool leaps_add(struct roll *leaps, const struct catalog *c, struct log_
  * `origin` is the first record ever read. UINT64_MAX if the leaps are not stored. */
 uint64_t leaps_run_clock(const struct roll *leaps, struct log_mark origin);
 
+/* Whether an earlier reading met records between these two, which this one would leap over. */
+bool leaps_show_loss(const struct roll *leaps, struct log_mark from, struct log_id to);
+
 /* Gives a record of the file that was never seen, or zero. A file from before the leaps that are
  * remembered is refused. */
 MUST_USE bool leaps_find_unseen(const struct roll *leaps, struct catalog *c, struct log_file *f,

@@ -133,7 +133,7 @@ static enum trail_step read_all(struct reader *r, struct error *err)
 
     if (r->jobs != NULL)
         return read_jobs(r, err);
-    if (!catalog_refresh(&r->trail.catalog, err) ||
+    if (!catalog_refresh(&r->trail.catalog, err) || !trail_recall(&r->trail, false, err) ||
         (r->packer.restart.begin.clock != 0 && !trail_resume(&r->trail, &r->packer.restart, err)))
         return TRAIL_FAILED;
     do

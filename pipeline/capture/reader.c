@@ -171,8 +171,8 @@ static bool begin_logs(struct reader *r, struct error *err)
         return false;
     if (r->jobs != NULL)
         return true;
-    return (!r->conf->follow ||
-            (trail_recall(&r->trail, err) && trail_vet_files(&r->trail, err))) &&
+    return (!r->conf->follow || (trail_recall(&r->trail, capture_leads(r->conf), err) &&
+                                 trail_vet_files(&r->trail, err))) &&
            (start->begin.clock == 0 || trail_resume(&r->trail, start, err));
 }
 
@@ -292,6 +292,15 @@ static bool store_job_ends(void *context)
     return !r->has_failed;
 }
 
+/* The other members may be delivered up to there. A source whose first record was refused may yet
+ * be given any earlier log. */
+static uint64_t failure_clock(const struct reader *r)
+{
+    if (r->packer.restart.begin.clock == 0)
+        return 0;
+    return tracker_has_hole(&r->tracker) ? r->tracker.hole_clock : r->trail.mark.clock;
+}
+
 static void read_source(void *context)
 {
     struct reader *const r = context;
@@ -304,7 +313,7 @@ static void read_source(void *context)
         return;
     report(r, ok ? INLET_ENDED : INLET_BUSY);
     if (!ok)
-        fail(r, tracker_has_hole(&r->tracker) ? r->tracker.hole_clock : r->trail.mark.clock, &err);
+        fail(r, failure_clock(r), &err);
 }
 
 bool reader_start(struct reader *r, struct error *err)

@@ -263,6 +263,29 @@ bool roster_take_up(struct roster *r, const struct roster_news *news, stint_list
     return store(r, err);
 }
 
+bool roster_lost_clock(struct catalog *catalog, uint64_t *clock, struct error *err)
+{
+    struct roster r;
+    struct map present = {0};
+    const bool ok = roster_open(&r, catalog, false, err);
+
+    for (size_t n = 0; n < catalog->pending.count; n++) {
+        struct log_file *const f = catalog->pending.items[n];
+
+        *map_slot(&present, span_of(&f->first, sizeof f->first)) = f;
+    }
+    *clock = r.roll.forgotten_clock;
+    for (size_t n = 0; n < roll_count(&r.roll); n++) {
+        const struct stint *const row = roll_row(&r.roll, n);
+
+        if (map_get(&present, span_of(&row->job, sizeof row->job)) == NULL)
+            *clock = MAX(*clock, row->end.clock);
+    }
+    map_free(&present);
+    roster_close(&r);
+    return ok;
+}
+
 bool roster_releasable(struct catalog *catalog, struct log_mark settled, path_list *paths,
                        struct error *err)
 {

@@ -73,6 +73,8 @@ MUST_USE bool roster_store_ends(struct roster *r, struct error *err);
 /* For one of which nothing was read. If its files come back, they are new. */
 MUST_USE bool roster_strike(struct roster *r, const struct stint *s, struct error *err);
 
+/* When the latest job ended whose first file has gone, or 0. */
+MUST_USE bool roster_lost_clock(struct catalog *catalog, uint64_t *clock, struct error *err);
 /* Appends the paths of the jobs that were read to their end by `settled`. */
 MUST_USE bool roster_releasable(struct catalog *catalog, struct log_mark settled, path_list *paths,
                                 struct error *err);

@@ -17,28 +17,74 @@ struct passage {
     bool ends_run;  /* It ends with a closing record, or has a cold start in it. */
     bool opens_run; /* It begins with the record that IMS writes first at a cold start. */
     bool has_cold_start;
+    bool is_cut;
     uint64_t run_clock; /* Of the record after the last cold start. */
 };
 
-/* Reads from `start` until the record is found, or to `end_offset`. Damage ends it too: that is
- * for the real reading to report, in its turn. */
+/* A reading of a file, as far as its trail would go. Damage ends it too: that is for the trail to
+ * report, in its turn. */
+struct walk {
+    struct catalog *catalog;
+    struct log_file *file;
+    struct records records;
+    struct log_id last;
+    bool is_after_padding;
+    bool is_cut;
+    struct error why;
+};
+
+/* A pipe, and a file that has gone, have no records. */
+static bool walk_from(struct walk *w, struct catalog *c, struct log_file *f, uint64_t start,
+                      struct error *err)
+{
+    *w = (struct walk){c, f};
+    return f->pipe != NULL ||
+           catalog_open(c, f, (struct record_place){start, start, start}, &w->records, err);
+}
+
+static bool walk_on(struct walk *w, struct span *record)
+{
+    struct records *const r = &w->records;
+    const enum record_result result =
+        file_is_open(&r->file) ? records_next(r, record, &w->why) : RECORD_NONE;
+
+    w->is_cut = result > RECORD_NONE;
+    if (result != RECORD_READY ||
+        !catalog_is_unwritten(w->catalog, r, w->last, *record, &w->is_cut, &w->why) || w->is_cut)
+        return false;
+
+    const struct log_id id = log_record_id(*record);
+    if (records_start_block(r, *record, w->is_after_padding) &&
+        catalog_is_left_over(w->catalog, w->file, w->last, id))
+        return false;
+    w->last = id;
+    w->is_after_padding = record->data[LOG_CODE_AT] == LOG_PADDING;
+    return true;
+}
+
+static bool walk_end(struct walk *w, struct error *err)
+{
+    records_close(&w->records);
+    if (w->why.kind == ERROR_SYSTEM)
+        *err = w->why;
+    return w->why.kind != ERROR_SYSTEM;
+}
+
+/* Reads from `start` until the record is found, or to `end_offset`. */
 static bool pass_through(struct catalog *c, struct log_file *f, uint64_t start, uint64_t end_offset,
                          struct log_id sought, struct passage *p, struct error *err)
 {
-    struct error why = {.kind = ERROR_NONE};
-    struct records r;
+    struct walk w;
     struct span record;
 
     *p = (struct passage){0};
-    if (f->pipe != NULL)
-        return true;
-    if (!catalog_open(c, f, (struct record_place){start, start, start}, &r, err))
+    if (!walk_from(&w, c, f, start, err))
         return false;
-    while (file_is_open(&r.file) && records_next(&r, &record, &why) == RECORD_READY) {
-        const struct log_id id = log_record_id(record);
+    while (walk_on(&w, &record)) {
+        const struct log_id id = w.last;
         const uint8_t code = record.data[LOG_CODE_AT];
 
-        p->place = records_place(&r);
+        p->place = records_place(&w.records);
         p->place.offset -= record.size;
         p->found = log_id_equal(id, sought);
         p->opens_run |= log_id_is_zero(p->last) && log_id_starts_run(id) && code == LOG_ACCOUNTING;
@@ -53,10 +99,8 @@ static bool pass_through(struct catalog *c, struct log_file *f, uint64_t start, 
         p->ends_run =
             p->has_cold_start || code == LOG_ACCOUNTING || (code == LOG_PADDING && p->ends_run);
     }
-    records_close(&r);
-    if (why.kind == ERROR_SYSTEM)
-        *err = why;
-    return why.kind != ERROR_SYSTEM;
+    p->is_cut = w.is_cut;
+    return walk_end(&w, err);
 }
 
 static bool seek_in(struct catalog *c, struct log_file *f, struct log_id sought, struct passage *p,
@@ -68,21 +112,14 @@ static bool seek_in(struct catalog *c, struct log_file *f, struct log_id sought,
 bool survey_each(struct catalog *c, struct log_file *f,
                  bool (*visit)(void *context, struct span record), void *context, struct error *err)
 {
-    struct error why = {.kind = ERROR_NONE};
-    struct records r;
+    struct walk w;
     struct span record;
 
-    if (f->pipe != NULL)
-        return true;
-    if (!catalog_open(c, f, (struct record_place){0}, &r, err))
+    if (!walk_from(&w, c, f, 0, err))
         return false;
-    for (bool more = file_is_open(&r.file); more;)
-        more = records_next(&r, &record, &why) == RECORD_READY &&
-               !log_id_is_zero(log_record_id(record)) && visit(context, record);
-    records_close(&r);
-    if (why.kind == ERROR_SYSTEM)
-        *err = why;
-    return why.kind != ERROR_SYSTEM;
+    for (bool more = true; more;)
+        more = walk_on(&w, &record) && visit(context, record);
+    return walk_end(&w, err);
 }
 
 bool survey_may_be_of_run(struct catalog *c, struct log_file *f, uint64_t floor_clock, bool *may,
@@ -262,13 +299,17 @@ bool survey_last(struct catalog *c, struct log_file *f, struct log_id *last, str
     *last = (struct log_id){0};
     if (f->pipe != NULL || !read_tail(c, f, last, err))
         return f->pipe != NULL;
-    /* Each record has at least its suffix, which bounds the LSNs that an unfiltered file spans. */
+    f->is_cut = false;
+    /* Each record has at least its suffix, which bounds the LSNs that an unfiltered file spans. One
+     * with an earlier clock may be left over. */
     if (last->lsn >= f->first.lsn && !log_id_is_zero(*last) &&
+        log_id_clock(*last) >= log_id_clock(f->first) &&
         last->lsn - f->first.lsn <= (c->source->filtered ? UINT32_MAX : f->size))
         return true;
     if (!seek_in(c, f, (struct log_id){0}, &p, err))
         return false;
     *last = p.last;
+    f->is_cut = p.is_cut;
     return true;
 }
 
@@ -401,12 +442,13 @@ static bool find_strangers(struct catalog *c, const struct extents *x, struct lo
             return false;
         e->is_stranger = !p.found || log_id_precedes(e->first, origin);
         if (e->is_stranger)
-            found->stranger = e->file;
+            *(p.found ? &found->forerunner : &found->stranger) = e->file;
     }
     return true;
 }
 
-static void find_passed(const struct extents *x, struct resumption *found)
+static void find_passed(const struct extents *x, const struct member_restart *needed,
+                        struct resumption *found)
 {
     const uint64_t floor_clock = MIN(found->run.floor_clock, stck_to_ordered(x->begin.stck));
 
@@ -422,8 +464,13 @@ static void find_passed(const struct extents *x, struct resumption *found)
         if (e == x->own || e->has_begin || e->is_stranger || log_id_is_zero(e->last) ||
             last_clock > x->begin.clock)
             continue;
-        if ((e->leads_in && is_lower) ||
-            (!e->leads_on && log_id_clock(e->first) < x->horizon && (is_lower || is_earlier_run)))
+        if (!(e->leads_in && is_lower) &&
+            (e->leads_on || log_id_clock(e->first) >= x->horizon || !(is_lower || is_earlier_run)))
+            continue;
+        if (!is_lower && needed->run_clock == needed->origin.clock &&
+            last_clock < needed->origin.clock)
+            found->forerunner = e->file; /* No earlier run has been read. */
+        else
             *LIST_ADD(&found->passed) = e->file;
     }
 }
@@ -449,7 +496,7 @@ bool survey_resumption(struct catalog *c, const struct member_restart *needed, u
         ok = find_run(c, &x, found, err) && find_copies(c, &x, found, err);
         find_horizon(&x, &found->run);
         ok = ok && find_strangers(c, &x, needed->origin, found, err);
-        find_passed(&x, found);
+        find_passed(&x, needed, found);
     }
     free(x.all);
     return ok;

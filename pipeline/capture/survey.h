@@ -12,11 +12,6 @@
 /* More than a site's clock is ever set back. */
 #define STEP_BACK_MAX ((uint64_t)(25 * 3600 * MICROS_PER_SECOND) << STCK_MICRO_SHIFT)
 
-static inline uint64_t log_id_clock(struct log_id id)
-{
-    return stck_to_ordered(id.stck);
-}
-
 static inline bool log_id_starts_run(struct log_id id)
 {
     return id.lsn <= FIRST_LSN_MAX;
@@ -31,6 +26,14 @@ static inline bool log_id_precedes(struct log_id id, struct log_mark origin)
 {
     return id.lsn != origin.lsn ? id.lsn < origin.lsn && log_id_clock(id) <= origin.clock
                                 : log_id_clock(id) < origin.clock;
+}
+
+/* Without blocks in its framing, a log shows their ends by padding. */
+static inline bool records_start_block(const struct records *r, struct span record,
+                                       bool is_after_padding)
+{
+    return r->framing == FRAMING_BDW ? records_offset(r, record.data) == r->block_offset + RDW_BYTES
+                                     : is_after_padding;
 }
 
 /* Shows the file's records in turn, until `visit` gives false or there is damage. A pipe, and a
@@ -67,8 +70,9 @@ struct resumption {
     struct log_file *file;    /* NULL if none has the record. */
     LIST(struct copy) copies; /* That file's first. */
     struct run run;
-    const struct log_file *stranger; /* One that starts before it, with a record never seen. */
-    log_file_list passed;            /* The files that lie wholly before it. */
+    const struct log_file *stranger;   /* One that starts before it, with a record never seen. */
+    const struct log_file *forerunner; /* One that starts before the first record ever read. */
+    log_file_list passed;              /* The files that lie wholly before it. */
 };
 
 /* Finds `needed->begin` among files of which none has been read. `run_clock` is that of

@@ -82,6 +82,13 @@ void tracker_draw_restart(struct tracker *t)
         begin = t->trail->closing;
     if (t->contradicted != NULL && log_mark_compare(t->contradicted->begin.mark, begin.mark) < 0)
         begin = t->contradicted->begin;
+    /* Having backed up to an earlier log, it can do without that until it is level again. */
+    if (t->turn == NULL && log_mark_compare(t->trail->origin, restart->origin) < 0) {
+        if (log_mark_compare(begin.mark, restart->begin) < 0)
+            begin = (struct log_point){restart->begin, restart->begin_offset};
+        else
+            restart->origin = t->trail->origin;
+    }
     restart->begin = begin.mark;
     restart->begin_offset = begin.offset;
     restart->run_clock = MAX(restart->run_clock, t->run_clock);

@@ -29,6 +29,10 @@ struct open_unit *tracker_begin_calls(struct tracker *t, struct span record, str
     const bool is_first = call_starts_unit(record.data[CALL_FLAGS_AT]);
 
     if (UNLIKELY(u != NULL && u->has_calls)) {
+        if (u->state.change_count > 0 && memcmp(u->token, token, TOKEN_BYTES) != 0 && counts(t)) {
+            tracker_refuse_rival(t, record, u, err);
+            return NULL;
+        }
         if (!open_unit_is_displaced(u, token))
             return u;
         if (!tracker_check_not_batch(t, record, u, err))

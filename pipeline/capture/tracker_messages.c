@@ -2,6 +2,7 @@
 #include "pipeline/capture/tracker_parts.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #define WARNINGS_A_MINUTE 10
 
@@ -36,13 +37,23 @@ bool tracker_check_not_batch(const struct tracker *t, struct span record, const 
 {
     if (t->source->batch || !t->saw_checkpoint || t->saw_sync_commit)
         return true;
-    (void)tracker_refuse(t, record, "If this is the log of a DL/I batch job, say --batch.",
-                         u->token,
+
+    char *const flag = trail_flag_text(t->trail, "--batch", "");
+    (void)tracker_refuse(t, record, "", u->token,
                          "is still open after a checkpoint (X'41'), and the log has no commit "
                          "records",
                          err);
-    trail_hint_flag(t->trail, "--batch", err);
+    error_hint(err, "If this is the log of a DL/I batch job, use %s.", flag);
+    free(flag);
     return false;
+}
+
+void tracker_refuse_rival(struct tracker *t, struct span record, const struct open_unit *u,
+                          struct error *err)
+{
+    (void)tracker_refuse(t, record, "If this is an online log, give it a source without --batch.",
+                         u->token, "is still open when another begins, unlike in a batch job", err);
+    tracker_offer_skip(t, u, err);
 }
 
 void tracker_offer_skip(struct tracker *t, const struct open_unit *u, struct error *err)
@@ -100,13 +111,17 @@ void tracker_note_partial(struct tracker *t, struct span record, const struct op
 
 void tracker_explain_partial(const struct tracker *t, struct error *err)
 {
+    char *const from = trail_flag_text(t->trail, "--from", time_from(t, t->clean_clock).text);
+    char *const skip = trail_flag_text(t->trail, "--skip-partial", "");
+    /* Otherwise the units that commit in that log would be late. */
+    const bool takes_earlier_log =
+        !t->conf->follow || t->turn != NULL || trail_began_by_from(t->trail, t->trail->origin);
+
     *err = t->partial_hole;
-    error_hint(err,
-               "Add the earlier log. Or start after the last such unit, with --from %s; or drop "
-               "such units, with --skip-partial.",
-               time_from(t, t->clean_clock).text);
-    trail_hint_flag(t->trail, "--from", err);
-    trail_hint_flag(t->trail, "--skip-partial", err);
+    error_hint(err, "%s after the last such unit, with %s; or drop such units, with %s.",
+               takes_earlier_log ? "Add the earlier log. Or start" : "Start", from, skip);
+    free(from);
+    free(skip);
     trail_hint_skip(t->trail, &t->stopper, err);
 }
 
@@ -118,6 +133,9 @@ bool tracker_check_reach(const struct tracker *t, struct span record, struct err
     /* Beside other members, that no job ran earlier is no sign of a missing log. */
     if (t->source->batch && t->conf->source_count > 1)
         return true;
+    /* A source that joins once capture is past --from need have no log of that time. */
+    if (t->conf->start != NULL && t->conf->start->released.clock > reach_clock)
+        return true;
     /* Users give times in whole microseconds. */
     if (reach_clock == 0 || clock >> STCK_MICRO_SHIFT <= reach_clock >> STCK_MICRO_SHIFT)
         return true;
@@ -125,8 +143,10 @@ bool tracker_check_reach(const struct tracker *t, struct span record, struct err
                "the logs do not reach back to --from %s: the earliest starts at %s",
                capture_time_text(t->conf, stck_from_ordered(reach_clock)).text,
                capture_time_text(t->conf, stck_from_ordered(clock)).text);
-    error_hint(err, "Add the earlier logs, or give a later --from.");
-    trail_hint_flag(t->trail, "--from", err);
+
+    char *const flag = trail_flag_text(t->trail, "--from", "TIME");
+    error_hint(err, "Add the earlier logs, or start later, with %s.", flag);
+    free(flag);
     return false;
 }
 

@@ -91,6 +91,8 @@ static void accept(struct trail *t, struct span record, bool cold_start)
     const struct log_id id = log_record_id(record);
     const uint64_t least_clock = t->mark.clock + cold_start;
 
+    if (!t->started)
+        t->origin = (struct log_mark){log_id_clock(id), id.lsn, id.stck};
     if (cold_start || !t->started) {
         t->run = (struct run){log_id_clock(id), log_id_clock(id)};
         t->closing_lsn = 0;
@@ -107,22 +109,22 @@ static void accept(struct trail *t, struct span record, bool cold_start)
     t->fresh = record.data;
     t->record_count++;
     t->lsn_reach = full_reach(t);
+    /* Where any higher LSN will do, trail_take() would believe one that is not all written. */
+    while (t->source->filtered && t->records.limit > t->records.at && t->records.limit[-1] == 0)
+        t->records.limit--;
     t->latest_file = t->file->identity;
     t->started = true;
     t->cut.kind = ERROR_NONE;
 }
 
 /* An OLDS is written over from its start, in whole blocks. */
-static bool is_stale(const struct trail *t, struct log_id id)
+static bool is_stale(const struct trail *t, struct span record)
 {
     const struct log_file *const f = t->file;
-    const bool starts_block =
-        t->records.framing == FRAMING_BDW
-            ? records_place(&t->records).offset == t->records.block_offset + RDW_BYTES
-            : t->padding_lsn == f->last.lsn || f->has_stale_tail;
+    const bool is_after_padding = t->padding_lsn == f->last.lsn || f->has_stale_tail;
 
-    return starts_block && t->records.file.seekable && !log_id_is_zero(f->last) &&
-           id.lsn < f->first.lsn && log_id_clock(id) < log_id_clock(f->first);
+    return records_start_block(&t->records, record, is_after_padding) && t->records.file.seekable &&
+           catalog_is_left_over(&t->catalog, f, f->last, log_record_id(record));
 }
 
 /* For a record that does not follow the last one given, and that no witness has. */
@@ -131,8 +133,6 @@ static enum verdict judge_stranger(struct trail *t, struct span record, struct e
     const struct log_id id = log_record_id(record);
     const uint64_t clock = log_id_clock(id);
 
-    if (is_stale(t, id))
-        return VERDICT_STALE;
     if (is_anchored(t) && id.lsn <= t->mark.lsn &&
         (log_id_starts_run(id) ? clock >= t->run.known_clock || trail_is_closed(t)
                                : t->source->filtered && clock > t->mark.clock))
@@ -162,18 +162,12 @@ static enum verdict judge(struct trail *t, struct span record, struct error *err
         return VERDICT_AHEAD;
     if (is_anchored(t) && id.lsn - t->mark.lsn - 1 < full_reach(t))
         return VERDICT_NEXT;
+    if (is_stale(t,
+                 record)) /* Even if it has been seen: the file may yet be written on from here. */
+        return VERDICT_STALE;
     if (!history_has(&t->history, &t->catalog, id, &seen, err))
         return VERDICT_FAILED;
     return seen ? VERDICT_SEEN : judge_stranger(t, record, err);
-}
-
-/* Some copying programs make a file its full size first, so zeros are what has yet to come. */
-static bool is_unwritten(const struct trail *t, enum record_result result, struct span record)
-{
-    if (!t->conf->follow)
-        return false;
-    return result == RECORD_BAD ? load_be32(t->records.at) == 0
-                                : log_id_is_zero(log_record_id(record));
 }
 
 static void stop_at_end(struct trail *t)
@@ -209,8 +203,8 @@ static bool was_overwritten(struct trail *t)
  * out even if it turns up. */
 static bool note_leap(struct trail *t, struct log_id id, bool cold_start, struct error *err)
 {
-    if (t->leaps.path == NULL || !capture_leads(t->conf) || t->record_count == 0 ||
-        is_anchored(t) || (!cold_start && id.lsn == t->mark.lsn + 1) || trail_may_skip_to(t, id))
+    if (t->leaps.path == NULL || !t->stores_leaps || t->record_count == 0 || is_anchored(t) ||
+        (!cold_start && id.lsn == t->mark.lsn + 1) || trail_may_skip_to(t, id))
         return true;
     return leaps_add(&t->leaps, &t->catalog, t->mark, id, cold_start, err);
 }
@@ -256,9 +250,13 @@ static enum trail_step act_on(struct trail *t, struct span record, struct error 
 static enum trail_step read_on(struct trail *t, struct span *record, struct error *err)
 {
     const enum record_result result = records_peek(&t->records, record, err);
+    bool unwritten = result == RECORD_BAD && t->conf->follow && load_be32(t->records.at) == 0;
     size_t got;
 
-    if (result != RECORD_NONE && is_unwritten(t, result, *record)) {
+    if (result == RECORD_READY &&
+        !catalog_is_unwritten(&t->catalog, &t->records, t->file->last, *record, &unwritten, err))
+        return TRAIL_FAILED;
+    if (unwritten) {
         stop_at_end(t);
         return TRAIL_END;
     }

@@ -49,13 +49,14 @@ struct trail {
     struct history history;
     struct roll leaps;     /* Closed unless trail_recall() was called. */
     uint64_t vetted_count; /* The catalog's changes, when its files were last held against them. */
+    bool stores_leaps;
     struct log_file *file; /* The open one. */
     enum admission admission;
     bool breathed;
     bool started;
     struct file_identity latest_file; /* Of the last record given. */
     struct run run;
-    struct log_mark origin; /* After a restart: the first record ever read. */
+    struct log_mark origin; /* The first record ever read. */
 
     struct log_point closing; /* The X'06' that may have ended the run. */
     uint64_t closing_lsn;     /* Of that record, or of the padding after it. */
@@ -71,12 +72,20 @@ struct trail {
 
 void trail_init(struct trail *t, const struct capture_conf *conf, const struct source_conf *source);
 void trail_destroy(struct trail *t);
-/* For a followed source: recalls its leaps, and from now on stores them if its capture leads. */
-MUST_USE bool trail_recall(struct trail *t, struct error *err);
+/* For a followed source: recalls its leaps, and from now on stores them if asked. */
+MUST_USE bool trail_recall(struct trail *t, bool stores, struct error *err);
 /* Refuses a file with a record that was leapt over. */
 MUST_USE bool trail_vet_files(struct trail *t, struct error *err);
-/* Makes `needed->begin` the first record. Call it once the catalog has the files. */
+/* Makes `needed->begin` the first record, or backs up to a log from before `needed->origin`. Call
+ * it once the catalog has the files. */
 MUST_USE bool trail_resume(struct trail *t, const struct member_restart *needed, struct error *err);
+
+/* Whether no engine wants a unit that committed before the origin. A log from before it is then
+ * not late, and may have the beginning of a unit that is wanted. */
+static inline bool trail_began_by_from(const struct trail *t, struct log_mark origin)
+{
+    return t->conf->follow && origin.clock <= t->conf->from.clock;
+}
 
 /* The next record, if it plainly is the next. If false, call trail_advance(). */
 ALWAYS_INLINE bool trail_take(struct trail *t, struct span *record)
@@ -143,8 +152,8 @@ void trail_note_gap(struct trail *t, uint64_t first_lsn, struct log_mark known,
                     struct log_id after);
 /* Adds the `weir skip` command, unless the skip is zero or there is no cab. */
 void trail_hint_skip(const struct trail *t, const struct skip *s, struct error *err);
-/* For a hint that names a flag of convert: adds how a server is given it. */
-void trail_hint_flag(const struct trail *t, const char *flag, struct error *err);
+/* For a hint: a flag of convert, or the command that gives it to a server. Free it. */
+char *trail_flag_text(const struct trail *t, const char *flag, const char *value);
 
 /* A store clock as a time, for messages. */
 static inline struct phrase capture_time_text(const struct capture_conf *conf, uint64_t stck)

@@ -2,6 +2,7 @@
 #include "pipeline/capture/trail.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 /* In a filtered source no file is sure to be next, so the search for the best needs a bound. */
 #define FILTERED_CANDIDATES_MAX 256
@@ -21,10 +22,19 @@ static bool is_older_than(const struct trail *t, const struct log_file *f, uint6
     return log_id_clock(f->head) < MIN(clock, stck_to_ordered(t->mark.stck));
 }
 
+/* The history goes back only to the restart, and a log from before that may be sent again. */
+static bool is_forgotten(const struct trail *t, const struct log_file *f)
+{
+    const uint64_t clock = log_id_clock(f->first);
+
+    return clock >= t->origin.clock && clock <= t->history.forgotten_clock &&
+           is_older_than(t, f, t->run.floor_clock);
+}
+
 /* A file left from an earlier run may have the next LSN by chance. */
 static bool is_of_earlier_run(const struct trail *t, const struct log_file *f)
 {
-    return (f->predates_restart && is_older_than(t, f, t->run.floor_clock)) ||
+    return (f->predates_restart && is_older_than(t, f, t->run.floor_clock)) || is_forgotten(t, f) ||
            log_id_clock(f->head) + STEP_BACK_MAX < stck_to_ordered(t->mark.stck);
 }
 
@@ -46,7 +56,7 @@ static void offer_ahead(const struct trail *t, struct log_file *f, struct choice
         found->bridge = f;
     else if (is_next)
         found->next = f;
-    else if (found->new_run == NULL &&
+    else if (found->new_run == NULL && !is_forgotten(t, f) &&
              !(f->predates_restart && is_older_than(t, f, t->run.known_clock)) &&
              (found->ahead == NULL || f->head.lsn < found->ahead->head.lsn))
         found->ahead = f;
@@ -98,14 +108,23 @@ static void describe_gap(struct trail *t, const struct log_file *f)
         t->obstacle = t->cut;
     else if (f->like_rlds && f == latest)
         recognize_refuse_rlds(f->path, &t->obstacle);
+    else if (leaps_show_loss(&t->leaps, t->mark, f->head))
+        error_fill(&t->obstacle, ERROR_INPUT, at, "Put that log back.",
+                   "there is a gap in the log: records that were read before are gone, between "
+                   "LSN %" PRIu64 " (%s) and LSN %" PRIu64 " (%s)",
+                   t->mark.lsn, from.text, f->head.lsn, to.text);
     else if (f->head.lsn > t->mark.lsn) {
-        error_fill(&t->obstacle, ERROR_INPUT, at,
-                   "Add the log that has them. If records were left out on purpose, as by an "
-                   "archive's filter, say --filtered.",
+        char *const flag = trail_flag_text(t, "--filtered", "");
+
+        error_fill(&t->obstacle, ERROR_INPUT, at, "",
                    "there is a gap in the log: LSNs %" PRIu64 " to %" PRIu64
                    " are missing, between %s and %s",
                    t->mark.lsn + 1, f->head.lsn - 1, from.text, to.text);
-        trail_hint_flag(t, "--filtered", &t->obstacle);
+        error_hint(&t->obstacle,
+                   "Add the log that has them. If records were left out on purpose, as by an "
+                   "archive's filter, use %s.",
+                   flag);
+        free(flag);
     } else
         error_fill(&t->obstacle, ERROR_INPUT, at,
                    "Add the first log after the cold start. If this is another IMS's log, give it "
@@ -150,10 +169,14 @@ static struct log_file *decide(struct trail *t, const struct choices *found)
     if (found->next != NULL)
         return admit(t, found->next, ADMIT_NEXT);
     if (found->ahead != NULL && t->source->filtered && may_leap(t) &&
-        !is_older_than(t, found->ahead, t->run.floor_clock))
+        !is_older_than(t, found->ahead, t->run.floor_clock) &&
+        !leaps_show_loss(&t->leaps, t->mark, found->ahead->head))
         return admit(t, found->ahead, ADMIT_NEXT);
 
-    struct log_file *const beyond = found->ahead != NULL ? found->ahead : found->astray;
+    struct log_file *beyond = found->ahead != NULL ? found->ahead : found->astray;
+    if (beyond == NULL && found->new_run != NULL &&
+        leaps_show_loss(&t->leaps, t->mark, found->new_run->head))
+        beyond = found->new_run;
     if (beyond != NULL && trail_may_skip_to(t, beyond->head))
         return admit(t, beyond, beyond->head.lsn > t->mark.lsn ? ADMIT_NEXT : ADMIT_COLD_START);
     if (beyond != NULL)
@@ -223,15 +246,16 @@ bool trail_choose(struct trail *t, struct log_file **next, struct error *err)
     if (t->started && !choose_in_order(t, next, err))
         return false;
 
-    /* A file that may not be opened could be the first. */
-    const struct error *const denial = catalog_denial(&t->catalog);
-    if (!t->started && t->catalog.pending.count > 0 && denial == NULL) {
+    /* A file that cannot be read could be the first. */
+    if (!t->started && t->catalog.pending.count > 0 && t->catalog.refused_count == 0) {
         *next = admit(t, survey_first(&t->catalog, err), ADMIT_NEXT);
         return *next != NULL;
     }
 
     const struct log_file *const refused = *next == NULL ? catalog_refused(&t->catalog) : NULL;
     if (refused != NULL) {
+        const struct error *const denial = catalog_denial(&t->catalog);
+
         t->obstacle = *(denial != NULL ? denial : refused->refusal);
         t->awaits_gap = true;
     }

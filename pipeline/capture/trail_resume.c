@@ -65,9 +65,10 @@ static struct log_mark settled_before(const struct trail *t)
     return member != NULL ? member->settled : (struct log_mark){0};
 }
 
-bool trail_recall(struct trail *t, struct error *err)
+bool trail_recall(struct trail *t, bool stores, struct error *err)
 {
-    return leaps_open(&t->leaps, t->source, settled_before(t), capture_leads(t->conf), err);
+    t->stores_leaps = stores;
+    return leaps_open(&t->leaps, t->source, settled_before(t), stores, err);
 }
 
 bool trail_vet_files(struct trail *t, struct error *err)
@@ -111,6 +112,17 @@ static void arrange_files(struct trail *t, struct log_mark begin, const struct r
     }
 }
 
+/* The run's first logs may have been deleted, but the restart point knows when it began. */
+static void recall_run(struct trail *t, const struct member_restart *needed, struct run shown)
+{
+    t->origin = needed->origin;
+    t->run = shown;
+    if (needed->run_clock != 0)
+        t->run.floor_clock = MIN(shown.floor_clock, needed->run_clock);
+    t->history.forgotten_clock = t->mark.clock = needed->begin.clock;
+    t->started = true;
+}
+
 /* Every log that was read has gone, and nothing in them is wanted. The LSNs of the next one will
  * show whether they had more. */
 static bool resume_between_logs(struct trail *t, const struct member_restart *needed)
@@ -122,10 +134,7 @@ static bool resume_between_logs(struct trail *t, const struct member_restart *ne
         (oldest != NULL && log_id_clock(oldest->first) <= needed->begin.clock))
         return false;
     t->mark = needed->begin;
-    t->origin = needed->origin;
-    t->run = (struct run){t->mark.clock, t->mark.clock};
-    t->history.forgotten_clock = t->mark.clock;
-    t->started = true;
+    recall_run(t, needed, (struct run){t->mark.clock, t->mark.clock});
     return true;
 }
 
@@ -151,6 +160,14 @@ static bool open_resumption(struct trail *t, const struct member_restart *needed
     }
 }
 
+static bool may_back_up(const struct trail *t, struct log_mark origin)
+{
+    for (size_t i = 0; trail_began_by_from(t, origin) && i < t->catalog.files.count; i++)
+        if (log_id_equal(t->catalog.files.items[i]->first, log_mark_id(origin)))
+            return true;
+    return false;
+}
+
 bool trail_resume(struct trail *t, const struct member_restart *needed, struct error *err)
 {
     struct member_restart past_gaps = *needed;
@@ -160,20 +177,26 @@ bool trail_resume(struct trail *t, const struct member_restart *needed, struct e
         return true;
     for (const struct skip *gap;
          (gap = trail_skip_covering(t, past_gaps.begin.lsn, past_gaps.begin.clock)) != NULL &&
-         log_mark_compare(gap->at, past_gaps.begin) > 0;)
+         log_mark_compare(gap->at, past_gaps.begin) > 0;) {
         past_gaps.begin = gap->at;
+        past_gaps.run_clock = 0; /* A cold start may have been lost in it. */
+    }
     needed = &past_gaps;
 
     bool ok = open_resumption(t, needed, &found, err);
+    if (ok && found.forerunner != NULL && may_back_up(t, needed->origin)) {
+        records_close(&t->records);
+        resumption_free(&found);
+        return true;
+    }
+    if (found.stranger == NULL)
+        found.stranger = found.forerunner;
     if (ok && found.stranger != NULL) {
         ok = trail_refuse_unseen(t, where_byte(found.stranger->path, 0), found.stranger->first,
                                  needed->begin, err);
     } else if (ok && found.file != NULL) {
-        t->origin = needed->origin;
         arrange_files(t, needed->begin, &found);
-        t->run = found.run;
-        t->history.forgotten_clock = t->mark.clock = needed->begin.clock;
-        t->started = true;
+        recall_run(t, needed, found.run);
         t->admission = ADMIT_NEXT;
         t->file = found.file;
     }

@@ -64,13 +64,14 @@ void trail_hint_skip(const struct trail *t, const struct skip *s, struct error *
     buffer_free(&advice);
 }
 
-void trail_hint_flag(const struct trail *t, const char *flag, struct error *err)
+char *trail_flag_text(const struct trail *t, const char *flag, const char *value)
 {
-    const struct error before = *err;
     const bool of_engine = strcmp(flag, "--from") == 0;
+    const char *const blank = value[0] != '\0' ? " " : "";
 
-    if (t->conf->cab != NULL)
-        error_hint(err, "%s Give %s to `weir modify %s --%s=%s`.", before.hint, flag, t->conf->cab,
-                   of_engine ? "engine" : "source",
-                   of_engine ? "NAME" : member_name_text(&t->source->name).text);
+    if (t->conf->cab == NULL)
+        return memory_printf("%s%s%s", flag, blank, value);
+    return memory_printf(
+        "`weir modify %s --%s=%s %s%s%s`", t->conf->cab, of_engine ? "engine" : "source",
+        of_engine ? "NAME" : member_name_text(&t->source->name).text, flag, blank, value);
 }

@@ -216,9 +216,9 @@ static bool vet_logs(const struct site *s, const struct reload *r, const struct 
         const struct member_restart *const member = restart_member(end, &source->name);
         uint64_t clock;
 
-        if (member == NULL || member->settled.clock == 0 || source->batch)
+        if (member == NULL || member->settled.clock == 0)
             continue;
-        if (!capture_oldest_clock(source, s->settings.capture.framing, &clock, err))
+        if (!capture_reach_clock(source, s->settings.capture.framing, &clock, err))
             return false;
         if (clock >> STCK_MICRO_SHIFT > r->cutoff.after.clock >> STCK_MICRO_SHIFT) {
             char *const why = memory_printf("the logs of %s do not reach back to then",
