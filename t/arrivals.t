@@ -322,6 +322,18 @@ def released_job():
 
 
 @test
+def same_last_lsn():
+    """a job's second file is not given to a job that has ended, at the LSN where its first did"""
+    long = Log("LONG", at(1))
+    long.filler()
+    unit = long.unit().call(new(1))
+    first = frame(long.take())
+    long.clock = at(9)
+    unit.call(new(9)).end_job()
+    gives([5, 1, 9], "--batch", first, job(5), long.bytes())
+
+
+@test
 def online_log_as_batch():
     """an online log that is given as a batch job's delivers no unit as part of another"""
     log = Log()

@@ -35,6 +35,7 @@ void kinship_free(struct kinship *k)
     free(k->overlapping.items);
     free(k->unfinished.items);
     map_free(&k->by_last_lsn);
+    map_free(&k->shared_lsns);
     map_free(&k->last_of_job);
 }
 
@@ -118,6 +119,8 @@ static void note_last_lsn(struct kinship *k, struct log_file *f)
     void **const slot = map_slot(&k->by_last_lsn, span_of(&f->tail.lsn, sizeof f->tail.lsn));
     const struct log_file *const rival = *slot;
 
+    if (rival != NULL && !log_id_equal(rival->job, f->job))
+        *map_slot(&k->shared_lsns, span_of(&f->tail.lsn, sizeof f->tail.lsn)) = f;
     if (rival == NULL || log_id_clock(rival->tail) <= log_id_clock(f->tail))
         *slot = f;
 }
@@ -137,8 +140,41 @@ static void advance_to(struct kinship *k, uint64_t clock)
     k->overlapping.count = kept;
 }
 
+static bool is_unfinished(struct kinship *k, struct log_file *f, bool *unfinished,
+                          struct error *err)
+{
+    bool has_ended = map_get(&k->last_of_job, span_of(&f->job, sizeof f->job)) != f ||
+                     k->is_over(k->context, f->job);
+    const bool ok = has_ended || survey_each(k->catalog, f, note_end, &has_ended, err);
+
+    *unfinished = !has_ended;
+    return ok;
+}
+
+/* A job that has ended may stop at the same LSN as one that goes on in `f`, and nearer in time. */
+static bool prefer_unfinished(struct kinship *k, const struct log_file *f, struct log_file **kin,
+                              struct error *err)
+{
+    bool has_ended = false;
+    bool ok = survey_each(k->catalog, *kin, note_end, &has_ended, err);
+
+    for (size_t n = k->unfinished.count; ok && has_ended && n-- > 0;) {
+        struct log_file *const other = k->unfinished.items[n];
+        bool unfinished = false;
+
+        if (other->tail.lsn == (*kin)->tail.lsn && is_recent(other, f) &&
+            log_id_clock(other->tail) <= log_id_clock(f->first))
+            ok = is_unfinished(k, other, &unfinished, err);
+        if (unfinished) {
+            *kin = other;
+            break;
+        }
+    }
+    return ok;
+}
+
 /* The earlier file that has this one's first record, or else the latest with the LSN before it. */
-static bool find_kin(struct kinship *k, const struct log_file *f, const struct log_file **kin,
+static bool find_kin(struct kinship *k, const struct log_file *f, struct log_file **kin,
                      struct error *err)
 {
     const uint64_t lsn_before = f->first.lsn - 1;
@@ -155,18 +191,9 @@ static bool find_kin(struct kinship *k, const struct log_file *f, const struct l
     *kin = map_get(&k->by_last_lsn, span_of(&lsn_before, sizeof lsn_before));
     if (*kin != NULL && (log_id_starts_run(f->first) || !is_recent(*kin, f)))
         *kin = NULL;
-    return true;
-}
-
-static bool is_unfinished(struct kinship *k, struct log_file *f, bool *unfinished,
-                          struct error *err)
-{
-    bool has_ended = map_get(&k->last_of_job, span_of(&f->job, sizeof f->job)) != f ||
-                     k->is_over(k->context, f->job);
-    const bool ok = has_ended || survey_each(k->catalog, f, note_end, &has_ended, err);
-
-    *unfinished = !has_ended;
-    return ok;
+    return *kin == NULL ||
+           map_get(&k->shared_lsns, span_of(&lsn_before, sizeof lsn_before)) == NULL ||
+           prefer_unfinished(k, f, kin, err);
 }
 
 /* The last file of the latest job that stops, unfinished, somewhere short of this file. Those that
@@ -221,7 +248,7 @@ static bool sort_stray(struct kinship *k, struct log_file *f, struct error *why,
 
 bool kinship_sort(struct kinship *k, struct log_file *f, struct error *why, struct error *err)
 {
-    const struct log_file *kin;
+    struct log_file *kin;
 
     if (log_id_is_zero(f->job)) {
         if (!find_kin(k, f, &kin, err))

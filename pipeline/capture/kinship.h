@@ -18,6 +18,7 @@ struct kinship {
     /* The earlier files, kept so that none is looked at again for each later one. */
     log_file_list overlapping; /* Those that reach the time of the file being sorted. */
     struct map by_last_lsn;    /* Of those that end by then, the one that ends last. */
+    struct map shared_lsns;    /* Those of its keys at which several jobs' files end. */
     struct map last_of_job;
     log_file_list unfinished; /* Those at which a job may have stopped short of its end. */
 };
