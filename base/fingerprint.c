@@ -3,6 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <xxhash.h>
+#ifdef __x86_64__
+#include <xxh_x86dispatch.h> /* The same hash, by the widest vectors that the processor has. */
+#endif
 
 #define READ_BYTES (256 * KIB)
 
