@@ -8,7 +8,7 @@ import sys
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import imslog
 from dbdsource import dbd
-from extracts import convert, copybook, extract, on_every_kernel, script, spelt
+from extracts import convert, copybook, ebcdic, extract, on_every_kernel, script, spelt
 from random_layouts import Layout, MixedText, Number, PlainText, Text
 from weirtest import SEED, equal, main, test, weir, write
 
@@ -83,6 +83,20 @@ def whole_lines():
                                  top.flag(), low.flag(), "--ccsid=37", write("log", log.bytes()))
         equal([{name: change[name] for name in change if name.endswith(("_image", "_key"))}
                for change in spelt(result)], wanted)
+
+
+@test
+def long_text():
+    """Text that fills several vectors loses only the blanks after its last letter, wherever that is"""
+    for size in (65, 128, 129, 200, 256, 257):
+        entries = [f"05 A PIC X({size})", "05 N PIC 9", f"05 B PIC X({size})"]
+        texts = ["", *(f"{first}{letter:>{at}}" for first, letter in ((" ", "x"), ("a", "é"))
+                       for at in range(1, size))]
+        records = extract(*(ebcdic(f"{a:{size}}7{b:{size}}") for a, b in zip(texts, texts[::-1])))
+        for options, width in (("STRIP TRAILING SPACES", 0), ("", size)):
+            equal([list(change["after_image"].values())
+                   for change in on_every_kernel(script(entries, options), *records).changes],
+                  [[a.ljust(width), 7, b.ljust(width)] for a, b in zip(texts, texts[::-1])])
 
 
 @test

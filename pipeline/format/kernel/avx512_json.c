@@ -64,7 +64,7 @@ STEP struct spelling spell(const struct run *r, const struct panel *p, bool want
         s.bad = _mm512_movepi8_mask(s.numbers);
     }
     if (wants_text) {
-        s.text = spell_text(p, p->text.planes, load_window(r, p->text.offset));
+        s.text = spell_text(p, p->text.planes, load_window(r, p->text.offset), p->text.starts);
         s.wide = _mm512_movepi8_mask(s.text);
     }
     return s;

@@ -15,6 +15,11 @@ STEP const uint8_t *window_of(const struct sheet_window *w, const struct change 
     return change_key(c).data + (w->offset + (c->after_bytes & w->after_mask));
 }
 
+STEP bool is_empty(__m512i lanes)
+{
+    return _mm512_test_epi8_mask(lanes, lanes) == 0;
+}
+
 /* Spells a window of all the changes before the next, so that its masks and indexes are loaded
  * once. False if any lane is invalid or wide. */
 STEP bool spell_changes(const struct sheet *sheet, const struct record *r, size_t count,
@@ -31,12 +36,20 @@ STEP bool spell_changes(const struct sheet *sheet, const struct record *r, size_
         for (size_t i = 0; i < count; i++)
             all |= vectors[i * stride] = spell_numbers(w->panel, load(window + i * change_bytes));
     }
-    for (; w != sheet->windows_end; w++, vectors += VECTORS_PER_TEXT) {
-        const uint8_t *const window = window_of(w, r->change);
+    /* Backwards, since a piece of a field keeps its blanks if the next has anything left. */
+    vectors += VECTORS_PER_TEXT * (sheet->windows_end - w);
+    for (w = sheet->windows_end; w != sheet->text_windows;) {
+        const uint8_t *const window = window_of(--w, r->change);
+        const struct text_window *const text = &w->panel->text;
 
-        for (size_t i = 0; i < count; i++)
-            all |= vectors[i * stride] =
-                spell_text(w->panel, sheet->planes, load(window + i * change_bytes));
+        vectors -= VECTORS_PER_TEXT;
+        for (size_t i = 0; i < count; i++) {
+            __m512i *const own = &vectors[i * stride];
+            const bool is_last = LIKELY(!text->goes_on) || is_empty(own[VECTORS_PER_TEXT]);
+
+            all |= *own = spell_text(w->panel, sheet->planes, load(window + i * change_bytes),
+                                     text->starts * is_last);
+        }
     }
     return _mm512_movepi8_mask(all) == 0;
 }

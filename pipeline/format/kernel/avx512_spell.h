@@ -119,11 +119,12 @@ STEP __m512i spell_numbers(const struct panel *p, __m512i window)
     return _mm512_mask_subs_epu8(spelt, dropped, spelt, splat(INT8_MAX));
 }
 
-STEP __m512i spell_text(const struct panel *p, const struct planes *planes, __m512i window)
+STEP __m512i spell_text(const struct panel *p, const struct planes *planes, __m512i window,
+                        uint64_t starts)
 {
     const __m512i narrow = look_up(&planes->narrow, text_codes(p, window));
     const uint64_t blanks = _mm512_cmpeq_epi8_mask(narrow, splat(' '));
-    const uint64_t dropped = reach(blanks, p->text.starts, p->text.ends) & blanks;
+    const uint64_t dropped = reach(blanks, starts, p->text.ends) & blanks;
     const __m512i text = _mm512_mask_mov_epi8(narrow, dropped, _mm512_setzero_si512());
 
     if (LIKELY(p->text.masked == 0))

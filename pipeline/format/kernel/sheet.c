@@ -27,18 +27,19 @@ static bool admit_part(struct sheet *s, struct census *census, const struct line
 {
     const struct template *const t = part->plan.json->kernel_plan;
 
-    if (t == NULL || part->source == SOURCE_PATH || part->whole_bytes == SIZE_MAX ||
+    if (t == NULL || t->piece_count == 0 || part->source == SOURCE_PATH ||
+        part->whole_bytes == SIZE_MAX ||
         (part->source == SOURCE_KEY && part->part.bytes.size < part->whole_bytes))
         return false;
     if (part->source == SOURCE_AFTER)
         s->after_bytes = part->whole_bytes;
     if (part->source == SOURCE_BEFORE)
         s->before_bytes = part->whole_bytes;
-    for (const struct panel *p = t->panels; p != t->end; p++) {
+    for (size_t i = 0; i < t->piece_count; i++) {
+        const struct panel *const p = t->pieces[i];
         const bool has_text = p->text.used != 0;
 
-        if (p->kind != PANEL_LANES ||
-            (has_text && s->planes != NULL && s->planes != p->text.planes))
+        if (has_text && s->planes != NULL && s->planes != p->text.planes)
             return false;
         if (has_text)
             s->planes = p->text.planes;
@@ -136,8 +137,8 @@ static struct sheet_row paste_row(struct arena *arena, const struct line *line,
 
         if (part != line->parts)
             paste_text(&p, part->literal);
-        for (const struct panel *panel = t->panels; panel != t->end; panel++)
-            paste_panel(&p, panel);
+        for (size_t i = 0; i < t->piece_count; i++)
+            paste_panel(&p, t->pieces[i]);
         paste_text(&p, part->tail);
     }
     paste_text(&p, line->ending);
@@ -163,7 +164,9 @@ static void list_windows(struct arena *arena, const struct line *line, struct ce
         const uint32_t offset = part->source == SOURCE_KEY ? part->key_offset : line->key_bytes;
         const uint32_t after_mask = part->source == SOURCE_BEFORE ? UINT32_MAX : 0;
 
-        for (const struct panel *p = t->panels; p != t->end; p++) {
+        for (size_t i = 0; i < t->piece_count; i++) {
+            const struct panel *const p = t->pieces[i];
+
             if (p->text.used != 0)
                 *text++ = (struct sheet_window){p, offset + p->text.offset, after_mask};
             if (p->numbers.used != 0)

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #define WORD_COUNT (LANES / DIGITS_PER_WORD)
+#define CUT_TEXT_BYTES_MAX 256 /* A longer one is mostly blanks, which are better skipped. */
 #define NULL_TEXT "null"
 #define NULL_BYTES (sizeof NULL_TEXT - 1)
 
@@ -31,6 +32,8 @@ struct builder {
     const struct json_plan *json;
     struct map planes;
     struct seat *seats;
+    LIST(const struct panel *) pieces;
+    bool lacks_pieces;
 
     /* Of the panel at hand. */
     struct panel *panel;
@@ -165,19 +168,21 @@ static uint64_t bit_if(bool condition, size_t lane)
     return (uint64_t)condition << lane;
 }
 
-static void add_text(struct builder *b, const struct slot *s)
+/* The bytes of the field from `start` up to `end`, with its quotes if they lie there. */
+static void add_text(struct builder *b, const struct slot *s, size_t start, size_t end)
 {
     struct text_window *const window = &b->panel->text;
     const size_t first = b->text_lanes;
-    const size_t last = first + s->node->size_bytes - 1;
+    const size_t last = first + (end - start) - 1;
     const bool is_masked = s->node->rule.conceal == CONCEAL_MASK;
 
-    buffer_add_byte(&b->stencil, '"');
-    for (size_t i = 0; i < s->node->size_bytes; i++) {
-        b->panel->text_index.bytes[last - i] = (uint8_t)(s->offset - window->offset + i);
+    buffer_add(&b->stencil, span_of("\"", start == 0));
+    for (size_t i = 0; i < end - start; i++) {
+        b->panel->text_index.bytes[last - i] = (uint8_t)(s->offset + start + i - window->offset);
         buffer_add_byte(&b->stencil, (uint8_t)(FROM_TEXT + last - i));
     }
-    buffer_add_byte(&b->stencil, '"');
+    window->goes_on = end < s->node->size_bytes;
+    buffer_add(&b->stencil, span_of("\"", !window->goes_on));
     if (is_masked) {
         window->masked = lane_range(first, last + 1);
         window->mask_keeps = s->node->rule.mask_keeps;
@@ -305,7 +310,7 @@ static void add_slot(struct builder *b, uint32_t slot)
     seat->number_start = (uint8_t)b->number_lanes;
     demand_of(b->json, s->node, &d);
     if (d.is_text)
-        add_text(b, s);
+        add_text(b, s, 0, s->node->size_bytes);
     else if (s->node->field->type == FIELD_BYTES)
         add_hex(b, s);
     else
@@ -339,18 +344,49 @@ static struct stencil cut_stencil(const struct builder *b, enum width width)
     return (struct stencil){chunks, masks, (uint32_t)count};
 }
 
-static void fill_panel(struct builder *b, struct panel *panel)
+static void begin_panel(struct builder *b, struct panel *panel)
 {
     b->panel = panel;
     b->stencil.size = b->text_lanes = b->number_lanes = b->words = 0;
     b->loaded = 0;
     memset(&panel->classes, LANE_EMPTY, sizeof panel->classes);
+}
+
+static void end_panel(struct builder *b)
+{
+    b->panel->text.used = lane_range(0, b->text_lanes);
+    b->panel->numbers.used = lane_range(0, b->number_lanes);
+    for (enum width w = 0; w < (b->text_lanes > 0 ? WIDTH_COUNT : 1); w++)
+        b->panel->stencils[w] = cut_stencil(b, w);
+    *LIST_ADD(&b->pieces) = b->panel;
+}
+
+static void fill_panel(struct builder *b, struct panel *panel)
+{
+    begin_panel(b, panel);
     for (uint32_t slot = panel->first_slot; slot < panel->end_slot; slot++)
         add_slot(b, slot);
-    panel->text.used = lane_range(0, b->text_lanes);
-    panel->numbers.used = lane_range(0, b->number_lanes);
-    for (enum width w = 0; w < (b->text_lanes > 0 ? WIDTH_COUNT : 1); w++)
-        panel->stencils[w] = cut_stencil(b, w);
+    end_panel(b);
+}
+
+/* Only the first piece may have lanes to spare, so another that is all blanks is spelt as zeros. */
+static bool cut_text(struct builder *b, const struct panel *whole)
+{
+    const struct slot *const s = &b->json->plan->slots[whole->first_slot];
+    const size_t size = s->node->size_bytes;
+
+    if (whole->kind != PANEL_LONE_TEXT || s->node->field->type != FIELD_TEXT ||
+        size > CUT_TEXT_BYTES_MAX)
+        return false;
+    for (size_t start = 0, end = (size - 1) % LANES + 1; start < size; start = end, end += LANES) {
+        begin_panel(b, lanes_array(b->arena, 1, sizeof *whole));
+        b->panel->text = (struct text_window){whole->text.planes, s->offset + (uint32_t)start};
+        if (start == 0)
+            buffer_add(&b->stencil, json_gap_before(b->json, whole->first_slot));
+        add_text(b, s, start, end);
+        end_panel(b);
+    }
+    return true;
 }
 
 /* Returns how many there are. Without `panels` it only counts them. */
@@ -369,6 +405,8 @@ static uint32_t build_panels(struct builder *b, struct panel *panels)
         panels[count] = panel;
         if (panel.kind == PANEL_LANES)
             fill_panel(b, &panels[count]);
+        else if (!cut_text(b, &panel))
+            b->lacks_pieces = true;
     }
     return count;
 }
@@ -383,12 +421,15 @@ const struct template *template_compile(struct arena *arena, const struct json_p
     t->slot_count = p->plan->slot_count;
     t->panels = panels;
     t->seats = b.seats;
+    t->piece_count = b.lacks_pieces ? 0 : b.pieces.count;
+    t->pieces = arena_copy(arena, span_of(b.pieces.items, t->piece_count * sizeof *t->pieces));
     b.stencil.size = 0;
     for (b.text_lanes = 0; b.text_lanes < LANES; b.text_lanes++)
         buffer_add_byte(&b.stencil, (uint8_t)(FROM_TEXT + b.text_lanes));
     for (enum width w = 0; w < WIDTH_COUNT; w++)
         t->bare_text[w] = cut_stencil(&b, w);
     buffer_free(&b.stencil);
+    free(b.pieces.items);
     map_free(&b.planes);
     return t;
 }

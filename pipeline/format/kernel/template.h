@@ -71,6 +71,7 @@ struct text_window {
     uint64_t starts; /* Each field's last character, if it is to lose its trailing blanks. */
     uint64_t ends;   /* Its first. */
     uint64_t masked; /* One field that a script masks. */
+    bool goes_on;    /* It is a piece of one field, and not the last. */
 };
 
 struct number_window {
@@ -144,7 +145,11 @@ struct template
     const struct panel *panels;
     const struct panel *end;
     uint32_t slot_count;
-    const struct seat *seats;              /* By slot. */
+    const struct seat *seats; /* By slot. */
+    /* For sheets: the panels again, with a long text cut into pieces that fit the lanes. None if
+     * some panel cannot have lanes. */
+    const struct panel *const *pieces;
+    size_t piece_count;
     struct stencil bare_text[WIDTH_COUNT]; /* All the text lanes in order, and nothing else. */
 };
 
