@@ -37,6 +37,21 @@ def framings():
 
 
 @test
+def overlong_record():
+    """under len4 a record of over 65,535 bytes is refused wherever it lies, and one of that size is read"""
+    for lead in range(7, 12):
+        for size, outcome in (65535, gives), (65536, stops):
+            log = Log()
+            log.filler(lead, size=60_000)
+            log.commit(new(1))
+            log.filler()
+            data = frame(log.records, "len4")
+            last = log.records[-1]
+            data = data[:-len(last)] + (size - 4).to_bytes(4, "big") + last[4:-16].ljust(size - 20) + last[-16:]
+            outcome([1], data)
+
+
+@test
 def published_block():
     """a block of 32,034 bytes whose first record has 1,142 is read as such"""
     log = Log()

@@ -99,6 +99,9 @@ static inline bool records_peek_quickly(const struct records *r, struct span *re
     if (UNLIKELY(left < RDW_BYTES))
         return false;
     *record = span_of(r->at, framing_record_bytes(r->framing, r->at));
+    /* No other framing can name too many bytes that are in the window, so none pays for this. */
+    if (UNLIKELY(r->framing == FRAMING_LEN4) && record->size > r->most_bytes)
+        return false;
     return LIKELY(record->size <= left && record->size >= r->least_bytes);
 }
 
