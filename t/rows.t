@@ -77,7 +77,7 @@ def before_logs():
 
 @test
 def from_a_row():
-    """--from with a row's position goes on after its root, through the unloads and into the logs"""
+    """--from with a row's position goes on after its root, and --until ends with it"""
     log = Log()
     log.commit(new(7))
     moment = iso(log.clock)
@@ -88,6 +88,7 @@ def from_a_row():
     equal(len(changes), 7)
     for row, rest in (0, 3), (2, 3), (4, 5), (5, 6):
         equal(convert("--from", changes[row]["position"], *inputs).changes, changes[rest:])
+        equal(convert("--from", moment, "--until", changes[row]["position"], *inputs).changes, changes[:rest])
 
 
 @test

@@ -168,6 +168,14 @@ static void warn_of_idle_flags(const struct source_flags *reading, bool is_extra
         idle_warn("skip-partial", no_log);
 }
 
+/* Rows have the clock of --from and no member, so they sort before any --from but a row's. */
+static bool is_period(const struct position *from, const struct position *until)
+{
+    return position_compare(from, until) <= 0 ||
+           (until->clock == from->clock && until->member.text[0] == '\0' &&
+            from->member.text[0] != '\0');
+}
+
 bool inputs_capture_conf(const struct input_flags *flags, const word_list *bare,
                          const struct engine_conf *engine, struct arena *arena,
                          struct capture_conf *conf, struct error *err)
@@ -193,6 +201,6 @@ bool inputs_capture_conf(const struct input_flags *flags, const word_list *bare,
         return false;
     warn_of_idle_flags(&flags->reading, engine->dbd_count == 0);
     conf->reach_clock = conf->from.clock;
-    return flags->until == NULL || position_compare(&conf->from, &conf->until) <= 0 ||
+    return flags->until == NULL || is_period(&conf->from, &conf->until) ||
            error_set(err, ERROR_USAGE, NOWHERE, NULL, "--until is earlier than --from");
 }
