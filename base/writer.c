@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/depth.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -118,14 +119,36 @@ static bool check_last_sector(const struct file *f, uint64_t end, uint64_t check
     uint8_t sector[SECTOR_BYTES];
     size_t got;
 
-    if (end == 0)
-        return true;
-
     const uint64_t offset = end - SECTOR_BYTES;
     return file_read(f, offset, sector, SECTOR_BYTES, &got, err) &&
            ((got == SECTOR_BYTES && checksum_before(sector + got) == checksum) ||
             error_set(err, ERROR_INPUT, where_byte(f->path, offset), RESTORE_IT,
                       "the %d bytes from here are not those that were delivered", SECTOR_BYTES));
+}
+
+/* A torn write leaves zeros or noise, in which a ninth of the bytes are control characters. */
+static bool looks_torn(struct span sector, struct span tail)
+{
+    size_t control_count = 0;
+
+    for (size_t i = 0; i < sector.size; i++)
+        control_count += sector.data[i] < ' ' && !isspace(sector.data[i]);
+    return control_count > sector.size / 32 &&
+           memcmp(sector.data, tail.data, MIN(tail.size, sizeof(uint32_t))) != 0;
+}
+
+/* With no whole sector, only the tail can tell the file from another. */
+static bool check_only_sector(const struct file *f, struct span tail, struct error *err)
+{
+    uint8_t sector[SECTOR_BYTES];
+    size_t got;
+
+    return tail.size == 0 ||
+           (file_read(f, 0, sector, SECTOR_BYTES, &got, err) &&
+            ((got >= tail.size && (memcmp(sector, tail.data, tail.size) == 0 ||
+                                   looks_torn(span_of(sector, got), tail))) ||
+             error_set(err, ERROR_INPUT, where_byte(f->path, 0), RESTORE_IT,
+                       "the %zu bytes from here are not those that were delivered", tail.size)));
 }
 
 static bool check_extent(const struct file *f, struct file_extent extent, uint64_t read_bytes_max,
@@ -140,6 +163,8 @@ static bool check_extent(const struct file *f, struct file_extent extent, uint64
         return error_set(err, ERROR_INPUT, where_byte(f->path, size), RESTORE_IT,
                          "the file ends here, but %" PRIu64 " bytes of it had been delivered",
                          extent.size_bytes);
+    if (whole_bytes == 0)
+        return check_only_sector(f, extent.tail, err);
     return check_last_sector(f, whole_bytes, extent.sector_checksum, err) &&
            (!extent.has_fingerprint || whole_bytes > read_bytes_max ||
             fingerprint_check(extent.fingerprint, f, whole_bytes, RESTORE_IT, err));

@@ -4,30 +4,61 @@
 struct text_file {
     struct target target;
     struct writer *writer;
+    /* It has no state until it first has something to write. So whatever is in the file before
+     * that is refused, not cut off as the work of a run that crashed. */
+    char *unclaimed_path;
 };
+
+static bool check_new(const char *path, struct error *err)
+{
+    struct stat status;
+
+    return stat(path, &status) != 0 || (status.st_size == 0 && S_ISREG(status.st_mode)) ||
+           error_set(err, ERROR_INPUT, where_file(path),
+                     "Move it away, or name a new file or a folder.",
+                     "the target exists, and this engine has no record of writing it");
+}
+
+static bool claim(struct text_file *f, struct error *err)
+{
+    const bool ok = check_new(f->unclaimed_path, err);
+
+    free(f->unclaimed_path);
+    f->unclaimed_path = NULL;
+    f->target.wishes.checkpoint = true;
+    return ok;
+}
 
 static bool file_target_write(struct target *t, const struct slice *slice, size_t *taken,
                               struct error *err)
 {
-    *taken = slice->count;
-    return writer_append(((struct text_file *)t)->writer,
-                         output_values(slice->output, slice->first, slice->count), err);
+    struct text_file *const f = (struct text_file *)t;
+
+    *taken = f->unclaimed_path != NULL ? 0 : slice->count;
+    return f->unclaimed_path != NULL
+               ? claim(f, err)
+               : writer_append(f->writer, output_values(slice->output, slice->first, slice->count),
+                               err);
 }
 
 static bool file_target_save(struct target *t, struct buffer *state, struct error *err)
 {
-    struct writer *const writer = ((struct text_file *)t)->writer;
+    const struct text_file *const f = (struct text_file *)t;
 
-    if (!writer_sync(writer, err))
+    if (!writer_sync(f->writer, err))
         return false;
-    file_extent_save(writer_extent(writer), state);
+    if (f->unclaimed_path == NULL)
+        file_extent_save(writer_extent(f->writer), state);
     return true;
 }
 
 static void file_target_close(struct target *t)
 {
-    writer_close(((struct text_file *)t)->writer);
-    free(t);
+    struct text_file *const f = (struct text_file *)t;
+
+    writer_close(f->writer);
+    free(f->unclaimed_path);
+    free(f);
 }
 
 static const struct target_operations operations = {
@@ -35,17 +66,6 @@ static const struct target_operations operations = {
     .save = file_target_save,
     .close = file_target_close,
 };
-
-static bool check_new(const struct target_conf *conf, const char *path, struct error *err)
-{
-    struct stat status;
-
-    return conf->identity == NULL || stat(path, &status) != 0 ||
-           (status.st_size == 0 && S_ISREG(status.st_mode)) ||
-           error_set(err, ERROR_INPUT, where_file(path),
-                     "Move it away, or name a new file or a folder.",
-                     "the target exists, and this engine has no record of writing it");
-}
 
 static bool open_at(const struct target_conf *conf, const char *path, struct writer **writer,
                     struct error *err)
@@ -60,7 +80,7 @@ static bool open_at(const struct target_conf *conf, const char *path, struct wri
     }
     if (conf->state.size > 0)
         return (*writer = writer_resume(path, extent, err)) != NULL;
-    if (!check_new(conf, path, err))
+    if (conf->identity != NULL && !check_new(path, err))
         return false;
     if (conf->survey != NULL)
         return true;
@@ -87,5 +107,7 @@ struct target *text_file_open(const struct target_conf *conf, struct error *err)
 
     struct text_file *const file = NEW(struct text_file);
     *file = (struct text_file){{.operations = &operations}, writer};
+    if (conf->identity != NULL && conf->state.size == 0)
+        file->unclaimed_path = path_join(conf->folder, conf->store->location);
     return &file->target;
 }
