@@ -3,14 +3,19 @@
 
 import os
 import pathlib
+import random
+import re
+import shutil
 import subprocess
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import model
-from server import CAB, Server, add, converted, create, delivered, engine, receivers, run_until_idle
-from simulation import simulate
-from weirtest import equal, main, test, weir, write
+from kafka import Cluster, once_in_order
+from server import (CAB, Server, add, converted, create, delivered, engine, killed_at, receivers,
+                    run_until_idle)
+from simulation import BANK, simulate
+from weirtest import SEED, equal, main, parse_lines, test, weir, write
 
 
 def site(*flags):
@@ -145,6 +150,181 @@ def taken_while_written():
     os.rename("taken", attached)
     run_until_idle()
     equal(delivered("files"), converted())
+
+
+@test
+def small_file_is_replaced():
+    """a file put in the place of one of under a sector is left alone, but a torn one is mended"""
+    simulate("--to=aside/", "--changes=2", "--unit-size=2", "--other=0")
+    create()
+    add("files", "--to=out.jsonl")
+    stranger = b'{"note":"of another program"}\n' * 200
+    run_until_idle()
+    out = write("out.jsonl", stranger)
+    run_until_idle(status=1).says("no record of writing")
+    equal(out.read_bytes(), stranger)
+    out.unlink()
+    deliver(model.files("aside"))
+    expected = converted()
+    assert 0 < len(expected) < 4096
+    for other in stranger, expected.replace(b"BANKDB", b"BONKDB"):
+        out.write_bytes(other)
+        run_until_idle(status=1).says("not those that were delivered")
+        equal(out.read_bytes(), other)
+    for torn in bytes(4096), random.Random(SEED).randbytes(4096):
+        out.write_bytes(torn)
+        run_until_idle()
+        equal(out.read_bytes(), expected)
+
+
+def crash_with_more(count_in_target):
+    """Kills runs at their second checkpoint, until the target has more than the first says."""
+    slots = list(pathlib.Path(f"{CAB}.state/engines").resolve().glob("files.*/checkpoint.?"))
+    while count_in_target() <= engine("files")["changes"]:
+        assert killed_at("pwrite64", 2, slots)
+
+
+@test
+def file_is_left_after_a_crash():
+    """a file is not left with an unconfirmed end, which the new target would repeat"""
+    first, rest = site("--to=old.jsonl")
+    deliver(first)
+    arrive(rest)
+    old = pathlib.Path("old.jsonl")
+    crash_with_more(lambda: old.read_bytes().count(b"\n"))
+    modify("--to=new.jsonl")
+    refusal = run_until_idle(status=1).says("changed after a crash", "cut the file here")
+    os.truncate(old, int(refusal.err.split("old.jsonl: byte ")[1].split(":")[0]))
+    run_until_idle()
+    equal(old.read_bytes() + pathlib.Path("new.jsonl").read_bytes(), converted())
+
+
+def split_by_operation(inserts, others, *flags):
+    script = weir("convert", *BANK, "--to=TO", *flags, "--print-script").out.decode()
+    head, rules = re.fullmatch("(.*)DATASTORE 'TO'[^;]*;(.*)PROCESS.*", script, re.DOTALL).groups()
+    targets = sorted({inserts: "INSERTS", others: "OTHERS"}.items())
+    return "--script=" + str(write("split.sqd", "".join([
+        head,
+        *(f"DATASTORE '{to}' OF JSON AS {alias} DESCRIBED BY GROUP LAYOUTS;\n" for to, alias in targets),
+        rules,
+        """PROCESS INTO INSERTS, OTHERS SELECT {
+               IF CDCOP(SOURCE) = 'I' { REPLICATE(INSERTS) } ELSE { REPLICATE(OTHERS) }
+           } FROM SOURCE;"""])))
+
+
+def in_all_files():
+    found = parse_lines(b"".join(path.read_bytes() for path in pathlib.Path().glob("?.jsonl")))
+    return sorted(found, key=lambda change: change["position"])
+
+
+@test
+def targets_at_different_places():
+    """a script that shares changes out anew takes effect after the target that had come furthest"""
+    simulate("--to=logs/", "--changes=600", "--other=0")
+    create()
+    weir("add", CAB, "--engine=files", split_by_operation("a.jsonl", "b.jsonl"), "--max-rate=1")
+    with Server() as server:
+        server.wait_for_changes("files", 1)
+    modify("--unset=max-rate")
+    swapped = split_by_operation("b.jsonl", "a.jsonl")
+    answer = weir("modify", CAB, "--engine=files", swapped, status=None)
+    if answer.status != 0:  # Unless the stop happened to fall between two blocks.
+        modify(swapped, re.search("--effective=[^;]+", answer.says("at different places").err)[0])
+    run_until_idle()
+    equal(in_all_files(), model.expected({"IMS1": "logs"}))
+
+
+@test
+def targets_after_a_fault():
+    """after a stop at bad data any script will do, and its targets go on from there"""
+    simulate("--to=logs/", "--changes=600", "--other=0", "--invalid=1")
+    create()
+    weir("add", CAB, "--engine=files", split_by_operation("a.jsonl", "b.jsonl", "--strict"))
+    run_until_idle(status=1).says("invalid field")
+    assert in_all_files()
+    modify(split_by_operation("c.jsonl", "a.jsonl"))
+    run_until_idle()
+    equal(in_all_files(), model.expected({"IMS1": "logs"}))
+
+
+def crash_ahead_of_checkpoint(cluster):
+    """Gives the topic, and the changes that it should have in the end."""
+    topic = cluster.topic()
+    first, rest = site(f"--to=kafka://{cluster.brokers}/{topic}")
+    deliver(first)
+    arrive(rest)
+    crash_with_more(lambda: len(cluster.read(topic)))
+    return topic, model.expected({"IMS1": "logs"})
+
+
+@test
+def brokers_after_a_crash():
+    """after a crash the brokers may be named anew, and nothing is sent twice"""
+    with Cluster() as cluster:
+        topic, expected = crash_ahead_of_checkpoint(cluster)
+        modify(f"--to=kafka:///{topic}")
+        for _ in range(2):
+            run_until_idle()
+            once_in_order(cluster.read(topic), expected)
+
+
+@test
+def rerouting_after_a_crash():
+    """but nothing that could give a change another topic or partition, until the engine has caught up"""
+    with Cluster() as cluster:
+        topic, expected = crash_ahead_of_checkpoint(cluster)
+        for flags in ([f"--to=kafka:///{topic}/key"], ["--to=files/"], ["--format=debezium"],
+                      ["--ccsid=37", "--correct"]):
+            weir("modify", CAB, "--engine=files", *flags, status=1).says("--until-idle", "--accept-repeats")
+        run_until_idle()
+        modify(f"--to=kafka:///{topic}/key")
+        run_until_idle()
+        once_in_order(cluster.read(topic), expected)
+
+
+@test
+def cluster_is_gone():
+    """with --accept-repeats, another cluster gets all that follows the checkpoint"""
+    with Cluster(faults=True) as old:
+        topic, expected = crash_ahead_of_checkpoint(old)
+        count = engine("files")["changes"]
+        with Cluster() as new:
+            new.topic()
+            modify(f"--to=kafka://{new.brokers}/{topic}")
+            run_until_idle(status=1).says("but had reached")
+            modify("--accept-repeats")
+            run_until_idle()
+            once_in_order(new.read(topic), expected[count:])
+
+
+@test
+def version_with_another_cluster():
+    """a version of a script may name another cluster, which gets the changes from its time on"""
+    simulate("--to=logs/", "--changes=40", "--unit-size=2", "--other=0")
+    expected = model.expected({"IMS1": "logs"})
+    create()
+    with Cluster(faults=True) as old, Cluster() as new:
+        for name, cluster in ("old", old), ("new", new):
+            to = f"--to=kafka://{cluster.brokers}/{cluster.topic()}"
+            write(f"{name}.sqd", weir("convert", *BANK, to, "--print-script").out)
+        weir("add", CAB, "--engine=files", "--script=old.sqd")
+        modify("--script=new.sqd", f"--effective={expected[19]['position']}")
+        run_until_idle()
+        once_in_order(old.read("bank"), expected[:20])
+        once_in_order(new.read("bank"), expected[20:])
+
+
+@test
+def cab_without_its_state():
+    """a cab that was copied or renamed without its state does not send everything again"""
+    with Cluster() as cluster:
+        topic = cluster.topic()
+        first, _ = site(f"--to=kafka:///{topic}")
+        deliver(first)
+        shutil.copy(CAB, "copy.cab")
+        for _ in range(2):
+            run_until_idle(status=1, cab="copy.cab").says("no record of writing", "--state")
+        once_in_order(cluster.read(topic), model.expected({"IMS1": "logs"}))
 
 
 main()

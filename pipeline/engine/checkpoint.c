@@ -84,6 +84,11 @@ struct span checkpoint_section(const struct checkpoint *c, const char *name)
     return span_of_text("");
 }
 
+bool checkpoint_is_behind_kafka(const struct checkpoint *c)
+{
+    return checkpoint_section(c, SECTION_AHEAD).size > 0;
+}
+
 static struct buffer *add_section(struct checkpoint *c, struct span name)
 {
     struct section *const section = LIST_ADD(&c->sections);

@@ -11,7 +11,7 @@
 #include "pipeline/engine/reload.h"
 
 #define SECTION_TOTALS "totals" /* Capture's. */
-/* Present if a target may hold changes past `seen`, which it will take as delivered. */
+/* Present if a target may hold changes past the checkpoint, which it will take as delivered. */
 #define SECTION_AHEAD "ahead"
 #define SECTION_FILES "files" /* What the engine did with each source file's changes. */
 
@@ -57,6 +57,7 @@ void checkpoint_free(struct checkpoint *c);
 MUST_USE bool checkpoint_remove(const char *folder, struct error *err); /* The folder too. */
 
 struct span checkpoint_section(const struct checkpoint *c, const char *name); /* Empty if absent. */
+bool checkpoint_is_behind_kafka(const struct checkpoint *c);                  /* Or may be. */
 struct buffer *checkpoint_add_section(struct checkpoint *c, const char *name);
 void checkpoint_clear_sections(struct checkpoint *c);
 

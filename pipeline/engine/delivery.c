@@ -236,6 +236,23 @@ bool delivery_finish_units(struct delivery *d, struct error *err)
     return true;
 }
 
+void delivery_level(struct delivery *d)
+{
+    struct position end = {0};
+
+    EACH_OUTLET (d, o)
+        if (o->next > 0)
+            end = position_later(end,
+                                 message_position(&output_for(d, o)->messages.items[o->next - 1]));
+    EACH_OUTLET (d, o) {
+        if (position_compare(&o->last, &end) < 0) {
+            o->last = end;
+            o->last_number = UINT16_MAX;
+            o->inside_unit = false;
+        }
+    }
+}
+
 /* The rest of a target's unit may have been filtered out. */
 static void leave_units_up_to(struct delivery *d, const struct position *done, bool is_inside_unit)
 {
@@ -380,10 +397,12 @@ int64_t delivery_checkpoint_by_micros(const struct delivery *d)
 
 static bool may_be_ahead(const struct delivery *d)
 {
-    EACH_OUTLET (d, o)
-        if (o->target->may_run_ahead ||
-            position_compare(&o->target->found, &d->progress.seen.released) > 0)
+    EACH_OUTLET (d, o) {
+        const struct position known = position_later(o->last, d->progress.done);
+
+        if (o->target->may_run_ahead || position_compare(&o->target->found, &known) > 0)
             return true;
+    }
     return false;
 }
 

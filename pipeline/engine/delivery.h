@@ -43,6 +43,8 @@ size_t delivery_step(const struct delivery *d, size_t most);
 MUST_USE bool delivery_write(struct delivery *d, size_t most, struct error *err);
 /* Writes what the job holds of the units that targets are inside. */
 MUST_USE bool delivery_finish_units(struct delivery *d, struct error *err);
+/* For a job that stopped at a fault, and is written: no target lacks anything before that. */
+void delivery_level(struct delivery *d);
 /* The whole job is written: its block need never be read again. */
 void delivery_end(struct delivery *d);
 

@@ -7,15 +7,20 @@
 
 #define WITHIN_MICRO ((UINT64_C(1) << STCK_MICRO_SHIFT) - 1)
 
+uint64_t edition_name(const struct position *after)
+{
+    const struct phrase name = position_text(after);
+
+    return XXH3_64bits(name.text, strlen(name.text));
+}
+
 void edition_advance(struct engine_setup *setup, const struct position *done)
 {
     for (; setup->later != NULL && position_compare(&setup->later->after, done) <= 0;
          setup->later = setup->later->next) {
-        const struct phrase name = position_text(&setup->later->after);
-
         setup->conf = setup->later->conf;
         setup->edition_clock = setup->later->after.clock;
-        setup->edition = XXH3_64bits(name.text, strlen(name.text));
+        setup->edition = edition_name(&setup->later->after);
     }
 }
 

@@ -16,6 +16,7 @@ struct edition {
     const struct edition *next;
 };
 
+uint64_t edition_name(const struct position *after); /* As checkpoints know it. */
 /* Gives the setup the descriptions that are in force for what follows `done`. */
 void edition_advance(struct engine_setup *setup, const struct position *done);
 /* Whether every description has the same Avro schema in both. */

@@ -256,7 +256,11 @@ static bool wind_down(struct engine *e, struct error *err)
     struct delivery *const d = &e->delivery;
     const enum change_reason reason = e->orders.stop != REASON_NONE ? e->orders.stop : REASON_STOP;
 
-    if ((d->job != NULL && !delivery_finish_units(d, err)) || !change_and_save(e, reason, err))
+    if (d->job != NULL && !delivery_finish_units(d, err))
+        return false;
+    if (is_at_fault(e))
+        delivery_level(d);
+    if (!change_and_save(e, reason, err))
         return false;
     if (!is_at_fault(e))
         return true;

@@ -127,6 +127,13 @@ void ledger_save(const struct ledger *l, struct checkpoint *c)
     file_tallies_save(&l->by_file, checkpoint_add_section(c, SECTION_FILES));
 }
 
+uint64_t ledger_edition(const struct checkpoint *c)
+{
+    const char *const first = c->sections.count > 0 ? c->sections.items[0].name : "";
+
+    return text_starts_with(first, "version ") ? strtoull(strchr(first, ' '), NULL, 16) : 0;
+}
+
 void ledger_free(struct ledger *l)
 {
     checkpoint_free(&l->others);

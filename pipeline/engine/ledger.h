@@ -20,6 +20,7 @@ void ledger_load(struct ledger *l, const struct engine_conf *conf, uint64_t edit
                  const struct checkpoint *c);
 void ledger_save(const struct ledger *l, struct checkpoint *c);
 void ledger_free(struct ledger *l);
+uint64_t ledger_edition(const struct checkpoint *c); /* That was in force when it was saved. */
 
 /* False if the job, run in parallel with earlier ones, learned another version than they did. */
 bool ledger_agrees(const struct ledger *l, const struct script_job *job);

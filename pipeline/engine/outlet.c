@@ -25,17 +25,17 @@ bool outlet_open(struct outlet *o, const struct engine_setup *setup, struct targ
 {
     if (o->target != NULL)
         return true;
-    conf.name = o->section_name = succession_name(conf.engine, conf.store);
+
+    const struct inheritance inherited = succession_of(conf.engine, conf.store, c);
+    conf.name = o->section_name = inherited.name;
+    conf.state = inherited.state;
+    conf.is_first_run = conf.identity != NULL && c->generation == 0;
+    o->last = inherited.last;
+    o->last_number = inherited.last_number;
+    o->inside_unit = inherited.inside_unit;
     witness_init(&o->witness, setup, conf.store);
     if (!witness_check(&o->witness, c, err))
         return false;
-
-    const struct inheritance inherited = succession_of(conf.engine, conf.store, c);
-    struct cursor saved = cursor_over(inherited.section);
-    o->last = position_load(&saved); /* No section reads as zeros. */
-    o->last_number = cursor_be16(&saved);
-    o->inside_unit = cursor_u8(&saved);
-    conf.state = inherited.is_same_target ? saved.rest : span_of_text("");
     o->target = open_target(&conf, err);
     return o->target != NULL;
 }

@@ -1,24 +1,30 @@
 #include "pipeline/engine/succession.h"
 
 #include "pipeline/receiver/shelf.h"
+#include "pipeline/target/avro_container.h"
 
 #include <fnmatch.h>
 
 #define TEXT_PREFIX "target text "
 #define AVRO_PREFIX "target avro "
+#define KAFKA_SCHEME "kafka://"
+#define CHANGE_LATER "Put the target back, and change it after a stop that detaches the receiver."
 
 /* A target that the checkpoint has and the engine has not. */
 struct former {
     const struct section *section;
     const char *location;
+    enum target_kind kind;
     bool is_avro;
     const struct datastore *successor; /* Or NULL. */
+    bool keeps_topics;                 /* Its successor differs only in the brokers. */
 };
 
 typedef LIST(struct former) former_list;
+typedef LIST(const struct datastore *) target_list;
 
 /* Targets may share a Kafka URL, and are then numbered. */
-char *succession_name(const struct engine_conf *engine, const struct datastore *target)
+static char *name_of(const struct engine_conf *engine, const struct datastore *target)
 {
     struct buffer name = {0};
     size_t number = 1;
@@ -32,14 +38,20 @@ char *succession_name(const struct engine_conf *engine, const struct datastore *
     return buffer_text(&name);
 }
 
-static struct span own_section(const struct engine_conf *engine, const struct datastore *target,
-                               const struct checkpoint *c)
+static struct inheritance read_section(struct span section)
 {
-    char *const name = succession_name(engine, target);
-    const struct span section = checkpoint_section(c, name);
+    struct cursor saved = cursor_over(section); /* No section reads as zeros. */
+    struct inheritance found = {.last = position_load(&saved)};
 
-    free(name);
-    return section;
+    found.last_number = cursor_be16(&saved);
+    found.inside_unit = cursor_u8(&saved);
+    found.state = saved.rest;
+    return found;
+}
+
+static struct inheritance legacy_of(const struct former *f)
+{
+    return read_section(buffer_span(&f->section->bytes));
 }
 
 static bool is_claimed(const struct engine_conf *engine, const struct section *s)
@@ -47,7 +59,7 @@ static bool is_claimed(const struct engine_conf *engine, const struct section *s
     bool found = false;
 
     for (size_t i = 0; !found && i < engine->target_count; i++) {
-        char *const name = succession_name(engine, &engine->targets[i]);
+        char *const name = name_of(engine, &engine->targets[i]);
 
         found = strcmp(name, s->name) == 0;
         free(name);
@@ -55,49 +67,141 @@ static bool is_claimed(const struct engine_conf *engine, const struct section *s
     return found;
 }
 
+bool succession_keeps_topics(const char *before, const char *after)
+{
+    const size_t scheme_bytes = strlen(KAFKA_SCHEME);
+
+    return text_starts_with(before, KAFKA_SCHEME) && text_starts_with(after, KAFKA_SCHEME) &&
+           strcmp(strchrnul(before + scheme_bytes, '/'), strchrnul(after + scheme_bytes, '/')) == 0;
+}
+
+static bool is_of_target(const struct section *s)
+{
+    return text_starts_with(s->name, AVRO_PREFIX) || text_starts_with(s->name, TEXT_PREFIX);
+}
+
+static struct former former_of(const struct section *s)
+{
+    const char *const location = s->name + strlen(TEXT_PREFIX);
+    const enum target_kind kind = text_ends_with(location, "/") ? TARGET_CHAIN : TARGET_FILE;
+
+    return (struct former){s, location,
+                           text_starts_with(location, KAFKA_SCHEME) ? TARGET_KAFKA : kind,
+                           text_starts_with(s->name, AVRO_PREFIX)};
+}
+
+static bool pair_by_topics(former_list *formers, const struct datastore *target, const char *name)
+{
+    for (size_t i = 0; i < formers->count; i++) {
+        struct former *const f = &formers->items[i];
+
+        if (f->successor == NULL && f->is_avro == (target->format == FORMAT_AVRO) &&
+            succession_keeps_topics(f->location, name + strlen(TEXT_PREFIX))) {
+            f->successor = target;
+            return f->keeps_topics = true;
+        }
+    }
+    return false;
+}
+
+static void pair_in_order(former_list *formers, const target_list *newcomers)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < formers->count; i++)
+        count += formers->items[i].successor == NULL;
+    for (size_t i = 0, next = 0; count == newcomers->count && i < formers->count; i++)
+        if (formers->items[i].successor == NULL)
+            formers->items[i].successor = newcomers->items[next++];
+}
+
 static former_list list_formers(const struct engine_conf *engine, const struct checkpoint *c)
 {
-    LIST(const struct datastore *) newcomers = {0};
+    target_list newcomers = {0};
     former_list formers = {0};
 
     for (size_t i = 0; i < c->sections.count; i++) {
         const struct section *const s = &c->sections.items[i];
-        const bool is_avro = text_starts_with(s->name, AVRO_PREFIX);
 
-        if ((is_avro || text_starts_with(s->name, TEXT_PREFIX)) && !is_claimed(engine, s))
-            *LIST_ADD(&formers) = (struct former){s, s->name + strlen(TEXT_PREFIX), is_avro};
+        if (is_of_target(s) && !is_claimed(engine, s))
+            *LIST_ADD(&formers) = former_of(s);
     }
-    for (size_t i = 0; i < engine->target_count; i++)
-        if (own_section(engine, &engine->targets[i], c).size == 0)
-            *LIST_ADD(&newcomers) = &engine->targets[i];
-    for (size_t i = 0; newcomers.count == formers.count && i < formers.count; i++)
-        formers.items[i].successor = newcomers.items[i];
+    for (size_t i = 0; i < engine->target_count; i++) {
+        const struct datastore *const target = &engine->targets[i];
+        char *const name = name_of(engine, target);
+
+        if (checkpoint_section(c, name).size == 0 && !pair_by_topics(&formers, target, name))
+            *LIST_ADD(&newcomers) = target;
+        free(name);
+    }
+    pair_in_order(&formers, &newcomers);
     free(newcomers.items);
     return formers;
 }
 
 static bool has_moved(const struct former *f)
 {
-    return f->successor != NULL && f->successor->kind == TARGET_CHAIN &&
-           f->is_avro == (f->successor->format == FORMAT_AVRO) &&
-           text_ends_with(f->location, "/") && !text_starts_with(f->location, "kafka://");
+    return f->kind == TARGET_CHAIN && f->successor != NULL && f->successor->kind == TARGET_CHAIN &&
+           f->is_avro == (f->successor->format == FORMAT_AVRO);
 }
 
 struct inheritance succession_of(const struct engine_conf *engine, const struct datastore *target,
                                  const struct checkpoint *c)
 {
-    struct inheritance found = {own_section(engine, target, c), true};
-
-    if (found.section.size > 0)
-        return found;
-
     const former_list formers = list_formers(engine, c);
-    for (size_t i = 0; i < formers.count; i++)
-        if (formers.items[i].successor == target)
-            found = (struct inheritance){buffer_span(&formers.items[i].section->bytes),
-                                         has_moved(&formers.items[i])};
+    char *name = name_of(engine, target);
+    const struct span own = checkpoint_section(c, name);
+    struct inheritance found =
+        own.size > 0
+            ? read_section(own)
+            : (struct inheritance){.last = c->newest, .last_number = UINT16_MAX, .state = own};
+
+    for (size_t i = 0; i < formers.count; i++) {
+        const struct former *const f = &formers.items[i];
+
+        if (f->successor != target)
+            continue;
+        found = legacy_of(f);
+        if (f->keeps_topics && found.state.size > 0 && checkpoint_is_behind_kafka(c)) {
+            free(name);
+            name = memory_text(f->section->name);
+        } else if (!has_moved(f)) {
+            found.state = span_of_text("");
+        }
+    }
     free(formers.items);
+    found.name = name;
     return found;
+}
+
+bool succession_is_level(const struct checkpoint *c)
+{
+    const bool is_reloading = c->reload.phase != RELOAD_OVER;
+    const struct position done = is_reloading ? reload_done(&c->reload) : c->done;
+
+    if (position_compare(&c->newest, &done) <= 0 || (c->newest.fraction != 0 && !is_reloading))
+        return true;
+    for (size_t i = 0; i < c->sections.count; i++) {
+        const struct section *const s = &c->sections.items[i];
+        const struct position last = read_section(buffer_span(&s->bytes)).last;
+
+        if (is_of_target(s) && position_compare(&last, &c->newest) != 0)
+            return false;
+    }
+    return true;
+}
+
+void succession_disown_topics(const struct engine_conf *engine, struct checkpoint *c)
+{
+    const former_list formers = list_formers(engine, c);
+
+    for (size_t i = 0; i < formers.count; i++) {
+        const struct former *const f = &formers.items[i];
+
+        if (f->kind == TARGET_KAFKA)
+            c->sections.items[f->section - c->sections.items].bytes.size -= legacy_of(f).state.size;
+    }
+    free(formers.items);
 }
 
 /* The path of one of the engine's attached receivers there, as a new string; or NULL. */
@@ -121,8 +225,8 @@ static char *find_attached(const char *folder, const char *location, const char 
     return found;
 }
 
-static bool check_former(const struct former *f, const char *engine_name, const char *folder,
-                         struct error *err)
+static bool check_former_chain(const struct former *f, const char *engine_name, const char *folder,
+                               struct error *err)
 {
     char *const left = find_attached(folder, f->location, engine_name, f->is_avro);
     char *const taken_along =
@@ -131,13 +235,31 @@ static bool check_former(const struct former *f, const char *engine_name, const 
     const bool ok =
         left == NULL || taken_along != NULL ||
         error_set(err, ERROR_INPUT, where_file(left),
-                  has_moved(f) ? "Move the attached receivers to the new folder."
-                               : "Put the target back, and change it after a stop that detaches "
-                                 "the receiver.",
+                  has_moved(f) ? "Move the attached receivers to the new folder." : CHANGE_LATER,
                   "the target was changed while this receiver was attached");
 
     free(taken_along);
     free(left);
+    return ok;
+}
+
+static bool check_former_file(const struct former *f, const char *folder, struct error *err)
+{
+    struct cursor saved = cursor_over(legacy_of(f).state);
+    char *const path = path_join(folder, f->location);
+    struct stat status;
+
+    cursor_skip(&saved, f->is_avro ? AVRO_SYNC_BYTES : 0);
+
+    const uint64_t delivered_bytes = file_extent_load(&saved).size_bytes;
+    const bool ok =
+        cursor_failed(&saved) || stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
+        (uint64_t)status.st_size <= delivered_bytes ||
+        error_set(err, ERROR_INPUT, where_byte(path, delivered_bytes),
+                  "Put the target back, and change it after a clean stop; or cut the file here.",
+                  "the target was changed after a crash, and the changes from here on would be "
+                  "delivered again");
+    free(path);
     return ok;
 }
 
@@ -147,8 +269,12 @@ bool succession_check(const struct engine_conf *engine, const char *engine_name,
     const former_list formers = list_formers(engine, c);
     bool ok = true;
 
-    for (size_t i = 0; ok && i < formers.count; i++)
-        ok = check_former(&formers.items[i], engine_name, folder, err);
+    for (size_t i = 0; ok && i < formers.count; i++) {
+        const struct former *const f = &formers.items[i];
+
+        ok = (f->kind != TARGET_CHAIN || check_former_chain(f, engine_name, folder, err)) &&
+             (f->kind != TARGET_FILE || check_former_file(f, folder, err));
+    }
     free(formers.items);
     return ok;
 }

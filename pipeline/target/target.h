@@ -41,6 +41,7 @@ struct target_conf {
      * no state, such as convert. */
     const char *identity;
     struct span state; /* From the last checkpoint; empty if there is none. */
+    bool is_first_run; /* The engine stores its state, and has no checkpoint at all. */
     /* Set by another thread when the engine is to stop: a wait with no end in sight, such as for
      * a broker that is down, should then give up and fail. */
     const atomic_bool *stopping;

@@ -1,6 +1,7 @@
 #include "server/agent/agent.h"
 
 #include "base/clock.h"
+#include "server/agent/continuity.h"
 #include "server/agent/skips.h"
 #include "server/agent/vet.h"
 #include "server/cli/summary.h"
@@ -103,7 +104,7 @@ bool agent_open(struct agent *a, struct site *site, const struct run_settings *r
         a->engines[i].engine.totals = a->totals;
     }
     describe_pipeline(a);
-    return skips_apply(site, err);
+    return continuity_check_start(site, a->engines, err) && skips_apply(site, err);
 }
 
 void agent_close(struct agent *a)

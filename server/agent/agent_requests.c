@@ -6,7 +6,7 @@ static bool begin_for_source(struct agent *a, const struct request *r, struct er
 {
     const bool stopped = r->verb == VERB_STOP;
 
-    if (!site_stop_source(a->site, (size_t)r->source, stopped, err))
+    if (!site_stop_source(a->site, a->site->cab.sources.items[r->source].name, stopped, err))
         return false;
     a->site->sources[r->source].stopped = stopped;
     if (a->pipeline != NULL)

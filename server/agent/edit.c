@@ -1,6 +1,7 @@
 #include "server/agent/edit.h"
 
 #include "base/place.h"
+#include "server/agent/continuity.h"
 #include "server/agent/reloads.h"
 #include "server/agent/vet.h"
 
@@ -226,6 +227,25 @@ static bool check_state_has_moved(struct site *site, const char *engines_before,
                      SHOWN_ARGS(now));
 }
 
+static bool store_if_continuous(struct edit *e, struct error *err)
+{
+    struct site *const site = &e->site;
+    const struct revision_flags *const ways = &e->flags->revision;
+    const bool has_moment = ways->effective != NULL || ways->withdraw != NULL;
+    const struct edited_engine engine = {
+        .index = e->engine != NULL ? (size_t)(e->engine - site->cab.engines.items) : 0,
+        .is_redescribed = e->revision.describes || has_moment || ways->correct,
+        .has_moment = has_moment,
+        .accepts_repeats = e->flags->accept_repeats};
+
+    if (engine.accepts_repeats && e->engine == NULL)
+        return error_set(err, ERROR_USAGE, NOWHERE, "Say which, with --engine=NAME.",
+                         "--accept-repeats is for an engine");
+    return continuity_check_edit(site, e->engine != NULL ? &engine : NULL, err) &&
+           cab_store(&site->cab, site->name, err) &&
+           (!engine.accepts_repeats || continuity_accept_repeats(site, engine.index, err));
+}
+
 bool edit_apply_and_store(struct edit *e, struct error *err)
 {
     struct site *const site = &e->site;
@@ -242,6 +262,5 @@ bool edit_apply_and_store(struct edit *e, struct error *err)
            (site->source_count == source_count || vet_new_source(site, err)) &&
            (!site_retains(site) || rules_check(&site->retention.rules, err)) &&
            revision_end(&e->revision, err) && (e->engine == NULL || finish_engine(e, err)) &&
-           (file_is_open(&site->lock) || site_lock(site, err)) &&
-           cab_store(&site->cab, site->name, err);
+           (file_is_open(&site->lock) || site_lock(site, err)) && store_if_continuous(e, err);
 }

@@ -15,6 +15,7 @@ struct edit_flags {
     struct source_flags reading;
     struct engine_settings engine_settings;
     struct revision_flags revision;
+    bool accept_repeats;
 };
 
 struct edit {

@@ -1,5 +1,6 @@
 /* weir create, add, modify and remove. */
 #include "pipeline/engine/checkpoint.h"
+#include "server/agent/continuity.h"
 #include "server/agent/edit.h"
 #include "server/agent/reloads.h"
 #include "server/agent/vet.h"
@@ -25,9 +26,12 @@ static const struct option source_names[] = {
     {0},
 };
 
-static const struct option unset_option[] = {
+static const struct option modify_options[] = {
     {"unset", "FLAG", OPTION_LIST, offsetof(struct edit_flags, unset),
      .help = "Put a setting back to its default. Repeats."},
+    {"accept-repeats", NULL, OPTION_FLAG, offsetof(struct edit_flags, accept_repeats),
+     .help = "Change a Kafka engine that cannot be stopped cleanly. What it sent after its last "
+             "checkpoint may be sent again."},
     {0},
 };
 
@@ -121,8 +125,13 @@ static bool remove_entries(struct edit *e, struct error *err)
     const char *const folder = e->engine != NULL ? site_engine_folder(site, e->engine) : NULL;
     if (e->engine != NULL)
         cab_remove(&site->cab.engines, e->engine);
-    return site_interpret(site, err) && cab_store(&site->cab, site->name, err) &&
-           (folder == NULL || checkpoint_remove(folder, err));
+
+    bool ok = site_interpret(site, err) && continuity_check_edit(site, NULL, err) &&
+              cab_store(&site->cab, site->name, err) &&
+              (folder == NULL || checkpoint_remove(folder, err));
+    for (size_t i = 0; ok && i < e->flags->sources.count; i++)
+        ok = site_stop_source(site, e->flags->sources.items[i], false, err);
+    return ok;
 }
 
 #define EDIT_VERB(function)                                                                        \
@@ -185,7 +194,7 @@ const struct command modify_command = {
                "--script, all of the engine's descriptions are read and copied again. Once an "
                "engine has begun, a new layout needs --effective or --correct.",
     .options = (const struct option_group[]){{engine_name, 0},
-                                             {unset_option, 0},
+                                             {modify_options, 0},
                                              {revision_options, AT(revision)},
                                              {source_paths, 0},
                                              {source_options, AT(reading)},

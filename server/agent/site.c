@@ -232,22 +232,21 @@ ssize_t site_find_source(const struct site *s, const char *name, struct error *e
     return find_entry(s, &s->cab.sources, "source", name, err);
 }
 
-static char *stop_marker(const struct site *s, size_t source)
+static char *stop_marker(const struct site *s, const char *source)
 {
-    return memory_printf("%s/source.%s.stopped", s->state_folder,
-                         s->cab.sources.items[source].name);
+    return memory_printf("%s/source.%s.stopped", s->state_folder, source);
 }
 
 bool site_source_is_stopped(const struct site *s, size_t source)
 {
-    char *const marker = stop_marker(s, source);
+    char *const marker = stop_marker(s, s->cab.sources.items[source].name);
     const bool stopped = path_kind(marker) == PATH_FILE;
 
     free(marker);
     return stopped;
 }
 
-bool site_stop_source(struct site *s, size_t source, bool stopped, struct error *err)
+bool site_stop_source(struct site *s, const char *source, bool stopped, struct error *err)
 {
     char *const marker = stop_marker(s, source);
     const bool ok = stopped ? file_replace(marker, span_of_text(""), err)
@@ -258,7 +257,7 @@ bool site_stop_source(struct site *s, size_t source, bool stopped, struct error 
 }
 
 /* Logs are released oldest first, so it is enough that the one at the restart point is there. */
-static bool logs_reach_back(const struct site *s, const struct restart *to)
+bool site_logs_reach_back(const struct site *s, const struct restart *to)
 {
     for (const struct source_conf *source = s->sources; source < s->sources + s->source_count;
          source++) {
@@ -283,8 +282,8 @@ static bool can_read_again(const void *context, const struct restart *from,
 
     if (site_retains(s) && holdings_load(&s->retention, &h, &ignored) && h.in_force &&
         position_compare(&h.after, &from->released) <= 0)
-        return position_compare(&h.last, to) >= 0 || logs_reach_back(s, &h.restart);
-    return logs_reach_back(s, from);
+        return position_compare(&h.last, to) >= 0 || site_logs_reach_back(s, &h.restart);
+    return site_logs_reach_back(s, from);
 }
 
 bool site_compile_engine(struct site *s, size_t engine, struct subscriber_conf *conf,

@@ -61,7 +61,8 @@ static bool send_request(struct site *site, const struct verb_flags *flags, enum
         return outcome == CONTROL_DONE;
     if (request.source >= 0)
         return site_lock(site, err) &&
-               site_stop_source(site, (size_t)request.source, verb == VERB_STOP, err);
+               site_stop_source(site, site->cab.sources.items[request.source].name,
+                                verb == VERB_STOP, err);
     error_fill(err, ERROR_INPUT, where_file(site->given_path), NULL,
                "the cab is not mounted: no server is running");
     if (verb == VERB_STOP || verb == VERB_UNMOUNT)

@@ -49,7 +49,7 @@ bool vet_new_source(const struct site *s, struct error *err)
         struct checkpoint c = {0};
 
         ok = checkpoint_load(e->state_folder, e->settings.id, &c, err);
-        if (ok && checkpoint_section(&c, SECTION_AHEAD).size > 0) {
+        if (ok && checkpoint_is_behind_kafka(&c)) {
             ok = error_set(err, ERROR_INPUT, where_file(s->given_path), NULL,
                            "engine %s did not stop cleanly, so Kafka may be ahead of its "
                            "checkpoint, and older units of a new source would be taken as sent",
@@ -200,7 +200,7 @@ bool vet_warn_if_started(const struct site *s, size_t engine, struct error *err)
     struct checkpoint c = {0};
     const bool ok = checkpoint_load(e->state_folder, e->settings.id, &c, err);
 
-    if (ok && c.seen.member_count > 0)
+    if (ok && checkpoint_has_begun(&c))
         report_warning(NOWHERE,
                        "engine %s has begun, so --from can only skip ahead; to deliver anything "
                        "again, add a new engine, or reload a database with --load",

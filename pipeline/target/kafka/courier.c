@@ -26,6 +26,7 @@ static bool catch_up(struct courier *c)
     if (!ensure_producer(c) || !readback_run(&c->readback, c->producer.topics, c->producer.link))
         return false;
     c->readback.doubt_since_micros = 0;
+    c->readback.expects_none = false;
     c->sent_count = c->committed_count;
     c->has_read_back = true;
     if (c->batch.messages.count == 0)

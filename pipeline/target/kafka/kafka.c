@@ -159,7 +159,9 @@ static bool kafka_between_units(struct target *t, enum change_reason asked, stru
 {
     const int64_t began_micros = kafka_of(t)->courier.producer.began_micros;
 
-    (void)asked, (void)err;
+    (void)err;
+    if (asked == REASON_SWITCH) /* New descriptions may follow, with another target. */
+        kafka_of(t)->written_micros = clock_steady_micros() - SEAL_AFTER_MICROS;
     if (began_micros != 0)
         t->checkpoint_by_micros = began_micros + COMMIT_WITHIN_MICROS;
     return true;
@@ -292,7 +294,8 @@ struct target *kafka_open(const struct target_conf *conf, struct error *err)
     k->sender = sender_of(conf->identity, conf->name);
     k->courier.producer = (struct producer){&k->link, &k->topics, &k->sender};
     k->courier.readback = (struct readback){
-        &k->sender, .has_tombstones = store->tombstones || store->format == FORMAT_DEBEZIUM};
+        &k->sender, .has_tombstones = store->tombstones || store->format == FORMAT_DEBEZIUM,
+        .expects_none = conf->is_first_run};
     if (start(k, conf, err))
         return &k->target;
     kafka_close(&k->target);

@@ -8,6 +8,7 @@
 #define TOMBSTONE_LIFE_MICROS (INT64_C(24) * 3600 * MICROS_PER_SECOND)
 /* Each partition that is being read has a queue of its own. */
 #define PARTITIONS_AT_ONCE 32
+#define LOOK_BACK_OFFSETS 100
 #define LOSS_HINT                                                                                  \
     "Find the last weir.position that consumers have, remove the engine, and add it again with "   \
     "that as --from."
@@ -108,6 +109,13 @@ static bool conclude(const struct readback *r, const struct scan *s, struct kafk
 {
     struct partition *const p = s->partition;
 
+    if (r->expects_none && !position_is_zero(&s->found.position))
+        return link_break(l, ERROR_INPUT,
+                          "Put the cab's state back, or name its folder with --state. If it is "
+                          "lost, remove the engine and add it again with --from.",
+                          "topic %s has changes of this engine, such as %s, that this run has no "
+                          "record of writing",
+                          p->topic->name.text, position_text(&s->found.position).text);
     if (may_have_expired(r, s))
         return link_break(l, ERROR_INPUT, LOSS_HINT,
                           "cannot tell what was delivered before the last stop: messages from "
@@ -140,7 +148,8 @@ static bool scan_some(const struct readback *r, struct scan *scans, size_t count
 static bool scan_all(const struct readback *r, struct scan *scans, size_t count,
                      struct kafka_link *l)
 {
-    rd_kafka_t *const reader = open_reader(l, "read_committed");
+    rd_kafka_t *const reader =
+        open_reader(l, r->expects_none ? "read_uncommitted" : "read_committed");
     bool ok = reader != NULL;
 
     for (size_t i = 0; ok && i < count; i += PARTITIONS_AT_ONCE)
@@ -168,7 +177,7 @@ bool readback_run(const struct readback *r, struct topics *t, struct kafka_link 
 
     EACH_PARTITION (t, p) {
         if (ok && p->offset == OFFSET_UNKNOWN)
-            p->offset = p->high;
+            p->offset = p->high - (r->expects_none ? LOOK_BACK_OFFSETS : 0);
 
         const struct scan scan = {.partition = p, .next = MAX(p->offset, p->low)};
         ok = ok && check_end(p, l);

@@ -12,6 +12,8 @@ struct readback {
      * have been. Only then does it matter that some of a partition has expired. */
     int64_t doubt_since_micros;
     bool has_tombstones;
+    /* The sender has no checkpoint. If a partition's last messages are its own, that is lost. */
+    bool expects_none;
 };
 
 /* Reads each partition from its offset to its end, and moves the offset there. A partition that
