@@ -149,6 +149,10 @@ def condition_on_each_kind():
                  options="STRIP TRAILING SPACES"), ["a"])
     equal(chosen(["05 N PIC 99"], [text("07"), text("x7")], "STRING(N, '|') = '|'",
                  fields="INVALID N SETSPACE;"), ["b"])
+    # In page 939, X'4562' is 日, and X'4040' the blank of double bytes.
+    for literal in "日", "日\u3000":
+        equal(chosen(["05 G PIC G(2) DISPLAY-1"], [b"\x45\x62\x40\x40", b"\x45\x62\x45\x62"], f"G = '{literal}'",
+                     options="DATA ENCODING SCHEME = 939"), ["a"])
     table = ["05 N PIC 9", "05 T PIC X OCCURS 0 TO 3 DEPENDING ON N", "05 M PIC S9V9 COMP-3"]
     equal(chosen(table, [text("0") + packed(-15, 2), text("2xx") + packed(15, 2), text("1x")], "M > 0"), ["b"])
 
@@ -388,6 +392,42 @@ def hiding_in_tables():
     equal(images(result)[1]["T"], ["sixteen letters."])
     assert_hidden(result)
     assert_hidden(run_flat(items + ["01 OTHER-VIEW PIC X(17)"], records, fields=rules))
+
+
+class LayoutWithSecrets(Layout):
+    """Some of its fields are full of whichever byte `secret` is."""
+
+    def __init__(self, rng):
+        self.hidden, self.secret = [], None
+        super().__init__(rng)
+
+    def item(self, level, may_vary, clauses=""):
+        first = len(self.entries)
+        size, draw = super().item(level, may_vary, clauses)
+        entry = self.entries[-1]
+        if (len(self.entries) > first + 1 or "FILLER" in entry or ("OCCURS" in entry and not clauses)
+                or self.rng.random() < 0.8):
+            return size, draw
+        self.hidden.append(entry.split()[1])
+        return size, lambda count, dirt: self.secret * size
+
+
+@test
+def dropped_bytes_leave_no_trace():
+    """In random layouts, what a dropped field holds changes nothing that Weir writes or says."""
+    rng = random.Random(SEED)
+    for _ in range(int(os.environ.get("WEIR_ROUNDS", "30"))):
+        layout = LayoutWithSecrets(rng)
+        others = rng.choice([[], ["01 OTHER-VIEW", *(f"05 V{n} PIC X({rng.randint(1, 30)})" for n in range(9))]])
+        action = rng.choice(["SETNULL", "KEEP"])
+        flag = extracts.script(layout.entries + others, rules="".join(f"DROP {name};" for name in layout.hidden)
+                               + f"INVALID FEED.ALLNUM {action}; INVALID FEED.ALLCHAR {action};")
+        state, results = rng.getstate(), []
+        for layout.secret in b"\xF1", b"\x81":
+            rng.setstate(state)
+            result = weir("convert", flag, *extracts.extract(*(layout.record() for _ in range(20))))
+            results.append([result.changes, result.err])
+        equal(*results)
 
 
 @test

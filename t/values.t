@@ -7,7 +7,7 @@ import sys
 from fractions import Fraction
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
-from extracts import Bare, convert, ebcdic, images, spelt
+from extracts import Bare, convert, ebcdic, extract, images, on_every_kernel, script, spelt
 from layouts import decode_text
 from weirtest import SEED, equal, main, test
 
@@ -141,6 +141,14 @@ def double_bytes():
         "PIC G(3) DISPLAY-1": {"456245664040": '"日本"', "404045624040": '"\u3000日"',
                                "456200004040": None},
     }, ccsid=939)
+
+
+@test
+def unused_double_bytes():
+    """A blank double-byte field is valid in a single-byte page, also where it keeps its blanks"""
+    flag = script(["05 G PIC G(2) DISPLAY-1"], rules="INVALID G SETNULL;")
+    equal([c["after_image"]["G"] for c in on_every_kernel(flag, *extract("40404040", "45624040")).changes],
+          ["\u3000\u3000", None])
 
 
 def by_glibc(data, ccsid):

@@ -313,6 +313,20 @@ enum outcome evaluate(struct evaluator *e, const struct term *t, const struct re
     return OUTCOME_GO_ON;
 }
 
+static bool is_double_byte(const struct term *t)
+{
+    return t->kind == TERM_FIELD && t->place.field->type == FIELD_DBCS;
+}
+
+static struct span without_wide_blanks(struct span text)
+{
+    const struct span blank = span_of_text("\xE3\x80\x80"); /* U+3000, which X'4040' is. */
+
+    while (text.size >= blank.size && span_equal(span_from(text, text.size - blank.size), blank))
+        text.size -= blank.size;
+    return text;
+}
+
 static enum outcome compare_values(struct evaluator *e, const struct step *s,
                                    const struct record *r, bool *holds, struct error *err)
 {
@@ -325,6 +339,10 @@ static enum outcome compare_values(struct evaluator *e, const struct step *s,
 
     if (outcome == OUTCOME_GO_ON)
         outcome = evaluate(e, &s->other, r, &right, err);
+    if (outcome == OUTCOME_GO_ON && (is_double_byte(&s->term) || is_double_byte(&s->other))) {
+        left = without_wide_blanks(left);
+        right = without_wide_blanks(right);
+    }
     *holds =
         outcome == OUTCOME_GO_ON && (value_compare(left, right, as_numbers) & s->relations) != 0;
     return outcome;

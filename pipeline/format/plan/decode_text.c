@@ -100,10 +100,17 @@ static uint8_t *decode_mixed(const struct alphabet *a, struct span rest, uint8_t
     return to;
 }
 
+/* Of all double bytes, a single-byte page has only the blank. */
 static uint8_t *decode_dbcs(const struct alphabet *a, struct span rest, uint8_t *to)
 {
-    if (a->pairs != NULL)
+    static const struct glyph wide_blank = {"\xE3\x80\x80", 3};
+
+    if (a->pairs != NULL) {
         to = take_pairs(a, &rest, to);
+    } else if (text_without_trailing_blanks(FIELD_DBCS, a, rest).size == 0) {
+        for (; rest.size > 0; rest = span_from(rest, 2))
+            to = glyph_put(to, &wide_blank);
+    }
     return rest.size == 0 ? to : NULL;
 }
 
