@@ -167,6 +167,20 @@ def on_kafka():
 
 
 @test
+def null_in_a_key():
+    """a key with a null fits its schema, whose fields are otherwise required"""
+    write("number.cpy", scripting.copybook("01 A", "05 ACCT-NO PIC 9(6)", "05 FILLER PIC X(5)"))
+    with Cluster() as cluster:
+        topic = cluster.topic()
+        run([account(1, number="000007"), account(1, number=" " * 6)], to=f"kafka:///{topic}", clauses="WITH SCHEMA",
+            descriptions=scripting.DESCRIPTIONS.replace("acct.cpy", "number.cpy"), fields="INVALID ACCT-NO SETNULL;")
+        equal([(key["payload"], [f["optional"] for f in key["schema"]["fields"]])
+               for key in (parse_json(m.key) for m in cluster.read(topic))],
+              [({"cust_id": "C00042", "acct_no": 7}, [False, False]),
+               ({"cust_id": "C00042", "acct_no": None, "_stored": "C3F0F0F0F4F2404040404040"}, [True, True])])
+
+
+@test
 def changed_key():
     """an update of a KEY IS field is a delete, a tombstone and an insert"""
     descriptions = scripting.DESCRIPTIONS.replace("AS ACCOUNT", "AS ACCOUNT KEY IS ACCT-BAL, ACCT-NO")

@@ -48,10 +48,13 @@ static struct span compile_source(struct format *f, const struct description *d,
 
 static bool give_schema(struct format *f, struct key_plan *key, struct error *err)
 {
-    struct buffer text = {0};
-    const bool ok = debezium_add_key_opening(&text, f->conf, key, err);
+    struct buffer usual = {0};
+    struct buffer lax = {0};
+    const bool ok = debezium_add_key_opening(&usual, f->conf, key, false, err) &&
+                    debezium_add_key_opening(&lax, f->conf, key, true, err);
 
-    key->opening = take_literal(&f->arena, &text);
+    key->opening = take_literal(&f->arena, &usual);
+    key->opening_with_nulls = take_literal(&f->arena, &lax);
     return ok;
 }
 

@@ -153,7 +153,7 @@ static bool finish(struct author *a, const char *ending, struct error *err)
 }
 
 bool debezium_add_key_opening(struct buffer *to, const struct engine_conf *conf,
-                              const struct key_plan *key, struct error *err)
+                              const struct key_plan *key, bool allows_nulls, struct error *err)
 {
     struct author a = {to, conf, key->description};
 
@@ -161,7 +161,7 @@ bool debezium_add_key_opening(struct buffer *to, const struct engine_conf *conf,
     begin_struct(&a);
     for (size_t i = 0; i < key->field_count; i++) {
         add_type(&a, key->fields[i].slot.node);
-        end_field(&a, key->fields[i].name, false);
+        end_field(&a, key->fields[i].name, allows_nulls);
     }
     return finish(&a, "Key", err);
 }

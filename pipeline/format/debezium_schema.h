@@ -8,7 +8,8 @@
 #include "pipeline/format/message/key.h"
 
 MUST_USE bool debezium_add_key_opening(struct buffer *to, const struct engine_conf *conf,
-                                       const struct key_plan *key, struct error *err);
+                                       const struct key_plan *key, bool allows_nulls,
+                                       struct error *err);
 /* A row is those fields of the concatenated key that its image lacks, and then the image. */
 MUST_USE bool debezium_add_value_opening(struct buffer *to, const struct engine_conf *conf,
                                          const struct key_plan *concatenated,

@@ -84,6 +84,7 @@ static bool is_usual(const struct node *n, struct span bytes)
 struct spelling {
     bool needs_bytes;
     bool conceals;
+    bool has_null;
 };
 
 static void read_slot(struct walk *w, struct move m, struct value *v, struct spelling *s)
@@ -91,6 +92,7 @@ static void read_slot(struct walk *w, struct move m, struct value *v, struct spe
     v->kind = VALUE_NULL;
     if (m.kind == MOVE_VALUE)
         walk_value(w, m.at, m.is_lost, v);
+    s->has_null |= v->kind == VALUE_NULL;
     s->needs_bytes |=
         v->kind == VALUE_NULL || w->faults.count > 0 || !is_usual(m.at.node, walk_bytes(w, m.at));
     s->conceals |= m.is_lost && w->plan->conceals;
@@ -200,6 +202,17 @@ static void add_ending(const struct key_writer *k, const struct key_plan *p, str
         buffer_add_text(b, p->opening.size > 1 ? "}}" : "}");
 }
 
+static COLD void allow_nulls(const struct key_plan *p, size_t start, struct buffer *b)
+{
+    const struct span fields = span_from(buffer_span(b), start + p->opening.size);
+
+    ASSERT(p->opening_with_nulls.size <= p->opening.size); /* "true" for "false". */
+    uint8_t *const to =
+        mempcpy(b->data + start, p->opening_with_nulls.data, p->opening_with_nulls.size);
+    memmove(to, fields.data, fields.size);
+    buffer_end_at(b, to + fields.size);
+}
+
 bool key_add(struct key_writer *k, const struct key_plan *p, const struct record *r,
              enum section section, struct buffer *to)
 {
@@ -229,6 +242,8 @@ bool key_add(struct key_writer *k, const struct key_plan *p, const struct record
     if (UNLIKELY(s.needs_bytes || to->size == start))
         add_stored(k, s.conceals, to);
     add_ending(k, p, to);
+    if (UNLIKELY(s.has_null) && p->opening_with_nulls.size > 0)
+        allow_nulls(p, start, to);
     return true;
 }
 

@@ -36,6 +36,8 @@ struct key_plan {
     bool loses_bytes;    /* To a mask or a DROP. */
     const char *segment; /* Set if another segment's keys could be the same, in the same topic. */
     struct span opening; /* Of a Debezium key. */
+    /* Only with a schema, since Kafka Connect refuses a null in a field that is required. */
+    struct span opening_with_nulls;
 };
 
 struct keys {
