@@ -147,8 +147,9 @@ def types_in_one_topic():
     with Site() as site:
         def keys(topic, url, clauses, body="REPLICATE(OUT)"):
             scripting.write_bank()
-            descriptions = scripting.DESCRIPTIONS.replace("END GROUP;", "DESCRIPTION IMSDBD other.dbd AS OTHERDB;" + "".join(
-                f"DESCRIPTION COBOL cust.cpy AS {clause};" for clause in clauses) + "END GROUP;")
+            copybooks = "".join(f"DESCRIPTION COBOL cust.cpy AS {clause};" for clause in clauses)
+            descriptions = scripting.DESCRIPTIONS.replace(
+                "END GROUP;", f"DESCRIPTION IMSDBD other.dbd AS OTHERDB; {copybooks} END GROUP;")
             log = imslog.Log()
             log.commit(bank, other)
             weir("convert", write("bank.log", log.bytes()), "--script", write("engine.sqd", scripting.script(
