@@ -6,6 +6,7 @@ import mmap
 import os
 import pathlib
 import re
+import shutil
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
@@ -240,6 +241,56 @@ def old_run_sent_again():
         write("logs/e", commits(log, 4))
         running.wait_for_changes("out", 4)
     equal(delivered(), [1, 2, 3, 4])
+
+
+@test
+def old_run_fills_no_gap():
+    """a log of an earlier run that has the next LSN by chance is not taken for one that is awaited"""
+    setup()
+    log = Log()
+    log.cold_start()
+    write("logs/old1", commits(log, 1))
+    write("logs/old2", commits(log, 2))
+    log.close()
+    write("logs/old3", frame(log.take()))
+    log.clock = at(3)
+    log.cold_start()
+    write("logs/new1", commits(log, 4))
+    server.run_until_idle()
+    awaited = commits(log, 5, 6)
+    write("logs/new3", commits(log, 7))
+    server.run_until_idle(status=1).says("LSNs 5 to 10 are missing")
+    write("logs/new2", awaited)
+    server.run_until_idle()
+    equal(delivered(), [1, 2, 4, 5, 6, 7])
+
+
+@test
+def released_after_catching_up():
+    """a log that capture would start from is not releasable, though retention is done with it"""
+    setup("--retpd=7", sources=GROUP)
+    one, two = Log("IMS1"), Log("IMS2")
+    server.run_until_idle()
+    state = pathlib.Path(f"{server.CAB}.state")
+    shutil.copytree(state, "before", ignore=shutil.ignore_patterns("engines", "control"))
+    write("logs/a", commits(one, 1, 5))
+    for second in (2, 4, 6, 20):
+        write(f"other/{second}", commits(two, second))
+    server.run_until_idle()
+    os.rename(state / "engines", "before/engines")  # As if it was killed with retention behind.
+    shutil.rmtree(state)
+    os.rename("before", state)
+    with server.Server() as running:
+        running.wait_for(lambda: server.display()["retention"]["position"] ==
+                         server.engine("out")["position"], "retention to catch up")
+        for path in server.source("IMS2")["releasable"]:
+            os.remove(path)
+        write("logs/b", commits(one, 7))
+        running.wait_for_changes("out", 6)
+    write("logs/c", commits(one, 30))
+    server.run_until_idle()
+    equal(delivered(), [1, 2, 4, 5, 6, 7, 20])
+    equal(releasable("IMS2")[-1], "6")
 
 
 @test

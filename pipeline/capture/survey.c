@@ -313,6 +313,21 @@ bool survey_last(struct catalog *c, struct log_file *f, struct log_id *last, str
     return true;
 }
 
+bool survey_leads_to(struct catalog *c, struct log_file *f, uint64_t lsn, bool *leads,
+                     struct error *err)
+{
+    struct log_id last = {0};
+    struct log_file *next;
+
+    if (!survey_last(c, f, &last, err))
+        return false;
+    for (size_t n = 0; last.lsn + 1 < lsn && (next = catalog_pending(c, n)) != NULL; n++)
+        if (next->first.lsn == last.lsn + 1 && !survey_last(c, next, &last, err))
+            return false;
+    *leads = last.lsn + 1 == lsn;
+    return true;
+}
+
 static int compare_first_lsns(const void *a, const void *b)
 {
     return compare_numbers(((const struct extent *)a)->first.lsn,

@@ -82,6 +82,11 @@ void tracker_draw_restart(struct tracker *t)
         begin = t->trail->closing;
     if (t->contradicted != NULL && log_mark_compare(t->contradicted->begin.mark, begin.mark) < 0)
         begin = t->contradicted->begin;
+    /* The capture that it catches up with may still name an earlier record, in a log that must not
+     * have been released meanwhile. */
+    if (t->end != NULL && log_mark_compare(t->end->begin, begin.mark) < 0 &&
+        log_mark_compare(t->end->begin, restart->begin) >= 0)
+        begin = (struct log_point){t->end->begin, t->end->begin_offset};
     /* Having backed up to an earlier log, it can do without that until it is level again. */
     if (t->turn == NULL && log_mark_compare(t->trail->origin, restart->origin) < 0) {
         if (log_mark_compare(begin.mark, restart->begin) < 0)

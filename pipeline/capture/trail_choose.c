@@ -218,9 +218,13 @@ static bool choose_in_order(struct trail *t, struct log_file **next, struct erro
     }
     if (found.bridge != NULL && found.overlap == NULL && found.next == NULL) {
         /* If the clock was set back, it either catches up or a later file shows the way. */
-        const bool is_needed = found.ahead != NULL && !t->source->filtered;
+        bool is_needed = found.ahead != NULL && !t->source->filtered;
         bool may;
 
+        /* A file from a time that has been read would double changes, so it must show more. */
+        if (is_needed && is_forgotten(t, found.bridge) &&
+            !survey_leads_to(&t->catalog, found.bridge, found.ahead->head.lsn, &is_needed, err))
+            return false;
         if (!survey_may_be_of_run(&t->catalog, found.bridge, is_needed ? 0 : t->run.floor_clock,
                                   &may, err))
             return false;
