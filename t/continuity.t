@@ -182,6 +182,18 @@ def load_is_changed_halfway():
 
 
 @test
+def unload_is_overwritten():
+    """another unload under the same name is not taken up in the middle, which would leave rows out"""
+    load_is_cut()
+    for numbers in (2, 3, 5), (1,):
+        unloaded("one", *numbers)
+        run_until_idle(status=1).says("not the one whose rows were delivered")
+    unloaded("one", 1, 2, 3)
+    run_until_idle()
+    equal(customers(), [1, 2, 3, 4, 20, 40])
+
+
+@test
 def load_is_given_up():
     """or else it is given up, and a reload empties the consumer's tables first"""
     load_is_cut()
@@ -196,7 +208,7 @@ def load_is_given_up():
 
 @test
 def reload_is_disturbed():
-    """a reload that has begun is not moved by another clock offset, nor dropped by an older cab"""
+    """a reload that has begun is not upset by another clock offset, another unload or an older cab"""
     create()
     add("out", described=described())
     write("logs/a", commits(Log(), 0, 20))
@@ -205,6 +217,9 @@ def reload_is_disturbed():
     modify(unloaded("rows", 0, 1, 2, whole=False), f"--from={iso(at(10))}")
     run_until_idle(status=1).says("the unload is cut")
     modify("--leap-seconds=5", status=1).says("middle of a reload")
+    for numbers in (1, 2, 3), (0,):
+        unloaded("rows", *numbers)
+        run_until_idle(status=1).says("not the one whose rows were delivered")
     shutil.copy("backup", CAB)
     run_until_idle(status=1).says("older than the state", "reload")
     modify(unloaded("rows", 0, 1, 2), f"--from={iso(at(10))}")

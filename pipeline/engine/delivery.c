@@ -98,6 +98,7 @@ bool delivery_open(struct delivery *d, struct engine_setup *setup, const atomic_
 
     edition_advance(setup, &d->progress.done);
     d->setup = setup;
+    d->bookmark = bookmark_load(&d->progress);
     d->outlets = NEW_ARRAY(struct outlet, setup->conf->target_count);
     return loaded && open_edition(d, stopping, err);
 }
@@ -160,8 +161,12 @@ static void advance_restart(const struct delivery *d, struct restart *r)
         *r = b->restart;
 }
 
-void delivery_begin(struct delivery *d, const struct job *job)
+bool delivery_begin(struct delivery *d, const struct job *job, struct error *err)
 {
+    if (!d->loading) /* Its load may have been given up. */
+        d->bookmark = (struct bookmark){0};
+    if (!bookmark_check(&d->bookmark, job->work.block, err))
+        return false;
     d->job = job;
     for (size_t at = 0; at < job->notes.size; at += strlen((char *)job->notes.data + at) + 1)
         report_info("%s", job->notes.data + at);
@@ -169,6 +174,7 @@ void delivery_begin(struct delivery *d, const struct job *job)
     d->has_unsaved_seen = job->work.block->is_overtaking && is_stored(d);
     EACH_OUTLET (d, o)
         outlet_begin(o, output_for(d, o));
+    return true;
 }
 
 bool delivery_has_more(const struct delivery *d)
@@ -284,6 +290,9 @@ void delivery_end(struct delivery *d)
         leave_units_up_to(d, &done, is_inside_unit);
     }
     advance_restart(d, &d->progress.restart);
+    if (d->loading)
+        bookmark_advance(&d->bookmark, block,
+                         delivery_is_reloading(d) ? &d->progress.reload.placed : &done);
     ledger_add(&d->ledger, &d->job->work);
     d->has_unsaved_progress = true;
     d->job = NULL;
@@ -331,19 +340,23 @@ bool delivery_begin_reload(struct delivery *d, struct error *err)
 {
     struct reload_progress *const p = &d->progress.reload;
 
+    d->bookmark = (struct bookmark){0};
     reload_begin(p, reload_next(&d->setup->reloads, p), last_in_any_target(d));
     return delivery_checkpoint(d, err);
 }
 
-void delivery_end_load(struct delivery *d)
+bool delivery_end_load(struct delivery *d, struct error *err)
 {
     struct reload_progress *const p = &d->progress.reload;
 
+    if (!bookmark_end(&d->bookmark, err))
+        return false;
     if (!delivery_is_reloading(d))
         d->progress.loaded = true;
     else
         reload_end_phase(p, reload_next(&d->setup->reloads, p), &d->progress.restart);
     d->has_unsaved_progress = true;
+    return true;
 }
 
 bool delivery_is_inside_unit(const struct delivery *d)
@@ -410,6 +423,9 @@ bool delivery_checkpoint(struct delivery *d, struct error *err)
 {
     checkpoint_clear_sections(&d->progress);
     ledger_save(&d->ledger, &d->progress);
+    if (d->loading && d->job != NULL)
+        bookmark_advance(&d->bookmark, d->job->work.block, &d->progress.newest);
+    bookmark_save(&d->bookmark, &d->progress);
     if (d->setup->totals != NULL)
         totals_save(d->setup->totals, checkpoint_add_section(&d->progress, SECTION_TOTALS));
     EACH_OUTLET (d, o)

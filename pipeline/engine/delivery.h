@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "pipeline/engine/bookmark.h"
 #include "pipeline/engine/crew.h"
 #include "pipeline/engine/engine.h"
 #include "pipeline/engine/ledger.h"
@@ -16,6 +17,7 @@ struct delivery {
     struct checkpoint_store store;
     struct checkpoint progress; /* What the next checkpoint will say. */
     struct ledger ledger;
+    struct bookmark bookmark;
     struct outlet *outlets;
     struct arena arena;
     const char *const *schemas; /* By description, if any target takes Avro. */
@@ -35,7 +37,7 @@ void delivery_close(struct delivery *d);
 MUST_USE bool delivery_survey(const struct engine_setup *setup, const struct checkpoint *c,
                               size_t target, stored_files *files, struct error *err);
 
-void delivery_begin(struct delivery *d, const struct job *job);
+MUST_USE bool delivery_begin(struct delivery *d, const struct job *job, struct error *err);
 bool delivery_has_more(const struct delivery *d);
 /* The most messages that any target takes when it is allowed `most`. */
 size_t delivery_step(const struct delivery *d, size_t most);
@@ -63,7 +65,8 @@ static inline bool delivery_is_reloading(const struct delivery *d)
 bool delivery_can_reload(const struct delivery *d);
 /* Fixes its positions, and checkpoints them. */
 MUST_USE bool delivery_begin_reload(struct delivery *d, struct error *err);
-void delivery_end_load(struct delivery *d); /* The initial one, or the phase of a reload. */
+/* The initial one, or the phase of a reload. */
+MUST_USE bool delivery_end_load(struct delivery *d, struct error *err);
 
 bool delivery_is_inside_unit(const struct delivery *d);
 /* Lets targets change their receivers, if that is due or asked for. */

@@ -14,8 +14,6 @@ void engine_take_orders(struct engine *e)
 
     if (e->orders.change == REASON_NONE)
         e->orders.change = still_due;
-    if (e->orders.loaded)
-        delivery_end_load(&e->delivery);
     if (e->orders.feed.reader != NULL) {
         e->feed = e->orders.feed;
         e->feed_ended = false;

@@ -94,7 +94,8 @@ static bool deliver_oldest(struct engine *e, struct error *err)
     if (d->job == NULL) {
         if (!ledger_agrees(&d->ledger, &job->work))
             crew_redo(e->crew, d->ledger.versions);
-        delivery_begin(d, job);
+        if (!delivery_begin(d, job, err))
+            return false;
     }
 
     const size_t most = delivery_has_more(d) ? allowance(e) : SIZE_MAX;
@@ -320,6 +321,8 @@ static bool serve(struct engine *e, struct error *err)
         const uint32_t seen = bell_listen(&e->bell);
 
         engine_take_orders(e);
+        if (e->orders.loaded && !delivery_end_load(&e->delivery, err))
+            return false;
         if (e->orders.stop != REASON_NONE || is_at_fault(e))
             return wind_down(e, err);
         if (!take_turn(e, err) || (is_at_boundary(e) && !take_next_edition(e, err)))

@@ -112,6 +112,7 @@ void ledger_load(struct ledger *l, const struct engine_conf *conf, uint64_t edit
     keep_others(l, c);
 }
 
+/* Those of the edition in force come first, which is how ledger_edition() knows it. */
 void ledger_save(const struct ledger *l, struct checkpoint *c)
 {
     for (size_t i = 0; i < l->conf->dbd_count; i++)
