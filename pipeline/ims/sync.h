@@ -60,7 +60,10 @@ struct token_finder {
      * hash. Where two met in a slot, it lets any through. */
     uint64_t origins[ORIGIN_SLOTS];
     bool crowded[ORIGIN_SLOTS];
-    bool initials[UINT8_MAX + 1]; /* Their first bytes, which rule out most places at less cost. */
+    /* Their first bytes, each once. There are few, and memchr() finds them quickly. */
+    uint8_t initials[UINT8_MAX + 1];
+    size_t initial_count;
+    bool has_initial[UINT8_MAX + 1];
 };
 
 /* Gives the caller's open unit that has this token, or NULL. */
@@ -77,7 +80,10 @@ static inline void token_finder_expect(struct token_finder *f, const uint8_t *to
     const uint64_t origin = load_be64(token);
     const size_t slot = token_origin_slot(origin);
 
-    f->initials[token[0]] = true;
+    if (UNLIKELY(!f->has_initial[token[0]])) {
+        f->has_initial[token[0]] = true;
+        f->initials[f->initial_count++] = token[0];
+    }
     if (UNLIKELY(f->origins[slot] != origin)) {
         f->crowded[slot] |= f->origins[slot] != 0;
         f->origins[slot] = origin;
