@@ -119,6 +119,44 @@ def ruined_first_log():
 
 
 @test
+def text_beside_the_logs():
+    """notes, checksums and JCL in a source hold up no start, no later log and no new engine"""
+    texts = {"README": "Logs of IMS1 \u2013 do not delete.\r\n\x1a".encode(), "a.done": b"", "a.ok": b"ok\n",
+             "a.md5": b"9e107d9d372bb6826bd81d3542a419d6  a\n",
+             "arc.jcl": "//ARCHIVE  EXEC PGM=DFSUARC0".ljust(80).encode("cp037") + b"\x15"}
+    for flags in in_folders([[], ["--filtered"], ["--batch"]]):
+        setup(*flags)
+        os.mkdir("logs/lost+found")
+        for name, text in texts.items():
+            write(f"logs/{name}", text)
+        log = Log()
+        write("logs/a", commits(log, 1))
+        equal(server.run_until_idle().err.count("README: the file is plain text"), 1)
+        write("logs/b", commits(log, 2))
+        server.add("later", described=described())
+        server.run_until_idle()
+        equal((delivered(), delivered("later")), ([1, 2], [1, 2]))
+        assert set(releasable()) <= {"a", "b"}
+    stops([], "logs/README").says("README")
+
+
+@test
+def text_that_may_be_a_log():
+    """a first log that was translated, or is too long for a note, is not passed over"""
+    setup()
+    log = Log()
+    first = commits(log, 1)
+    write("logs/b", commits(log, 2))
+    for ruined in first[4:].decode("cp037").encode(), first.hex().ljust(64 * 1024 + 1).encode():
+        write("logs/a", ruined)
+        server.run_until_idle(status=1).says("text mode")
+        stops([], "logs").says("text mode")
+    write("logs/a", first)
+    write("logs/a.md5", "9e107d9d372bb6826bd81d3542a419d6  a\n")
+    gives([1, 2], "logs").says("a.md5", "passed over")
+
+
+@test
 def full_size_first():
     """a file that was made full size first may be filled up to any byte of a record's suffix"""
     for flags in in_folders([[], ["--filtered"]]):

@@ -95,6 +95,16 @@ static bool sort_input(struct capture *c, struct reader *own, const char *path, 
                                         : add_row_file(c, path, r, err);
 }
 
+/* For a file that was refused, and was given only as part of its folder. */
+static bool pass_over_text(const struct capture_conf *conf, const char *path, struct error *err)
+{
+    if (conf->extract_bytes != 0 || err->kind != ERROR_INPUT || !recognize_small_text(path))
+        return false;
+    recognize_warn_of_text(path);
+    err->kind = ERROR_NONE;
+    return true;
+}
+
 /* Every input is looked at before any is read, so that a ruined one is named at once. */
 static bool take_stock(struct capture *c, struct reader *reader, struct error *err)
 {
@@ -112,7 +122,8 @@ static bool take_stock(struct capture *c, struct reader *reader, struct error *e
             if (is_folder && path_kind(paths.items[n]) == PATH_FOLDER)
                 continue;
             ok = records_open(&r, paths.items[n], reader->conf->framing, err) &&
-                 sort_input(c, reader, paths.items[n], &r, err);
+                 (sort_input(c, reader, paths.items[n], &r, err) ||
+                  (is_folder && pass_over_text(reader->conf, paths.items[n], err)));
             records_close(&r);
         }
         if (ok && paths.count == 0)

@@ -287,6 +287,14 @@ static void refuse(struct catalog *c, struct log_file *f, const struct error *wh
     catalog_set_state(c, f, LOG_REFUSED);
 }
 
+static void pass_over(struct catalog *c, struct log_file *f)
+{
+    if (f->state != LOG_TEXT && c->watches != NULL)
+        recognize_warn_of_text(f->path);
+    start_over(c, f, f->framing, &(struct recognition){0});
+    catalog_set_state(c, f, LOG_TEXT);
+}
+
 static bool recognize(struct catalog *c, struct log_file *f, struct records *r, struct error *err)
 {
     const bool predated_restart = f->predates_restart;
@@ -311,6 +319,8 @@ static bool recognize(struct catalog *c, struct log_file *f, struct records *r, 
         found = (struct recognition){0};
     if (ok)
         start_over(c, f, r->framing, &found);
+    else if (recognize_small_text(f->path))
+        pass_over(c, f);
     else
         refuse(c, f, &why);
     f->predates_restart = predated_restart && log_id_equal(first, f->first);
@@ -405,7 +415,7 @@ void catalog_warn_if_nested(const char *path)
 static bool may_fill_unseen(const struct log_file *f)
 {
     return f->state == LOG_READ ? !log_id_is_zero(f->last) && f->place.offset < f->size
-                                : f->state != LOG_PENDING && f->size > 0;
+                                : f->state != LOG_PENDING && f->state != LOG_TEXT && f->size > 0;
 }
 
 bool catalog_notice(struct catalog *c, const char *path, bool surely_changed, struct error *err)

@@ -24,6 +24,7 @@ struct file_identity {
 
 enum log_state {
     LOG_EMPTY,   /* It has no whole record yet. */
+    LOG_TEXT,    /* It is plainly no log, and is passed over. */
     LOG_REFUSED, /* It is no log that can be read. */
     LOG_PENDING, /* It has a record to be read: `head`. */
     LOG_READ,    /* To its end, as that is now; or it is being read. */

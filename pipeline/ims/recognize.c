@@ -3,6 +3,7 @@
 #include "pipeline/ims/unload.h"
 
 #define SAMPLE_BYTES (132 * KIB) /* Two records of the greatest length. */
+#define SMALL_TEXT_BYTES_MAX (64 * KIB)
 #define RECORDS_ENOUGH 8
 #define RECORDS_TO_PROVE_RLDS 64
 #define RECORDS_TO_PROVE_FRAMING 3
@@ -311,4 +312,24 @@ bool recognize_ims_file(const char *path)
     const bool proven = proves_ims(&t);
     records_close(&r);
     return proven;
+}
+
+/* Translation leaves a log its zeros and other control characters, and packing makes more. */
+bool recognize_small_text(const char *path)
+{
+    static const char controls[] = "\t\n\f\r\x1A\x1B\x05\x15"; /* The last two are EBCDIC's. */
+    struct buffer text = {0};
+    struct error ignored;
+    bool is_text =
+        path_kind(path) == PATH_FILE && file_load(path, SMALL_TEXT_BYTES_MAX, &text, &ignored);
+
+    for (size_t i = 0; is_text && i < text.size; i++)
+        is_text = text.data[i] >= ' ' || memchr(controls, text.data[i], strlen(controls)) != NULL;
+    buffer_free(&text);
+    return is_text;
+}
+
+void recognize_warn_of_text(const char *path)
+{
+    report_warning(where_file(path), "the file is plain text, not a log, and is passed over");
 }

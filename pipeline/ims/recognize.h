@@ -26,5 +26,8 @@ MUST_USE bool records_recognize(struct records *r, bool growing, struct recognit
 
 /* Whether a file that was not given as a log or an unload is one beyond doubt. */
 bool recognize_ims_file(const char *path);
+/* Whether it is a small text, such as a README, a checksum or JCL, and so not even a ruined log. */
+bool recognize_small_text(const char *path);
 
+COLD void recognize_warn_of_text(const char *path);
 COLD void recognize_refuse_rlds(const char *path, struct error *err);
