@@ -2,6 +2,7 @@
 """Logs as they really arrive, where that meets a first start, a restart or an engine that is added."""
 
 import gzip
+import itertools
 import mmap
 import os
 import pathlib
@@ -195,21 +196,55 @@ def filled_unannounced():
             running.wait_for_changes("out", 2, seconds=180)  # Scans may be a minute apart.
 
 
+def olds_blocks(log, *seconds):
+    """The records of a full block of 6,144 bytes for each second's commit."""
+    for second in seconds:
+        log.clock = at(second)
+        log.commit(new(second))
+        log.add(b"\x48".ljust(-(len(log.bytes()) + 20) % 6140, b"\0"))
+    return log.take()
+
+
 @test
 def olds_after_a_cold_start():
     """the blocks that an OLDS keeps from the run before, with higher LSNs, are no gap"""
-    old = commits(Log(lsn=9000), 1, 2, 3)
+    for framing, flags in itertools.product(["rdw", "bdw"], [[], ["--filtered"]]):
+        earlier, log = Log(lsn=9000), Log()
+        old, first, second = (frame(olds_blocks(*how), framing)
+                              for how in [(earlier, 1, 2), (log, 4, 5), (log, 6)])
+        gives([4, 5, 6], *flags, first + old, second + old).says("OLDS")
+
+
+@test
+def filtered_clock_set_back():
+    """a filtered log whose clock is set back between two blocks is not taken for a reused OLDS"""
     log = Log()
-    first, second = commits(log, 5), commits(log, 6)
-    gives([5, 6], first + old, second + old).says("OLDS")
+    before = commits(log, 5)
+    log.lsn += 9
+    gives([5, 1], "--filtered", before + commits(log, 1))
+
+
+@test
+def joined_backwards():
+    """logs that were joined with the newest first are not taken for a reused OLDS"""
+    for lsn in 1, 9000:
+        log = Log(lsn=lsn)
+        one, two, three = (commits(log, second) for second in (1, 2, 3))
+        stops([3], three + two + one).says("never seen")
+        gives([1, 2, 3], three + two + one, one + two)
+        log.clock = at(4)
+        log.cold_start()
+        stops([4], commits(log, 4) + one).says("never seen" if lsn == 1 else "gap")
 
 
 def reused_olds():
     """An OLDS as it is with customers 1 to 4, and then as 5 and 6 are written over the first two."""
     log = Log(lsn=100)
     old = commits(log, 1, 2, 3, 4)
+    log.filler()  # In the OLDS between.
+    old += frame(log.take())
     five, six = commits(log, 5), commits(log, 6)
-    return [fresh + old[len(fresh):] for fresh in (b"", five, five + six)]
+    return [old, *(fresh + old[len(fresh):len(five) * 4] for fresh in (five, five + six))]
 
 
 @test
@@ -429,6 +464,17 @@ def online_log_as_batch():
     log.commit(new(1))
     kept, undone = log.unit().call(new(2)), log.unit().call(new(3))
     kept.commit()
+    undone.abort()
+    stops([1], "--batch", log.bytes()).says("online")
+
+
+@test
+def bmp_checkpoint_as_batch():
+    """nor does a BMP's checkpoint in it commit another program's unit"""
+    log = Log()
+    log.commit(new(1))
+    undone = log.unit().call(new(2))
+    log.checkpoint()
     undone.abort()
     stops([1], "--batch", log.bytes()).says("online")
 

@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define OLDS_BLOCK_BYTES_MIN (6 * KIB)
+#define OLDS_BLOCK_BYTES_MAX (30 * KIB)
+
 void catalog_init(struct catalog *c, const struct source_conf *source, enum framing framing,
                   bool follow)
 {
@@ -149,7 +152,7 @@ static void start_over(struct catalog *c, struct log_file *f, enum framing frami
     f->first = f->head = found->first;
     f->last = (struct log_id){0};
     f->place = (struct record_place){0};
-    f->stalled = f->predates_restart = f->has_stale_tail = false;
+    f->stalled = f->predates_restart = f->has_stale_tail = f->is_joined = false;
     catalog_set_state(c, f, log_id_is_zero(found->first) ? LOG_EMPTY : LOG_PENDING);
 }
 
@@ -248,12 +251,27 @@ bool log_file_is_intact(const struct log_file *f, const struct records *r, bool 
     return true;
 }
 
-/* The LSNs there are higher if they are of the run before. */
-bool catalog_is_left_over(const struct catalog *c, const struct log_file *f, struct log_id before,
-                          struct log_id id)
+/* An OLDS has only full blocks, all of one size. */
+static bool follows_olds_blocks(enum framing framing, uint64_t offset)
 {
-    return !log_id_is_zero(before) && log_id_clock(id) < log_id_clock(f->first) &&
-           (id.lsn < f->first.lsn || (id.lsn > before.lsn + 1 && !c->source->filtered));
+    for (uint64_t size = OLDS_BLOCK_BYTES_MIN; size <= OLDS_BLOCK_BYTES_MAX; size += 2 * KIB)
+        if (framing == FRAMING_BDW ? offset % size == RDW_BYTES : offset % (size - RDW_BYTES) == 0)
+            return true;
+    return false;
+}
+
+/* The LSNs there are higher if they are of an earlier run. But so they are in logs that were joined
+ * in the wrong order, and in a filtered log whose clock was set back. */
+bool log_file_is_left_over(const struct log_file *f, const struct records *r, struct log_id before,
+                           struct span record)
+{
+    const struct log_id id = log_record_id(record);
+
+    if (log_id_is_zero(before) || log_id_clock(id) >= log_id_clock(f->first) || f->is_joined)
+        return false;
+    return id.lsn < f->first.lsn ||
+           (id.lsn > before.lsn + 1 &&
+            follows_olds_blocks(r->framing, records_offset(r, record.data)));
 }
 
 bool catalog_is_unwritten(const struct catalog *c, const struct records *r, struct log_id before,
@@ -348,7 +366,8 @@ static bool find_head(struct catalog *c, struct log_file *f, struct records *r, 
     has_ended = result != RECORD_BAD;
     if (result == RECORD_READY && !catalog_is_unwritten(c, r, f->last, record, &has_ended, err))
         return false;
-    has_ended |= f->has_stale_tail && catalog_is_left_over(c, f, f->last, f->head);
+    has_ended |=
+        result == RECORD_READY && f->has_stale_tail && log_file_is_left_over(f, r, f->last, record);
     catalog_set_state(c, f, has_ended ? LOG_READ : LOG_PENDING);
     return true;
 }

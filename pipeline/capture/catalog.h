@@ -52,7 +52,8 @@ struct log_file {
     bool stalled;             /* Reading stopped at its head, which did not follow. */
     bool predates_restart;    /* It started before the restart point, and was there then. */
     bool has_stale_tail;
-    bool is_cut; /* Inside a record, as survey_last() found it. */
+    bool is_joined; /* What seemed a stale tail is an older log that was appended. */
+    bool is_cut;    /* Inside a record, as survey_last() found it. */
 
     bool is_vetted;     /* Since it last changed: against the leaps, or to find `tail`. */
     struct log_id tail; /* Its last record. This and the rest are for a batch source. */
@@ -134,8 +135,8 @@ MUST_USE bool log_file_is_intact(const struct log_file *f, const struct records 
 
 /* For a record that starts a block, and comes after `before` in its file: whether it is left from
  * an earlier use of an OLDS, as is then the rest of the file. */
-bool catalog_is_left_over(const struct catalog *c, const struct log_file *f, struct log_id before,
-                          struct log_id id);
+bool log_file_is_left_over(const struct log_file *f, const struct records *r, struct log_id before,
+                           struct span record);
 /* Some copying programs make a file its full size first, so zeros are what has yet to come. Sets
  * `*unwritten` if they start before the end of this record, which was read from `r`. */
 MUST_USE bool catalog_is_unwritten(const struct catalog *c, const struct records *r,

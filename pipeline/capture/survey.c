@@ -53,11 +53,10 @@ static bool walk_on(struct walk *w, struct span *record)
         !catalog_is_unwritten(w->catalog, r, w->last, *record, &w->is_cut, &w->why) || w->is_cut)
         return false;
 
-    const struct log_id id = log_record_id(*record);
     if (records_start_block(r, *record, w->is_after_padding) &&
-        catalog_is_left_over(w->catalog, w->file, w->last, id))
+        log_file_is_left_over(w->file, r, w->last, *record))
         return false;
-    w->last = id;
+    w->last = log_record_id(*record);
     w->is_after_padding = record->data[LOG_CODE_AT] == LOG_PADDING;
     return true;
 }
@@ -119,6 +118,22 @@ bool survey_each(struct catalog *c, struct log_file *f,
         return false;
     for (bool more = true; more;)
         more = walk_on(&w, &record) && visit(context, record);
+    return walk_end(&w, err);
+}
+
+/* IMS starts a run at the start of an OLDS, and never uses one twice in a row. An earlier run may
+ * have any LSNs, though. */
+bool survey_tail(struct catalog *c, struct log_file *f, struct log_id head, struct error *err)
+{
+    struct walk w = {c, f};
+    struct span record;
+
+    if (!catalog_open(c, f, f->place, &w.records, err))
+        return false;
+    f->is_joined = log_id_starts_run(head);
+    while (!f->is_joined && head.lsn < f->first.lsn && file_is_open(&w.records.file) &&
+           records_next(&w.records, &record, &w.why) == RECORD_READY)
+        f->is_joined = log_record_id(record).lsn + 1 == f->first.lsn;
     return walk_end(&w, err);
 }
 

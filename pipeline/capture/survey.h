@@ -45,6 +45,10 @@ MUST_USE bool survey_each(struct catalog *c, struct log_file *f,
 MUST_USE bool survey_last(struct catalog *c, struct log_file *f, struct log_id *last,
                           struct error *err);
 
+/* For a file whose next record, `head`, seems to be left over: sets its `is_joined`. */
+MUST_USE bool survey_tail(struct catalog *c, struct log_file *f, struct log_id head,
+                          struct error *err);
+
 /* The earliest of the pending files, of which there is at least one. NULL on error. */
 struct log_file *survey_first(struct catalog *c, struct error *err);
 

@@ -265,6 +265,19 @@ static bool read_job_end(struct tracker *t, struct span record, struct error *er
     return true;
 }
 
+/* In an online log it is a BMP's, and names no unit. */
+static bool read_job_checkpoint(struct tracker *t, struct span record, struct error *err)
+{
+    struct open_unit *const u = open_units_oldest(&t->open);
+
+    if (!t->seems_online || !u->has_calls || !counts(t))
+        return commit(t, record, u, err);
+    tracker_refuse_online(
+        t, record, u,
+        "is open at a checkpoint, though the log has commit records, unlike a batch job's", err);
+    return false;
+}
+
 static inline void *find_open(void *context, const uint8_t *token)
 {
     return *open_units_link(&((struct tracker *)context)->open, token);
@@ -314,8 +327,10 @@ static bool read_sync_point(struct tracker *t, struct span record, enum sync_kin
                check_undone(t, record, kind, err);
 
     const enum sync_effect effect = sync_effect_on(u, kind, t->source->batch);
-    if (effect == IS_COMMITTED)
+    if (effect == IS_COMMITTED) {
+        t->seems_online = true;
         return commit(t, record, u, err);
+    }
     if (effect == IS_PREPARED) {
         u->is_prepared = true;
     } else if (effect == IS_DISPLACED) {
@@ -366,7 +381,7 @@ static bool read_rare_record(struct tracker *t, struct span record, struct error
     if (code == LOG_CHECKPOINT) {
         t->saw_checkpoint = true;
         if (t->source->batch && t->open.count > 0)
-            return commit(t, record, open_units_oldest(&t->open), err);
+            return read_job_checkpoint(t, record, err);
     } else if (code == LOG_ACCOUNTING) {
         trail_note_closing(t->trail);
     } else if (code == LOG_PADDING) {

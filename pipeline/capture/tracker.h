@@ -74,6 +74,7 @@ struct tracker {
     bool saw_capture;
     bool saw_sync_commit;
     bool saw_checkpoint;
+    bool seems_online; /* A commit record has ended a unit. */
     bool warned_of_guess;
     int64_t warned_micros;
     unsigned warning_count;

@@ -30,7 +30,8 @@ struct open_unit *tracker_begin_calls(struct tracker *t, struct span record, str
 
     if (UNLIKELY(u != NULL && u->has_calls)) {
         if (u->state.change_count > 0 && memcmp(u->token, token, TOKEN_BYTES) != 0 && counts(t)) {
-            tracker_refuse_rival(t, record, u, err);
+            tracker_refuse_online(t, record, u,
+                                  "is still open when another begins, unlike in a batch job", err);
             return NULL;
         }
         if (!open_unit_is_displaced(u, token))

@@ -48,11 +48,11 @@ bool tracker_check_not_batch(const struct tracker *t, struct span record, const 
     return false;
 }
 
-void tracker_refuse_rival(struct tracker *t, struct span record, const struct open_unit *u,
-                          struct error *err)
+void tracker_refuse_online(struct tracker *t, struct span record, const struct open_unit *u,
+                           const char *fact, struct error *err)
 {
     (void)tracker_refuse(t, record, "If this is an online log, give it a source without --batch.",
-                         u->token, "is still open when another begins, unlike in a batch job", err);
+                         u->token, fact, err);
     tracker_offer_skip(t, u, err);
 }
 

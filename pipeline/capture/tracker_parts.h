@@ -113,9 +113,9 @@ COLD bool tracker_refuse_flaw(struct tracker *t, struct span record, const struc
                               struct error *err);
 COLD bool tracker_refuse_call(const struct tracker *t, struct span record, const char *fault,
                               struct error *err);
-/* In a batch source, the two units would be taken for one, and share its outcome. */
-COLD void tracker_refuse_rival(struct tracker *t, struct span record, const struct open_unit *u,
-                               struct error *err);
+/* In a batch source, the unit would share another's outcome. */
+COLD void tracker_refuse_online(struct tracker *t, struct span record, const struct open_unit *u,
+                                const char *fact, struct error *err);
 /* Makes the unit the stopper, and adds the way past it to the error's hint. */
 COLD void tracker_offer_skip(struct tracker *t, const struct open_unit *u, struct error *err);
 COLD void tracker_note_partial(struct tracker *t, struct span record, const struct open_unit *u);

@@ -124,7 +124,7 @@ static bool is_stale(const struct trail *t, struct span record)
     const bool is_after_padding = t->padding_lsn == f->last.lsn || f->has_stale_tail;
 
     return records_start_block(&t->records, record, is_after_padding) && t->records.file.seekable &&
-           catalog_is_left_over(&t->catalog, f, f->last, log_record_id(record));
+           log_file_is_left_over(f, &t->records, f->last, record);
 }
 
 /* For a record that does not follow the last one given, and that no witness has. */
@@ -160,11 +160,14 @@ static enum verdict judge(struct trail *t, struct span record, struct error *err
         return admission == ADMIT_COLD_START ? VERDICT_COLD_START : VERDICT_NEXT;
     if (admission != ADMIT_NOT) /* The file changed after it was chosen. */
         return VERDICT_AHEAD;
+    if (!t->file->has_stale_tail && is_stale(t, record) &&
+        !survey_tail(&t->catalog, t->file, id, err))
+        return VERDICT_FAILED;
+    /* Even if it has been seen: the file may yet be written on from here. */
+    if (is_stale(t, record))
+        return VERDICT_STALE;
     if (is_anchored(t) && id.lsn - t->mark.lsn - 1 < full_reach(t))
         return VERDICT_NEXT;
-    if (is_stale(t,
-                 record)) /* Even if it has been seen: the file may yet be written on from here. */
-        return VERDICT_STALE;
     if (!history_has(&t->history, &t->catalog, id, &seen, err))
         return VERDICT_FAILED;
     return seen ? VERDICT_SEEN : judge_stranger(t, record, err);
@@ -238,7 +241,7 @@ static enum trail_step act_on(struct trail *t, struct span record, struct error 
         if (!t->file->has_stale_tail)
             report_warning(records_where(&t->records, record),
                            "older blocks follow, as in an OLDS that was used before: the log is "
-                           "taken to end here");
+                           "taken to end here. If logs were joined, give them as separate files");
         t->file->has_stale_tail = true;
         leave_file(t, LOG_READ);
         return TRAIL_END;

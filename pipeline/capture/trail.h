@@ -100,8 +100,13 @@ ALWAYS_INLINE bool trail_take(struct trail *t, struct span *record)
     const struct log_id id = log_record_id(*record);
     if (UNLIKELY(id.lsn - t->mark.lsn - 1 >= t->lsn_reach))
         return false;
+    if (LIKELY(log_id_clock(id) >= t->mark.clock))
+        t->mark.clock = log_id_clock(id);
+    else if (id.lsn != t->mark.lsn + 1) /* It may be left from an earlier use of an OLDS. */
+        return false;
     records_pass(&t->records, *record);
-    t->mark = (struct log_mark){MAX(t->mark.clock, log_id_clock(id)), id.lsn, id.stck};
+    t->mark.lsn = id.lsn;
+    t->mark.stck = id.stck;
     t->fresh = record->data;
     t->record_count++;
     return true;
