@@ -40,6 +40,8 @@ struct cab_vocabulary {
 MUST_USE bool cab_load(struct cab *cab, const char *path, const struct cab_vocabulary *vocabulary,
                        struct error *err);
 MUST_USE bool cab_store(const struct cab *cab, const char *path, struct error *err); /* Atomic. */
+/* The file that the path is a link to, or else the path itself. Free it. */
+char *cab_real_path(const char *path);
 void cab_free(struct cab *cab);
 
 struct cab_entry *cab_find(const cab_entries *entries, const char *name); /* Or NULL. */

@@ -93,6 +93,14 @@ static void add_descriptions(struct buffer *to, const struct cab_entry *engine)
     buffer_add_text(to, "}\n");
 }
 
+char *cab_real_path(const char *path)
+{
+    struct stat status;
+    const bool is_link = lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
+
+    return (is_link ? realpath(path, NULL) : NULL) ?: memory_text(path);
+}
+
 bool cab_store(const struct cab *cab, const char *path, struct error *err)
 {
     struct buffer text = {0};
@@ -110,13 +118,15 @@ bool cab_store(const struct cab *cab, const char *path, struct error *err)
     for (size_t i = 0; i < cab->engines.count; i++)
         add_descriptions(&text, &cab->engines.items[i]);
 
+    char *const real_path = cab_real_path(path);
     const bool ok =
         text.size <= CAB_BYTES_MAX
-            ? file_replace(path, buffer_span(&text), err)
+            ? file_replace(real_path, buffer_span(&text), err)
             : error_set(err, ERROR_INPUT, where_file(path),
                         "Each engine stores its own descriptions. Put some engines in another cab.",
                         "the cab would be over the limit of %s, so it was not changed",
                         text_size(CAB_BYTES_MAX).text);
+    free(real_path);
     buffer_free(&text);
     return ok;
 }

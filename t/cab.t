@@ -9,7 +9,7 @@ import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import model
-from server import CAB, Server, add, create, delivered, display, run_until_idle
+from server import CAB, Server, add, create, delivered, display, engine, run_until_idle
 from simulation import BANK, simulate
 from weirtest import EXAMPLES, equal, main, parse_lines, test, weir, write
 
@@ -176,6 +176,34 @@ def draft_beside_the_cab():
     draft = write(f"{CAB}.new", "mine")
     add("files")
     equal(draft.read_text(), "mine")
+
+
+@test
+def link_to_a_site():
+    """a link in another folder names the same site, and an edit through it leaves it a link"""
+    simulate("--to=site/logs/", "--changes=50")
+    create(sources={"IMS1": "site/logs"}, cab="site/real.cab")
+    os.symlink("site/real.cab", CAB)
+    add("files")
+    run_until_idle()
+    equal(engine("files", "site/real.cab")["changes"], 50)
+    equal((os.path.islink(CAB), sorted(os.listdir())), (True, [CAB, "files", "site"]))
+
+
+@test
+def cab_that_is_kept_elsewhere():
+    """a cab that was moved and linked back keeps its site, and is edited where it lies"""
+    simulate("--to=logs/", "--changes=50")
+    create()
+    add("files")
+    run_until_idle()
+    os.mkdir("kept")
+    os.rename(CAB, f"kept/{CAB}")
+    os.symlink(f"kept/{CAB}", CAB)
+    add("more")
+    run_until_idle()
+    equal([engine(name)["changes"] for name in ("files", "more")], [50, 50])
+    equal((os.path.islink(CAB), os.listdir("kept")), (True, [CAB]))
 
 
 @test

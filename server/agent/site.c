@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#define DEFAULT_STATE "%s.state"
+
 /* As a shell reads it, so that a command in a hint can be pasted. */
 static const char *shell_word(struct arena *arena, const char *text)
 {
@@ -23,6 +25,26 @@ static const char *shell_word(struct arena *arena, const char *text)
     return quoted;
 }
 
+static bool has_state_beside(const char *cab)
+{
+    char *const state = memory_printf(DEFAULT_STATE, cab);
+    const bool has = path_kind(state) == PATH_FOLDER;
+
+    free(state);
+    return has;
+}
+
+/* A link is another name for a site, unless it is the site's own place. Free it. */
+static char *find_home(const char *cab)
+{
+    char *const real = cab_real_path(cab);
+
+    if (!has_state_beside(cab) && has_state_beside(real))
+        return real;
+    free(real);
+    return memory_text(cab);
+}
+
 bool site_enter(struct site *s, const word_list *operands, struct error *err)
 {
     if (operands->count == 0)
@@ -31,13 +53,15 @@ bool site_enter(struct site *s, const word_list *operands, struct error *err)
             "Name the file that describes the server, such as bank.cab; weir create makes one.",
             "no cab given");
 
-    char *const folder = path_folder(operands->items[0]);
+    char *const home = find_home(operands->items[0]);
+    char *const folder = path_folder(home);
     s->given_path = operands->items[0];
-    s->name = memory_text(path_base(s->given_path));
+    s->name = memory_text(path_base(home));
     const bool ok = ((s->from_folder = getcwd(NULL, 0)) != NULL && chdir(folder) == 0 &&
                      (s->cab_folder = getcwd(NULL, 0)) != NULL) ||
                     error_errno(err, errno, folder, "go to the folder of the cab");
     free(folder);
+    free(home);
     if (!ok)
         return false;
     if (strcmp(s->from_folder, s->cab_folder) != 0)
@@ -87,7 +111,7 @@ const char *site_rebase(struct site *s, const char *path)
 
 const char *site_stored_state(struct site *s)
 {
-    return cab_get(&s->cab.agent, "state") ?: arena_printf(&s->cab.arena, "%s.state", s->name);
+    return cab_get(&s->cab.agent, "state") ?: arena_printf(&s->cab.arena, DEFAULT_STATE, s->name);
 }
 
 void site_place_state(struct site *s, const char *state)
