@@ -546,6 +546,27 @@ def stored_script():
 
 
 @test
+def key_as_target():
+    """The hash key's file is not overwritten, however the target spells it."""
+    key = write("key", KEY)
+    for flags, stores in (["--to=./key"], TARGET), ([], TARGET.replace("'-'", f"'{key.resolve()}'")):
+        run(script(options="HASH KEY FILE key", stores=SOURCE + stores), flags=flags, status=1).says("hash key's file")
+        equal(key.read_text(), KEY)
+
+
+@test
+def plus_signs():
+    """A number may have a plus sign, as in COBOL, wherever it may have a minus."""
+    items = ["05 N PIC S9 COMP-3", "05 A PIC X", "05 B REDEFINES A PIC X"]
+    result = run_flat(items, [packed(1, 1) + text("a"), packed(2, 1) + text("b"), b"\xff" + text("c")],
+                      "IF N > +1.5 REPLICATE(OUT)", fields="INVALID N SET +7; REDEFINE A WHEN N = +2;")
+    equal([(image["N"], image.get("A")) for image in images(result)], [(2, "b"), (7, None)])
+    for value in "+N", "+-1", "+'1'":
+        run_flat(items, [], f"IF N = {value} REPLICATE(OUT)", status=1).says("expected a number")
+    run_flat(items, [], "IF N +1 = 2 REPLICATE(OUT)", status=1).says("arithmetic")
+
+
+@test
 def hiding_refusals():
     """A script that would let a hidden field out is refused, and so is a missing or weak key."""
     for body in ["OUTMSG(0, STRING('x', CUST-ID))", "V = LEFT(CUST-ID, 2)", "V = C2X(CUSTID)",

@@ -368,6 +368,10 @@ static void settle_target(struct parser *p, size_t index)
     if (target->avro_framing == AVRO_CONTAINER && is_kafka)
         parser_fail(p, target->where, "Choose FORMAT CONFLUENT or PLAIN.",
                     "FORMAT CONTAINER is for files");
+    if (p->hash_key_path != NULL && path_kind(target->location) == PATH_FILE &&
+        path_same(target->location, p->hash_key_path))
+        parser_fail(p, target->where, "Write the output somewhere else.",
+                    "the target is the hash key's file");
     for (size_t i = 0; i < index && !is_kafka; i++)
         if (strcmp(p->targets[i].location, target->location) == 0 ||
             (!p->lexer.bundle->sealed && clash_of_targets(&p->targets[i], target)))

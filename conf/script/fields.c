@@ -222,7 +222,7 @@ static struct field_rule parse_action(struct parser *p)
     rule.on_invalid = actions[i].action;
     if (rule.on_invalid != INVALID_SET_VALUE)
         return rule;
-    rule.invalid_value = p->lexer.token.text;
+    rule.invalid_value = parser_past_plus(p).text;
     if (p->lexer.token.kind != TOKEN_STRING && !value_is_number(span_of_text(rule.invalid_value)))
         parser_unexpected(p, "a literal");
     lexer_next(&p->lexer);
@@ -274,7 +274,7 @@ void fields_parse_redefine(struct parser *p)
     const struct token control = parser_word(p, "a field's name");
     parser_expect(p, "=");
     do {
-        const struct token t = p->lexer.token;
+        const struct token t = parser_past_plus(p);
 
         if (t.kind != TOKEN_STRING && t.kind != TOKEN_HEX && !value_is_number(span_of_text(t.text)))
             parser_unexpected(p, "a literal");

@@ -256,8 +256,9 @@ static void load_key_file(struct parser *p, struct token path, struct buffer *ke
     char *const beside = path_join(folder, path.text);
     struct error err;
 
-    if (!parser_failed(p) && !file_load(path_kind(beside) != PATH_MISSING ? beside : path.text,
-                                        HASH_KEY_BYTES_MAX, key, &err))
+    p->hash_key_path =
+        arena_printf(p->arena, "%s", path_kind(beside) != PATH_MISSING ? beside : path.text);
+    if (!parser_failed(p) && !file_load(p->hash_key_path, HASH_KEY_BYTES_MAX, key, &err))
         parser_fail(p, path.where, "Check the path. For a server, give an absolute one.",
                     "the hash key's file is unusable: %s", err.cause);
     while (key->size > 0 && (key->data[key->size - 1] == '\n' || key->data[key->size - 1] == '\r'))

@@ -80,6 +80,15 @@ struct token parser_word(struct parser *p, const char *wanted)
     return t;
 }
 
+struct token parser_past_plus(struct parser *p)
+{
+    if (parser_accept(p, "+") &&
+        (p->lexer.token.kind != TOKEN_WORD || p->lexer.token.text[0] == '-' ||
+         !value_is_number(span_of_text(p->lexer.token.text))))
+        parser_unexpected(p, "a number");
+    return p->lexer.token;
+}
+
 struct token parser_location(struct parser *p, const char *wanted)
 {
     lexer_next_location(&p->lexer);

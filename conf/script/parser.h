@@ -140,6 +140,7 @@ struct parser {
     LIST(struct redefinition) redefinitions;
     LIST(struct hiding) hidings;
     LIST(struct disclosure) disclosures;
+    const char *hash_key_path; /* Or NULL. */
 
     LIST(struct variable *) variables;
     struct variable *user_variable;       /* The one that is the user data, or NULL. */
@@ -181,6 +182,8 @@ struct token parser_word(struct parser *p, const char *wanted); /* Bare or quote
 /* Passes the keyword that is the current token, and takes the path or URL after it. */
 struct token parser_location(struct parser *p, const char *wanted);
 uint64_t parser_number(struct parser *p, const char *wanted, uint64_t min, uint64_t max);
+/* The current token, once any plus sign before a number has been taken. */
+struct token parser_past_plus(struct parser *p);
 /* "unknown KIND WORD", with the nearest name as the hint if there is one. */
 void parser_unknown(struct parser *p, struct where at, const char *kind, const struct nearest *n,
                     const char *hint);

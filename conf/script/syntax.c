@@ -145,7 +145,7 @@ static struct node *parse_call(struct parser *p, struct token name)
 
 static struct node *parse_operand(struct parser *p)
 {
-    const struct token t = p->lexer.token;
+    const struct token t = parser_past_plus(p);
     struct node *n;
 
     if (parser_accept(p, "(")) {
