@@ -317,14 +317,15 @@ bool recognize_ims_file(const char *path)
 /* Translation leaves a log its zeros and other control characters, and packing makes more. */
 bool recognize_small_text(const char *path)
 {
-    static const char controls[] = "\t\n\f\r\x1A\x1B\x05\x15"; /* The last two are EBCDIC's. */
+    /* White space, Ctrl-Z, escape, and EBCDIC's tab and new line. */
+    static const uint8_t controls[] = {'\t', '\n', '\f', '\r', 0x1A, 0x1B, 0x05, 0x15};
     struct buffer text = {0};
     struct error ignored;
     bool is_text =
         path_kind(path) == PATH_FILE && file_load(path, SMALL_TEXT_BYTES_MAX, &text, &ignored);
 
     for (size_t i = 0; is_text && i < text.size; i++)
-        is_text = text.data[i] >= ' ' || memchr(controls, text.data[i], strlen(controls)) != NULL;
+        is_text = text.data[i] >= ' ' || memchr(controls, text.data[i], sizeof controls) != NULL;
     buffer_free(&text);
     return is_text;
 }
