@@ -1,7 +1,9 @@
 #include "base/attribute.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
+#include <linux/limits.h>
 #include <stdlib.h>
 #include <sys/xattr.h>
 
@@ -27,4 +29,18 @@ void attribute_get(const char *path, const char *name, struct buffer *to)
 
     to->size += (size_t)MAX(size, 0);
     free(full_name);
+}
+
+bool attribute_any(const char *path, const char *prefix)
+{
+    char *const full_prefix = memory_printf(NAME_FORMAT, prefix);
+    char *const names = NEW_ARRAY(char, XATTR_LIST_MAX);
+    const ssize_t size = listxattr(path, names, XATTR_LIST_MAX);
+    bool found = false;
+
+    for (const char *name = names; name < names + MAX(size, 0); name += strlen(name) + 1)
+        found |= text_starts_with(name, full_prefix);
+    free(names);
+    free(full_prefix);
+    return found;
 }

@@ -11,3 +11,4 @@
 bool attribute_set(const char *path, const char *name, struct span value); /* False if it cannot. */
 /* Appends its value, or nothing. */
 void attribute_get(const char *path, const char *name, struct buffer *to);
+bool attribute_any(const char *path, const char *prefix); /* Whether one's name starts so. */

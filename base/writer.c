@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 #define STAGE_BYTES DEPTH(2 * MIB, SECTOR_BYTES)
@@ -18,6 +19,11 @@
 #define READ_BACK_BYTES_MAX (2 * (uint64_t)GIB) /* More would hold up a start for too long. */
 #define FENCE_SECONDS 60
 #define FENCE_RETRY_MS 2
+/* Locks are on bytes that no file reaches, out of other programs' way. A writer holds the first for
+ * all its life. The second is for queued writes, which can outlive a killed process: one keeps its
+ * open file description alive, and so any lock on that. */
+#define OWNER_BYTE (INT64_MAX - 2)
+#define FENCE_BYTE (INT64_MAX - 1)
 
 struct writer {
     struct file file;
@@ -64,7 +70,15 @@ static uint64_t checksum_before(const uint8_t *sector_end)
     return XXH3_64bits(sector_end - SECTOR_BYTES, SECTOR_BYTES);
 }
 
-struct writer *writer_create(const char *path, enum file_mode mode, struct error *err)
+/* False only if someone else holds it: a file system without locks keeps nobody out. */
+static bool set_lock(int fd, off_t byte, short type)
+{
+    struct flock lock = {.l_type = type, .l_start = byte, .l_len = 1};
+
+    return fcntl(fd, F_OFD_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES);
+}
+
+static struct writer *open_writer(const char *path, enum file_mode mode, struct error *err)
 {
     struct writer *const w = NEW(struct writer);
 
@@ -83,26 +97,36 @@ struct writer *writer_create(const char *path, enum file_mode mode, struct error
     return w;
 }
 
+struct writer *writer_create(const char *path, enum file_mode mode, struct error *err)
+{
+    /* A file that is there is not emptied before it is locked. */
+    const bool exists = mode == FILE_OVERWRITE && strcmp(path, "-") != 0 &&
+                        path_kind(path) == PATH_FILE && access(path, R_OK) == 0;
+    struct writer *const w = open_writer(path, exists ? FILE_UPDATE : mode, err);
+
+    if (w == NULL || !w->file.seekable)
+        return w;
+    if (!set_lock(w->file.fd, OWNER_BYTE, F_WRLCK))
+        error_fill(err, ERROR_INPUT, where_file(path),
+                   "Name another file, or stop the other first.",
+                   "another writer has the file locked");
+    else if (!exists || file_truncate(&w->file, 0, err))
+        return w;
+    writer_close(w);
+    return NULL;
+}
+
 void writer_keep_fingerprint(struct writer *w)
 {
     w->has_fingerprint = true;
-}
-
-/* A queued write can outlive a killed process. It keeps its open file description alive, and so
- * any lock on that. The lock is on a byte that no file reaches, out of other programs' way.
- * False only if someone else holds it: a file system without locks has no fence. */
-static bool set_fence(int fd, short type)
-{
-    struct flock lock = {.l_type = type, .l_start = INT64_MAX - 1, .l_len = 1};
-
-    return fcntl(fd, F_OFD_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES);
 }
 
 static bool await_earlier_writes(const struct writer *w, struct error *err)
 {
     const int64_t deadline = clock_steady_micros() + FENCE_SECONDS * MICROS_PER_SECOND;
 
-    while (!set_fence(w->file.fd, F_WRLCK)) {
+    while (!set_lock(w->file.fd, OWNER_BYTE, F_WRLCK) ||
+           !set_lock(w->file.fd, FENCE_BYTE, F_WRLCK)) {
         if (clock_steady_micros() >= deadline)
             return error_set(err, ERROR_SYSTEM, where_file(w->file.path),
                              "Check the disk, and what has the file open; then start again.",
@@ -110,7 +134,7 @@ static bool await_earlier_writes(const struct writer *w, struct error *err)
                              FENCE_SECONDS);
         (void)poll(NULL, 0, FENCE_RETRY_MS);
     }
-    return set_fence(w->file.fd, F_UNLCK);
+    return set_lock(w->file.fd, FENCE_BYTE, F_UNLCK);
 }
 
 static bool check_last_sector(const struct file *f, uint64_t end, uint64_t checksum,
@@ -198,7 +222,7 @@ static bool cut_back(struct writer *w, struct file_extent extent, struct error *
 
 struct writer *writer_resume(const char *path, struct file_extent extent, struct error *err)
 {
-    struct writer *const w = writer_create(path, FILE_UPDATE, err);
+    struct writer *const w = open_writer(path, FILE_UPDATE, err);
 
     if (w == NULL && err->system_code == ENOENT)
         error_hint(err, PUT_IT_BACK);
@@ -281,7 +305,7 @@ static bool submit_stage(struct writer *w, struct error *err)
                                  .data = full + start,
                                  .size = STAGE_BYTES - start,
                                  .offset = w->stage_offset + start};
-    (void)set_fence(w->write.fd, F_WRLCK);
+    (void)set_lock(w->write.fd, FENCE_BYTE, F_WRLCK);
     w->queue->submit(w->queue, &w->write);
     w->writing = true;
 

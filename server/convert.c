@@ -1,5 +1,6 @@
 /* weir convert: the pipeline with one engine, fixed inputs and no stored state. */
 #include "base/clock.h"
+#include "pipeline/engine/witness.h"
 #include "pipeline/ims/recognize.h"
 #include "server/agent/borrow.h"
 #include "server/agent/versions.h"
@@ -64,6 +65,11 @@ static bool check_targets(const struct engine_conf *engine, const struct capture
             return error_set(err, ERROR_INPUT, where_file(target->location),
                              "--to names the output, and inputs take no flag. Name another file.",
                              "the target is an IMS log or unload, which would be overwritten");
+        if (witness_is_on(target->location))
+            return error_set(
+                err, ERROR_INPUT, where_file(target->location),
+                "Name another file; or, if its engine is gone, delete this one first.",
+                "the target is the file of a server's engine, and would be overwritten");
     }
     return true;
 }

@@ -155,3 +155,8 @@ bool witness_check(const struct witness *w, const struct checkpoint *c, struct e
     return w->target == NULL ||
            ((!w->is_chain || check_detached(w, c, err)) && check_written(w, c, err));
 }
+
+bool witness_is_on(const char *path)
+{
+    return path_kind(path) == PATH_FILE && attribute_any(path, WRITTEN ".");
+}

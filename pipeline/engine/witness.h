@@ -30,3 +30,5 @@ MUST_USE bool witness_record(struct witness *w, const struct checkpoint *c, bool
                              struct error *err);
 /* Refuses a checkpoint that is older than the target, if going by it would do harm. */
 MUST_USE bool witness_check(const struct witness *w, const struct checkpoint *c, struct error *err);
+/* Whether a file bears any engine's record, as an attribute. */
+bool witness_is_on(const char *path);
