@@ -112,7 +112,7 @@ static bool stays_open(const struct engine_conf *before, const struct engine_con
 
     const struct datastore *const was = &before->targets[target];
     const struct datastore *const now = &after->targets[target];
-    if (was->kind != TARGET_FILE || was->format != now->format ||
+    if (was->kind != TARGET_FILE || succession_form(was) != succession_form(now) ||
         strcmp(was->location, now->location) != 0)
         return false;
     return was->format != FORMAT_AVRO ||
@@ -428,9 +428,12 @@ bool delivery_checkpoint(struct delivery *d, struct error *err)
     bookmark_save(&d->bookmark, &d->progress);
     if (d->setup->totals != NULL)
         totals_save(d->setup->totals, checkpoint_add_section(&d->progress, SECTION_TOTALS));
-    EACH_OUTLET (d, o)
+    EACH_OUTLET (d, o) {
+        succession_save_form(&d->setup->conf->targets[o - d->outlets], o->section_name,
+                             &d->progress);
         if (!outlet_save(o, &d->progress, err))
             return false;
+    }
     if (may_be_ahead(d))
         buffer_add_byte(checkpoint_add_section(&d->progress, SECTION_AHEAD), true);
     if (is_stored(d) && !checkpoint_store_write(&d->store, &d->progress, err))

@@ -20,6 +20,22 @@ static struct target *open_target(const struct target_conf *conf, struct error *
     return kafka_open(conf, err);
 }
 
+/* A chain can go on in a new receiver, but only between units. */
+static bool check_form(const struct datastore *store, const struct inheritance *inherited,
+                       struct error *err)
+{
+    if (!inherited->is_reformatted || inherited->state.size == 0)
+        return true;
+    if (store->kind == TARGET_FILE)
+        return error_set(err, ERROR_INPUT, where_file(store->location),
+                         "Put the format back, or name a new file.",
+                         "the file was begun in another format");
+    return !inherited->inside_unit ||
+           error_set(err, ERROR_INPUT, where_file(store->location),
+                     "Put the format back, and change it after a stop that detaches the receiver.",
+                     "the attached receiver ends inside a unit, and was begun in another format");
+}
+
 bool outlet_open(struct outlet *o, const struct engine_setup *setup, struct target_conf conf,
                  const struct checkpoint *c, struct error *err)
 {
@@ -29,12 +45,14 @@ bool outlet_open(struct outlet *o, const struct engine_setup *setup, struct targ
     const struct inheritance inherited = succession_of(conf.engine, conf.store, c);
     conf.name = o->section_name = inherited.name;
     conf.state = inherited.state;
+    conf.is_handed_on = inherited.is_handed_on;
+    conf.is_reformatted = inherited.is_reformatted;
     conf.is_first_run = conf.identity != NULL && c->generation == 0;
     o->last = inherited.last;
     o->last_number = inherited.last_number;
     o->inside_unit = inherited.inside_unit;
     witness_init(&o->witness, setup, conf.store);
-    if (!witness_check(&o->witness, c, err))
+    if (!witness_check(&o->witness, c, err) || !check_form(conf.store, &inherited, err))
         return false;
     o->target = open_target(&conf, err);
     return o->target != NULL;

@@ -7,6 +7,7 @@
 
 #define TEXT_PREFIX "target text "
 #define AVRO_PREFIX "target avro "
+#define FORM_SECTION "form of %s"
 #define KAFKA_SCHEME "kafka://"
 #define CHANGE_LATER "Put the target back, and change it after a stop that detaches the receiver."
 
@@ -145,6 +146,33 @@ static bool has_moved(const struct former *f)
            f->is_avro == (f->successor->format == FORMAT_AVRO);
 }
 
+uint8_t succession_form(const struct datastore *target)
+{
+    return target->format == FORMAT_AVRO       ? 'A'
+           : target->format != FORMAT_DEBEZIUM ? 'J'
+           : target->has_schema                ? 'S'
+                                               : 'D';
+}
+
+void succession_save_form(const struct datastore *target, const char *name, struct checkpoint *c)
+{
+    char *const section = memory_printf(FORM_SECTION, name);
+
+    if (target->kind != TARGET_KAFKA)
+        buffer_add_byte(checkpoint_add_section(c, section), succession_form(target));
+    free(section);
+}
+
+static bool had_other_form(const struct datastore *target, const char *name,
+                           const struct checkpoint *c)
+{
+    char *const section = memory_printf(FORM_SECTION, name);
+    const struct span form = checkpoint_section(c, section);
+
+    free(section);
+    return form.size > 0 && form.data[0] != succession_form(target);
+}
+
 struct inheritance succession_of(const struct engine_conf *engine, const struct datastore *target,
                                  const struct checkpoint *c)
 {
@@ -156,6 +184,7 @@ struct inheritance succession_of(const struct engine_conf *engine, const struct 
             ? read_section(own)
             : (struct inheritance){.last = c->newest, .last_number = UINT16_MAX, .state = own};
 
+    found.is_reformatted = had_other_form(target, name, c);
     for (size_t i = 0; i < formers.count; i++) {
         const struct former *const f = &formers.items[i];
 
@@ -165,7 +194,11 @@ struct inheritance succession_of(const struct engine_conf *engine, const struct 
         if (f->keeps_topics && found.state.size > 0 && checkpoint_is_behind_kafka(c)) {
             free(name);
             name = memory_text(f->section->name);
-        } else if (!has_moved(f)) {
+        } else if (succession_keeps_topics(f->location, name + strlen(TEXT_PREFIX))) {
+            found.is_handed_on = true;
+        } else if (has_moved(f)) {
+            found.is_reformatted = had_other_form(target, f->section->name, c);
+        } else {
             found.state = span_of_text("");
         }
     }

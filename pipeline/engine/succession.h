@@ -17,11 +17,16 @@ struct inheritance {
     struct position last;
     uint16_t last_number;
     bool inside_unit;
-    struct span state; /* Empty unless it is the same target. */
+    struct span state; /* Empty unless it is the same target, or has the same topics. */
+    bool is_handed_on; /* These two are as in struct target_conf. */
+    bool is_reformatted;
 };
 
 struct inheritance succession_of(const struct engine_conf *engine, const struct datastore *target,
                                  const struct checkpoint *c);
+/* Messages of two forms must not share a file. */
+uint8_t succession_form(const struct datastore *target);
+void succession_save_form(const struct datastore *target, const char *name, struct checkpoint *c);
 /* Refuses to leave a target with an attached receiver, or with an end that is unconfirmed. */
 MUST_USE bool succession_check(const struct engine_conf *engine, const char *engine_name,
                                const char *folder, const struct checkpoint *c, struct error *err);

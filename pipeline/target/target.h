@@ -40,8 +40,10 @@ struct target_conf {
     /* Tells this engine from any other, and is the same in every run. NULL for a run that stores
      * no state, such as convert. */
     const char *identity;
-    struct span state; /* From the last checkpoint; empty if there is none. */
-    bool is_first_run; /* The engine stores its state, and has no checkpoint at all. */
+    struct span state;   /* From the last checkpoint; empty if there is none. */
+    bool is_handed_on;   /* The state is a former target's, with the same Kafka topics. */
+    bool is_reformatted; /* The state was saved under another form of JSON. */
+    bool is_first_run;   /* The engine stores its state, and has no checkpoint at all. */
     /* Set by another thread when the engine is to stop: a wait with no end in sight, such as for
      * a broker that is down, should then give up and fail. */
     const atomic_bool *stopping;

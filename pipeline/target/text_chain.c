@@ -97,5 +97,7 @@ struct target *text_chain_open(const struct target_conf *conf, struct error *err
 
     struct text_chain *const target = NEW(struct text_chain);
     *target = (struct text_chain){{.operations = &operations}, chain};
+    if (conf->is_reformatted)
+        chain_insist(chain, &target->target.wishes);
     return &target->target;
 }

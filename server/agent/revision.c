@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "conf/difference.h"
+#include "pipeline/engine/succession.h"
 #include "server/cli/describe.h"
 
 #include <inttypes.h>
@@ -210,9 +211,13 @@ static bool judge_targets(const struct revision *r, const struct engine_conf *af
     for (size_t i = 0; i < MIN(after->target_count, r->before->target_count); i++) {
         const struct datastore *const t = &after->targets[i];
 
-        if (t->kind == TARGET_FILE && t->format == FORMAT_AVRO &&
-            strcmp(t->location, r->before->targets[i].location) == 0 &&
-            !edition_keeps_schemas(r->before, after))
+        if (t->kind != TARGET_FILE || strcmp(t->location, r->before->targets[i].location) != 0)
+            continue;
+        if (succession_form(t) != succession_form(&r->before->targets[i]))
+            return error_set(err, ERROR_INPUT, where_file(t->location),
+                             "Give the new version a new file.",
+                             "one file cannot hold two formats");
+        if (t->format == FORMAT_AVRO && !edition_keeps_schemas(r->before, after))
             return error_set(err, ERROR_INPUT, where_file(t->location),
                              "Give --to=DIR/, where a new schema starts a new file.",
                              "one Avro file cannot hold the schemas of two versions");

@@ -3,6 +3,7 @@
  * Prints its brokers' addresses, then obeys a command a line until its input ends, and answers
  * each with "ok" or the fault. Brokers count from 1, and -1 is all of them.
  *
+ *     id mockTEXT                  take this as the cluster's id, which at first is "mock"
  *     topic NAME PARTITIONS        create it
  *     topic-error NAME CODE        answer requests for its metadata with this, or 0
  *     down BROKER, up BROKER
@@ -37,6 +38,13 @@ static int number(const char *word)
     return word != NULL ? (int)strtol(word, NULL, 10) : 0;
 }
 
+/* The mock makes its id of its address, and has no call to set it. It is the first member. */
+static void set_id(rd_kafka_mock_cluster_t *cluster, const char *id)
+{
+    ASSERT(text_starts_with((char *)cluster, "mock"));
+    snprintf((char *)cluster, sizeof "mockCluster", "%s", id);
+}
+
 static rd_kafka_resp_err_t obey(rd_kafka_mock_cluster_t *cluster, char *const *words)
 {
     const char *const verb = words[1] != NULL ? words[0] : "";
@@ -54,7 +62,9 @@ static rd_kafka_resp_err_t obey(rd_kafka_mock_cluster_t *cluster, char *const *w
     if (strcmp(verb, "delay") == 0)
         return rd_kafka_mock_broker_push_request_error_rtts(
             cluster, first, (int16_t)second, 1, RD_KAFKA_RESP_ERR_NO_ERROR, number(words[3]));
-    if (strcmp(verb, "topic-error") == 0)
+    if (strcmp(verb, "id") == 0)
+        set_id(cluster, words[1]);
+    else if (strcmp(verb, "topic-error") == 0)
         rd_kafka_mock_topic_set_error(cluster, words[1], second);
     else if (strcmp(verb, "error") == 0)
         rd_kafka_mock_push_request_errors(cluster, (int16_t)first, 1, second);
@@ -103,6 +113,7 @@ int main(int argc, char **argv)
     rd_kafka_mock_cluster_t *const cluster =
         rd_kafka_mock_cluster_new(host, argc > 1 ? number(argv[1]) : 1);
     ASSERT(cluster != NULL);
+    set_id(cluster, "mock");
     reply_without_delay();
     serve(cluster);
     rd_kafka_mock_cluster_destroy(cluster);

@@ -275,6 +275,10 @@ static bool start(struct kafka *k, const struct target_conf *conf, struct error 
     topics_list(&k->topics, conf);
     if (!load_state(k, conf->state, err) || !register_schemas(k, conf, err))
         return false;
+    if (conf->is_handed_on) {
+        k->courier.readback.doubt_since_micros = 0;
+        topics_keep_only_counts(&k->topics);
+    }
     if (!courier_open(&k->courier))
         return pass_error(k, err);
     k->written_micros = clock_steady_micros();

@@ -2,9 +2,13 @@
 
 #include "base/clock.h"
 
+#include <stdio.h>
+
 /* A topic that was just created takes a moment to reach every broker. */
 #define NEW_TOPIC_MICROS (3 * MICROS_PER_SECOND)
 #define STORED_PARTITION_BYTES_MIN 9
+/* The cluster's id is stored as a topic, after a character that no topic's name can have. */
+#define CLUSTER_MARK '@'
 
 void topics_list(struct topics *t, const struct target_conf *conf)
 {
@@ -48,8 +52,18 @@ static void make_partitions(const struct topics *t, struct topic *topic, uint32_
             .topic = topic, .number = t->url->partition + (int32_t)i, .offset = OFFSET_UNKNOWN};
 }
 
+static void save_cluster(const char *id, struct buffer *state)
+{
+    buffer_add_byte(state, (uint8_t)(1 + strlen(id)));
+    buffer_printf(state, "%c%s", CLUSTER_MARK, id);
+    buffer_add_be32(state, 1);
+    buffer_add(state,
+               span_of((uint8_t[STORED_PARTITION_BYTES_MIN]){0}, STORED_PARTITION_BYTES_MIN));
+}
+
 void topics_save(const struct topics *t, struct buffer *state)
 {
+    save_cluster(t->cluster_id, state);
     for (size_t i = 0; i < t->all.count; i++) {
         const struct topic *const topic = t->all.items[i];
 
@@ -72,7 +86,8 @@ void topics_save(const struct topics *t, struct buffer *state)
 
 static void load_topic(struct topics *t, struct cursor *state)
 {
-    struct topic *const known = map_get(&t->by_name, cursor_span(state, cursor_u8(state)));
+    const struct span name = cursor_span(state, cursor_u8(state));
+    struct topic *const known = map_get(&t->by_name, name);
     const uint32_t count = cursor_be32(state);
     struct topic dropped = {0}; /* The script no longer writes to it. */
     struct topic *const topic = known != NULL ? known : &dropped;
@@ -81,6 +96,8 @@ static void load_topic(struct topics *t, struct cursor *state)
         cursor_skip(state, SIZE_MAX);
         return;
     }
+    if (name.size > 0 && name.data[0] == CLUSTER_MARK)
+        snprintf(t->cluster_id, sizeof t->cluster_id, "%.*s", SPAN_ARGS(span_from(name, 1)));
     make_partitions(t, topic, count);
     for (struct partition *p = topic->partitions; p < topic->partitions + count; p++) {
         p->offset = (int64_t)cursor_be64(state);
@@ -98,8 +115,39 @@ void topics_load(struct topics *t, struct cursor *state)
         load_topic(t, state);
 }
 
+void topics_keep_only_counts(struct topics *t)
+{
+    t->cluster_id[0] = '\0';
+    for (size_t i = 0; i < t->all.count; i++) {
+        t->all.items[i]->former_count = t->all.items[i]->partition_count;
+        t->all.items[i]->partition_count = 0;
+    }
+}
+
+/* The client knows the id from the first metadata that it gets, if the brokers have one. */
+static bool check_cluster(struct topics *t, struct kafka_link *l, rd_kafka_t *producer)
+{
+    char *const id = rd_kafka_clusterid(producer, 0);
+
+    if (id == NULL)
+        return true;
+    if (t->cluster_id[0] == '\0')
+        snprintf(t->cluster_id, sizeof t->cluster_id, "%s", id);
+
+    const bool ok =
+        strncmp(id, t->cluster_id, sizeof t->cluster_id - 1) == 0 ||
+        link_break(
+            l, ERROR_INPUT,
+            "Check the brokers, also in the file of --kafka-config. To move the engine, name "
+            "the new ones with weir modify --to, and after a crash add --accept-repeats.",
+            "the brokers are of cluster %s, but this engine has been writing to cluster %s", id,
+            t->cluster_id);
+    rd_kafka_mem_free(producer, id);
+    return ok;
+}
+
 /* 0 if there is no good answer yet. */
-static uint32_t ask_partition_count(struct kafka_link *l, rd_kafka_t *producer,
+static uint32_t ask_partition_count(struct topics *t, struct kafka_link *l, rd_kafka_t *producer,
                                     const struct topic *topic, bool *is_missing)
 {
     const struct rd_kafka_metadata *metadata;
@@ -110,7 +158,7 @@ static uint32_t ask_partition_count(struct kafka_link *l, rd_kafka_t *producer,
         return 0;
     l->was_admitted = true;
     l->patience.limit_micros = 0;
-    if (metadata->topic_cnt == 1) {
+    if (check_cluster(t, l, producer) && metadata->topic_cnt == 1) {
         const rd_kafka_resp_err_t code = metadata->topics[0].err;
 
         *is_missing = code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
@@ -133,7 +181,7 @@ static bool take_partition_count(struct topics *t, struct kafka_link *l, struct 
                           "topic %s has no partition %d: it has %s", topic->name.text,
                           t->url->partition, text_count(count, "partition").text);
     if (topic->partition_count == 0)
-        make_partitions(t, topic, is_fixed ? 1 : count);
+        make_partitions(t, topic, is_fixed ? 1 : MIN(count, topic->former_count ?: count));
     if (count < topic->partition_count)
         return link_break(l, ERROR_INPUT,
                           "If it was made anew, remove the engine and add it again.",
@@ -155,7 +203,7 @@ static bool attach(struct topics *t, struct kafka_link *l, rd_kafka_t *producer,
     uint32_t count;
 
     topic->handle = link_topic(producer, topic->name.text);
-    while ((count = ask_partition_count(l, producer, topic, &is_missing)) == 0) {
+    while ((count = ask_partition_count(t, l, producer, topic, &is_missing)) == 0) {
         const int64_t now = clock_steady_micros();
 
         if (!is_missing || missing_since == 0)

@@ -29,6 +29,7 @@ struct topic {
     size_t description_count;
     struct partition *partitions; /* Those in use, which have consecutive numbers. */
     uint32_t partition_count;     /* 0 until it is known. */
+    uint32_t former_count;        /* That of the target which this one follows, or 0. */
     rd_kafka_topic_t *handle;     /* The producer's. */
 };
 
@@ -38,6 +39,7 @@ struct topics {
     LIST(struct topic *) all;
     struct topic **by_description; /* NULL for those that the target never receives. */
     struct map by_name;
+    char cluster_id[UINT8_MAX]; /* Of the cluster that the offsets belong to; empty if unknown. */
 };
 
 #define EACH_PARTITION(topics, p)                                                                  \
@@ -52,6 +54,8 @@ void topics_free(struct topics *t);
 
 void topics_save(const struct topics *t, struct buffer *state);
 void topics_load(struct topics *t, struct cursor *state); /* Fails the cursor if it is damaged. */
+/* Keeps no more of what was loaded than holds on any cluster: where each key goes. */
+void topics_keep_only_counts(struct topics *t);
 
 /* Gives each topic a handle of this producer's, and its partitions if it has none yet. */
 MUST_USE bool topics_attach(struct topics *t, struct kafka_link *l, rd_kafka_t *producer);
