@@ -8,7 +8,7 @@ import sys
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 from custdb import SEGMENTS, customer, described, ids, new
 from imslog import SECOND, START, Log, frame, iso, unload
-from server import CAB, Server, add, create, delivered, engine, run_until_idle
+from server import CAB, Server, add, create, delivered, edit_by_hand, engine, run_until_idle
 from weirtest import equal, main, parse_lines, test, weir, write
 
 
@@ -32,6 +32,12 @@ def customers(name="out"):
 
 def modify(*flags, status=0):
     return weir("modify", CAB, "--engine=out", *flags, status=status)
+
+
+def refused_by_hand(old, new, phrase):
+    edit_by_hand(old, new)
+    run_until_idle(status=1).says(phrase, "by hand", "accepted.cab")
+    shutil.copy(f"{CAB}.state/accepted.cab", CAB)
 
 
 def run_without(name):
@@ -61,6 +67,7 @@ def source_is_removed():
     write("logs2/b", commits(two, 12))
     run_without("out")
     weir("remove", CAB, "--source=IMS2", status=1).says("engine out is behind", "IMS2", "--until-idle")
+    refused_by_hand("source 'IMS2' {\n    path = 'logs2'\n}", "", "engine out is behind")
     run_until_idle()
     weir("remove", CAB, "--source=IMS2")
     equal(customers(), [1, 2, 11, 12])
@@ -85,6 +92,19 @@ def source_is_renamed():
 
 
 @test
+def engine_is_renamed():
+    """an engine under another name or id, which has no checkpoint, does not deliver everything again"""
+    create()
+    add("out", described=described())
+    write("logs/a", commits(Log(), 1, 2))
+    run_until_idle()
+    refused_by_hand("'out' {", "'other' {", "engine out has been given another name or id")
+    refused_by_hand("id = '", "id = '0", "engine out has been given another name or id")
+    run_until_idle()
+    equal(customers(), [1, 2])
+
+
+@test
 def source_becomes_batch():
     """--batch, which would read its logs again, is refused for a source that has given changes"""
     create()
@@ -95,6 +115,7 @@ def source_becomes_batch():
     run_until_idle()
     os.remove("logs/a")
     weir("modify", CAB, "--batch", status=1).says("source IMS1", "--source=JOBS=FOLDER")
+    refused_by_hand("path =", "batch = 'yes'\npath =", "--source=JOBS=FOLDER")
     run_until_idle()
     equal(customers(), [1, 11])
 
@@ -175,6 +196,7 @@ def load_is_changed_halfway():
     for flags in ([f"--from={iso(at(9))}"], [f"--from={iso(at(11))}"], ["--clock-offset=+01:00"],
                   ["--load=two", "--load=one"], ["--load=two"]):
         modify(*flags, status=1).says("part of its initial load", "--unset=load")
+    refused_by_hand(iso(at(10)), iso(at(11)), "part of its initial load")
     os.mkdir("again")
     modify(unloaded("again/one", 1, 2, 3), "--load=two")
     run_until_idle()

@@ -12,15 +12,15 @@ import sys
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import model
 from kafka import Cluster, once_in_order
-from server import (CAB, Server, add, converted, create, delivered, engine, killed_at, receivers,
-                    run_until_idle)
+from server import (CAB, Server, add, converted, create, delivered, edit_by_hand, engine, killed_at,
+                    needs_attributes, receivers, run_until_idle)
 from simulation import BANK, simulate
 from weirtest import SEED, equal, main, parse_lines, test, weir, write
 
 
-def site(*flags):
+def site(*flags, changes=200):
     """Gives the first of the logs that are to arrive, and the rest."""
-    simulate("--to=aside/", "--changes=200", "--other=0", "--file-size=40K")
+    simulate("--to=aside/", f"--changes={changes}", "--other=0", "--file-size=40K")
     create()
     add("files", *flags)
     first, *rest = model.files("aside")
@@ -177,11 +177,14 @@ def small_file_is_replaced():
         equal(out.read_bytes(), expected)
 
 
+def slots():
+    return list(pathlib.Path(f"{CAB}.state/engines").resolve().glob("files.*/checkpoint.?"))
+
+
 def crash_with_more(count_in_target):
     """Kills runs at their second checkpoint, until the target has more than the first says."""
-    slots = list(pathlib.Path(f"{CAB}.state/engines").resolve().glob("files.*/checkpoint.?"))
     while count_in_target() <= engine("files")["changes"]:
-        assert killed_at("pwrite64", 2, slots)
+        assert killed_at("pwrite64", 2, slots())
 
 
 @test
@@ -325,6 +328,147 @@ def cab_without_its_state():
         for _ in range(2):
             run_until_idle(status=1, cab="copy.cab").says("no record of writing", "--state")
         once_in_order(cluster.read(topic), model.expected({"IMS1": "logs"}))
+
+
+@test
+def file_has_one_writer():
+    """while a server has a file open, neither another cab's engine nor convert can write it"""
+    first, rest = site("--to=out.jsonl")
+    create(cab="other.cab")
+    add("files", "--to=out.jsonl", cab="other.cab")
+    with Server() as server:
+        server.wait_for(lambda: any(slot.stat().st_size for slot in slots()), "the engine to open it")
+        run_until_idle(status=1, cab="other.cab").says("out.jsonl", "another writer")
+        weir("convert", *BANK, "--to=out.jsonl", *first, status=1).says("another writer")
+    deliver(first)
+    count = converted().count(b"\n")
+    arrive(rest)
+    with Server() as server:
+        server.wait_for_changes("files", count + 1)
+        weir("convert", *BANK, "--to=out.jsonl", "logs", status=1)
+    run_until_idle()
+    equal(pathlib.Path("out.jsonl").read_bytes(), converted())
+
+
+@test
+def convert_spares_an_engines_file():
+    """nor does convert overwrite it while the server is down, as it does a file of its own"""
+    needs_attributes()
+    first, rest = site("--to=out.jsonl")
+    deliver(first)
+    weir("convert", *BANK, "--to=out.jsonl", "logs", status=1).says("file of a server's engine")
+    deliver(rest)
+    write("own.jsonl", converted() * 2)
+    weir("convert", *BANK, "--to=own.jsonl", "--source=IMS1=logs")
+    equal([pathlib.Path(name).read_bytes() for name in ("out.jsonl", "own.jsonl")], [converted()] * 2)
+
+
+def lines_after(earlier, *flags):
+    return b"".join(converted(*flags).splitlines(True)[earlier.count(b"\n"):])
+
+
+@test
+def format_while_attached():
+    """Debezium's events start a new receiver, though an exit kept the one with JSON attached"""
+    first, rest = site(pre_change_exit("false"), changes=400)
+    deliver(first)
+    before = converted()
+    os.rename("files", "moved")
+    modify("--format=debezium", "--to=moved/")
+    deliver(rest[:1])
+    middle = lines_after(before, "--format=debezium")
+    modify("--with-schema")
+    deliver(rest[1:])
+    last = lines_after(before + middle, "--format=debezium", "--with-schema")
+    equal([path.read_bytes() for path in receivers("moved")], [before, middle, last])
+
+
+@test
+def format_inside_a_unit():
+    """but no receiver is ended inside a unit for that"""
+    simulate("--to=logs/", "--changes=600", "--unit-size=600", "--other=0")
+    create()
+    add("files", "--max-rate=1")
+    with Server() as server:
+        server.wait_for_changes("files", 1)
+        server.kill()
+    modify("--format=debezium", "--unset=max-rate")
+    run_until_idle(status=1).says("inside a unit", "begun in another format")
+    modify("--unset=format")
+    run_until_idle()
+    equal(delivered("files"), converted())
+
+
+@test
+def format_of_one_file():
+    """one file keeps to the format that it was begun in"""
+    first, rest = site("--to=old.jsonl")
+    deliver(first)
+    before = converted()
+    write("new.sqd", weir("convert", *BANK, "--to=old.jsonl", "--format=debezium", "--print-script").out)
+    weir("modify", CAB, "--engine=files", "--script=new.sqd", "--effective=2040-01-01T00:00:00Z",
+         status=1).says("two formats")
+    modify("--format=debezium")
+    deliver(rest, status=1).says("old.jsonl", "begun in another format")
+    modify("--to=new.jsonl")
+    run_until_idle()
+    equal(pathlib.Path("old.jsonl").read_bytes(), before)
+    equal(pathlib.Path("new.jsonl").read_bytes(), lines_after(before, "--format=debezium"))
+
+
+@test
+def settings_name_another_cluster():
+    """another cluster is known by its id, whatever its offsets; modify --to moves the engine there"""
+    with Cluster(faults=True) as old:
+        first, rest = site(f"--to=kafka:///{old.topic(partitions=1)}")
+        deliver(first)
+    count = engine("files")["changes"]
+    with Cluster() as new:
+        new.order("id", "mock2")
+        new.kcat("-P", "-t", new.topic(partitions=1), stdin=b"x\n" * 2 * count)
+        deliver(rest, status=1).says("of cluster mock2", "to cluster mock", "--kafka-config")
+        modify(f"--to=kafka://{new.brokers}/bank")
+        run_until_idle()
+        once_in_order([m for m in new.read("bank") if m.headers], model.expected({"IMS1": "logs"})[count:])
+
+
+@test
+def brokers_keep_partitions():
+    """other brokers move no key to another partition, though the topic has more by then"""
+    with Cluster(faults=True) as old, Cluster() as new:
+        first, rest = site(f"--to=kafka://{old.brokers}/{old.topic(partitions=2)}")
+        deliver(first)
+        modify(f"--to=kafka://{new.brokers}/{new.topic(partitions=5)}")
+        deliver(rest).says("keeps to the first 2")
+        once_in_order(old.read("bank") + new.read("bank"), model.expected({"IMS1": "logs"}))
+        equal({m.partition for m in new.read("bank")}, {0, 1})
+
+
+@test
+def prefix_after_a_crash():
+    """the prefix of the transactional id may change after a crash, and nothing is sent twice"""
+    with Cluster(faults=True) as cluster:
+        topic, expected = crash_ahead_of_checkpoint(cluster)
+        cluster.configure("transactional.id=another")
+        run_until_idle()
+        once_in_order(cluster.read(topic), expected)
+
+
+@test
+def rerouting_by_hand():
+    """after a crash, an editor can no more reroute the changes than modify can"""
+    with Cluster() as cluster:
+        topic, expected = crash_ahead_of_checkpoint(cluster)
+        for old, new in ((f"/{topic}'", f"/{topic}/key'"), ("to =", "format = 'debezium'\nto ="),
+                         ("to =", "ccsid = '500'\nto ="),
+                         ("\nengine", "\nsource 'IMS2' {\npath = 'aside'\n}\nengine")):
+            edit_by_hand(old, new)
+            run_until_idle(status=1).says("Kafka may be ahead", "accepted.cab")
+            weir("modify", CAB, "--size=64M", status=1).says("Kafka may be ahead")
+            shutil.copy(f"{CAB}.state/accepted.cab", CAB)
+        edit_by_hand("to =", "# A remark.\nthreads = '1'\nto =")
+        run_until_idle()
+        once_in_order(cluster.read(topic), expected)
 
 
 main()

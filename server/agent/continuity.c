@@ -5,8 +5,11 @@
 #include "pipeline/engine/edition.h"
 #include "pipeline/engine/ledger.h"
 #include "pipeline/engine/succession.h"
+#include "server/agent/versions.h"
+#include "server/agent/vet.h"
 
 #define CATCH_UP "weir run --until-idle %s"
+#define ACCEPTED_CAB "accepted.cab"
 
 static struct checkpoint checkpoint_of(const struct site_engine *e)
 {
@@ -157,22 +160,98 @@ static bool check_reload(const struct subscriber_conf *conf, const struct checkp
                      conf->engine.name);
 }
 
-static bool check_engine(const struct site *was, struct site *s, const struct edited_engine *edited,
-                         struct error *err)
+static bool has_descriptions_of(const struct cab_entry *a, const struct cab_entry *b)
 {
-    const struct site_engine *const before = &was->engines[edited->index];
-    const struct site_engine *const e = &s->engines[edited->index];
-    struct checkpoint c = checkpoint_of(e);
+    for (size_t i = 0; i < b->settings.count; i++) {
+        const struct cab_setting *const wanted = &b->settings.items[i];
+        bool found = !version_has_setting(wanted->name);
+
+        for (size_t j = 0; !found && j < a->settings.count; j++)
+            found = strcmp(a->settings.items[j].name, wanted->name) == 0 &&
+                    strcmp(a->settings.items[j].text, wanted->text) == 0;
+        if (!found)
+            return false;
+    }
+    for (size_t i = 0; i < b->copies.count; i++)
+        if (i == a->copies.count || !span_equal(a->copies.items[i].bytes, b->copies.items[i].bytes))
+            return false;
+    return true;
+}
+
+static bool keeps_version_in_force(const struct cab_entry *was, const struct cab_entry *now,
+                                   struct engine_setup setup, const struct checkpoint *c)
+{
+    size_t number = now->versions.count;
+
+    edition_advance(&setup, &c->done);
+    for (const struct edition *later = setup.later; later != NULL; later = later->next)
+        number--;
+    if (number > was->versions.count)
+        return false;
+    if (number > 0) {
+        was = &was->versions.items[number - 1];
+        now = &now->versions.items[number - 1];
+    }
+    return has_descriptions_of(was, now) && has_descriptions_of(now, was);
+}
+
+static bool check_engine(const struct site_engine *before, struct site *s,
+                         struct edited_engine edited, struct error *err)
+{
+    const struct site_engine *const e = &s->engines[edited.index];
     struct subscriber_conf conf;
+
+    if (!site_compile_engine(s, edited.index, &conf, err))
+        return false;
+
+    struct checkpoint c = checkpoint_of(e);
+    edited.is_redescribed |= !keeps_version_in_force(before->entry, e->entry, conf.engine, &c);
+
     const bool ok =
-        (!checkpoint_is_behind_kafka(&c) || edited->accepts_repeats ||
-         (!edited->is_redescribed && keeps_partitions(before, e)) || refuse_rerouting(s, e, err)) &&
-        site_compile_engine(s, edited->index, &conf, err) &&
-        (!edited->is_redescribed || edited->has_moment || check_is_level(s, &conf, &c, err)) &&
+        (!checkpoint_is_behind_kafka(&c) || edited.accepts_repeats ||
+         (!edited.is_redescribed && keeps_partitions(before, e)) || refuse_rerouting(s, e, err)) &&
+        (!edited.is_redescribed || edited.has_moment || check_is_level(s, &conf, &c, err)) &&
         check_load(before, e, &conf, &c, err) && check_reload(&conf, &c, err);
 
     checkpoint_free(&c);
     return ok;
+}
+
+/* Its checkpoints are found by its name and its id. With either changed, it would begin again. */
+static bool check_keeps_identity(const struct site_engine *before, const struct site *s,
+                                 struct error *err)
+{
+    const struct cab_entry *heir = cab_find(&s->cab.engines, before->entry->name);
+
+    for (size_t i = 0; heir == NULL && i < s->engine_count; i++)
+        if (strcmp(s->engines[i].settings.id, before->settings.id) == 0)
+            heir = s->engines[i].entry;
+    return heir == NULL || path_kind(before->state_folder) != PATH_FOLDER ||
+           path_kind(s->engines[heir - s->cab.engines.items].state_folder) == PATH_FOLDER ||
+           error_set(err, ERROR_INPUT, where_file(s->given_path),
+                     "Put them back, or remove the engine and add it again with --from.",
+                     "engine %s has been given another name or id, and would deliver everything "
+                     "again",
+                     before->entry->name);
+}
+
+static bool check_engines(const struct site *was, struct site *s,
+                          const struct edited_engine *edited, bool is_by_hand, struct error *err)
+{
+    for (const struct site_engine *b = was->engines; b < was->engines + was->engine_count; b++) {
+        const struct cab_entry *const now = cab_find(&s->cab.engines, b->entry->name);
+
+        if (is_by_hand && !check_keeps_identity(b, s, err))
+            return false;
+        if (now == NULL)
+            continue;
+
+        const struct edited_engine by_hand = {(size_t)(now - s->cab.engines.items)};
+        const bool is_edited = edited != NULL && edited->index == by_hand.index;
+        if ((is_edited || is_by_hand) && !check_engine(b, s, is_edited ? *edited : by_hand, err))
+            return false;
+    }
+    return true;
 }
 
 bool continuity_accept_repeats(struct site *s, size_t engine, struct error *err)
@@ -251,9 +330,17 @@ static bool check_supply(const struct site *was, const struct site *s, const str
     return ok;
 }
 
+static bool has_sources_of(const struct site *a, const struct site *b)
+{
+    for (size_t i = 0; i < b->source_count; i++)
+        if (source_named(a, &b->sources[i].name) == NULL)
+            return false;
+    return true;
+}
+
 static bool check_supplies(const struct site *was, const struct site *s, struct error *err)
 {
-    if (s->source_count >= was->source_count && site_retains(s) >= site_retains(was))
+    if (has_sources_of(s, was) && site_retains(s) >= site_retains(was))
         return true;
 
     const struct restart lead = leading_restart(was);
@@ -298,9 +385,37 @@ static bool check_batch_sources(const struct site *was, const struct site *s, st
     return true;
 }
 
-bool continuity_check_edit(struct site *s, const struct edited_engine *engine, struct error *err)
+/* ---- Any edit ---- */
+
+/* Appends the stored cab to `text`. `is_accepted` is false also if there is no copy. */
+static bool load_cab(struct site *s, struct buffer *text, bool *is_accepted, struct error *err)
 {
-    struct site was = {.given_path = s->given_path, .name = memory_text(s->name)};
+    const char *const path = site_state_path(s, ACCEPTED_CAB);
+    struct buffer copy = {0};
+    const bool ok = file_load(s->name, SIZE_MAX, text, err) &&
+                    (path_kind(path) != PATH_FILE || file_load(path, SIZE_MAX, &copy, err));
+
+    *is_accepted = copy.size > 0 && span_equal(buffer_span(text), buffer_span(&copy));
+    buffer_free(&copy);
+    return ok;
+}
+
+bool continuity_accept_cab(struct site *s, struct error *err)
+{
+    struct buffer text = {0};
+    bool is_accepted;
+    const bool ok =
+        load_cab(s, &text, &is_accepted, err) &&
+        (is_accepted || file_replace(site_state_path(s, ACCEPTED_CAB), buffer_span(&text), err));
+
+    buffer_free(&text);
+    return ok;
+}
+
+static bool check_against(const char *path, struct site *s, const struct edited_engine *engine,
+                          bool is_by_hand, struct error *err)
+{
+    struct site was = {.given_path = s->given_path, .name = memory_text(path)};
     struct error ignored; /* The edit may be making the cab, or mending it. */
     bool ok = true;
 
@@ -308,11 +423,35 @@ bool continuity_check_edit(struct site *s, const struct edited_engine *engine, s
         was.state_folder = s->state_folder;
         ok = !site_interpret(&was, &ignored) ||
              (check_supplies(&was, s, err) && check_batch_sources(&was, s, err) &&
-              (engine == NULL || engine->index >= was.engine_count ||
-               check_engine(&was, s, engine, err)));
+              (has_sources_of(&was, s) || vet_new_source(s, err)) &&
+              check_engines(&was, s, engine, is_by_hand, err));
     }
     site_close(&was);
     return ok;
+}
+
+static bool check_changes(struct site *s, const struct edited_engine *engine, bool is_verb,
+                          struct error *err)
+{
+    const char *const copy = site_state_path(s, ACCEPTED_CAB);
+    struct buffer text = {0};
+    bool is_accepted = true;
+    const bool ok = path_kind(copy) != PATH_FILE || path_kind(s->name) != PATH_FILE ||
+                    load_cab(s, &text, &is_accepted, err);
+
+    buffer_free(&text);
+    if (!ok || is_accepted)
+        return ok && (!is_verb || check_against(s->name, s, engine, false, err));
+    if (check_against(copy, s, engine, true, err))
+        return true;
+    report_warning(where_file(copy),
+                   "the cab has been changed by hand or restored; to go back, copy this over it");
+    return false;
+}
+
+bool continuity_check_edit(struct site *s, const struct edited_engine *engine, struct error *err)
+{
+    return check_changes(s, engine, true, err);
 }
 
 /* ---- A start ---- */
@@ -386,7 +525,7 @@ static bool check_cab_is_current(const struct site *s, const struct subscriber_c
                      conf->engine.name);
 }
 
-bool continuity_check_start(const struct site *s, const struct subscriber_conf *engines,
+bool continuity_check_start(struct site *s, const struct subscriber_conf *engines,
                             struct error *err)
 {
     const struct restart lead = leading_restart(s);
@@ -400,5 +539,6 @@ bool continuity_check_start(const struct site *s, const struct subscriber_conf *
         ok = check_cab_is_current(s, &engines[i], &c, err);
         checkpoint_free(&c);
     }
-    return ok;
+    return ok && check_changes(s, NULL, false, err) &&
+           (!file_is_open(&s->lock) || continuity_accept_cab(s, err));
 }

@@ -243,13 +243,13 @@ static bool store_if_continuous(struct edit *e, struct error *err)
                          "--accept-repeats is for an engine");
     return continuity_check_edit(site, e->engine != NULL ? &engine : NULL, err) &&
            cab_store(&site->cab, site->name, err) &&
-           (!engine.accepts_repeats || continuity_accept_repeats(site, engine.index, err));
+           (!engine.accepts_repeats || continuity_accept_repeats(site, engine.index, err)) &&
+           continuity_accept_cab(site, err);
 }
 
 bool edit_apply_and_store(struct edit *e, struct error *err)
 {
     struct site *const site = &e->site;
-    const size_t source_count = site->cab.sources.count;
     const char *const engines_before = engines_folder(site);
 
     if (!check_flags_have_a_home(e, err) || !apply_sources(e, err) || !begin_revision(e, err) ||
@@ -259,7 +259,6 @@ bool edit_apply_and_store(struct edit *e, struct error *err)
                 e->engine != NULL ? engine_entry_groups : NULL);
     return (site->cab.engines.count == 0 || check_state_has_moved(site, engines_before, err)) &&
            site_interpret(site, err) && vet_sources(site, err) &&
-           (site->source_count == source_count || vet_new_source(site, err)) &&
            (!site_retains(site) || rules_check(&site->retention.rules, err)) &&
            revision_end(&e->revision, err) && (e->engine == NULL || finish_engine(e, err)) &&
            (file_is_open(&site->lock) || site_lock(site, err)) && store_if_continuous(e, err);

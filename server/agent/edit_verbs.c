@@ -127,7 +127,7 @@ static bool remove_entries(struct edit *e, struct error *err)
         cab_remove(&site->cab.engines, e->engine);
 
     bool ok = site_interpret(site, err) && continuity_check_edit(site, NULL, err) &&
-              cab_store(&site->cab, site->name, err) &&
+              cab_store(&site->cab, site->name, err) && continuity_accept_cab(site, err) &&
               (folder == NULL || checkpoint_remove(folder, err));
     for (size_t i = 0; ok && i < e->flags->sources.count; i++)
         ok = site_stop_source(site, e->flags->sources.items[i], false, err);

@@ -25,6 +25,12 @@ def add(engine, *flags, described=BANK, cab=CAB):
     weir("add", cab, f"--engine={engine}", *described, f"--to={engine}/", *flags)
 
 
+def edit_by_hand(old, new):
+    cab = pathlib.Path(CAB)
+    assert old in cab.read_text()
+    cab.write_text(cab.read_text().replace(old, new))
+
+
 def run_until_idle(*flags, status=0, cab=CAB):
     return weir("run", "--until-idle", *flags, cab, status=status)
 
