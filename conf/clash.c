@@ -34,10 +34,13 @@ static bool is_same_place(const char *a, const char *b)
 }
 
 /* Receivers are named after their engine, and a device or a pipe has no length to cut back. */
-bool clash_of_targets(const struct datastore *a, const struct datastore *b)
+bool clash_of_targets(const struct datastore *a, const struct datastore *b, bool of_one_engine)
 {
+    const bool share_names =
+        of_one_engine && (a->format == FORMAT_AVRO) == (b->format == FORMAT_AVRO);
+
     return a->kind != TARGET_KAFKA && b->kind != TARGET_KAFKA &&
-           (a->kind == TARGET_FILE || b->kind == TARGET_FILE) &&
+           (a->kind == TARGET_FILE || b->kind == TARGET_FILE || share_names) &&
            path_kind(a->location) != PATH_OTHER && strlen(a->location) < PATH_MAX &&
            is_same_place(a->location, b->location);
 }

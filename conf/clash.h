@@ -4,4 +4,4 @@
 #include "conf/engine.h"
 
 /* It asks the file system, from the working folder. Neither need exist yet. */
-bool clash_of_targets(const struct datastore *a, const struct datastore *b);
+bool clash_of_targets(const struct datastore *a, const struct datastore *b, bool of_one_engine);

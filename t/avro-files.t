@@ -4,6 +4,7 @@
 import os
 import pathlib
 import random
+import subprocess
 import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
@@ -12,9 +13,9 @@ import model
 import scripting
 from containers import metadata, read, read_folder, same_values
 from scripting import text
-from server import CAB, Server, add, create, engine, receivers, run_until_idle
+from server import CAB, Server, add, create, engine, killed_at, receivers, run_until_idle
 from simulation import BANK, simulate
-from weirtest import SEED, equal, main, test, weir, write
+from weirtest import SEED, WEIR, equal, main, test, wait_for, weir, write
 
 SEGMENTS = ("ACCOUNT", "CARD", "CUSTOMER", "POSTING")
 
@@ -204,6 +205,51 @@ def one_file_in_the_server():
     log_changes()
     run_until_idle(status=1).says("another Avro schema", "folder")
     equal(len(read("all.avro")), 4)
+
+
+@test
+def one_file_killed_at_its_start():
+    """killed at any of its first syncs, the server goes on in the file that it had begun"""
+    os.mkdir("logs")
+    expected = make_log(30)
+    home = os.getcwd()
+    for count in range(1, 5):
+        os.chdir(write(f"{home}/{count}/here", "").parent)
+        create(sources={"IMS1": "../logs"})
+        add("e", "--format=avro", "--to=all.avro")
+        assert killed_at("fdatasync", count)
+        run_until_idle()
+        same_values(read("all.avro"), expected)
+
+
+@test
+def deleting_in_a_conversion():
+    """convert deletes Avro receivers by rule as it goes, also with a post-change exit"""
+    os.mkdir("logs")
+    make_log(2000, "--unit-size=1")
+    saver = write("save", '#!/bin/sh\nls "${2%.*.avro}".*.avro | wc -l >>counts\n')
+    saver.chmod(0o755)
+    convert("--to=out/", "--change-sequence=100", "--keep-receivers=1", "--post-change-exit=./save")
+    equal(max(map(int, pathlib.Path("counts").read_text().split())), 2)
+    equal([name.split(".")[1] for name in contents("out")], list(SEGMENTS))
+
+
+@test
+def clock_in_a_conversion():
+    """while its input pauses, convert changes Avro receivers by time, and tries again after a veto"""
+    os.mkdir("logs")
+    make_log(3000, "--unit-size=1")
+    write("veto", '#!/bin/sh\n! mkdir vetoed\n').chmod(0o755)
+    for to, flags in [("timed", ["--change-time=1s"]),
+                      ("retried", ["--change-sequence=100", "--retry-after=10ms",
+                                   "--pre-change-exit=./veto"])]:
+        with subprocess.Popen([WEIR, "convert", *BANK, "--format=avro", f"--to={to}/", *flags, "-"],
+                              stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+            process.stdin.write(pathlib.Path("logs/bank.log").read_bytes())
+            process.stdin.flush()
+            wait_for(lambda: all(os.path.exists(f"{to}/convert.{name}.0000000001.avro")
+                                 for name in SEGMENTS), f"the first receivers in {to}")
+        equal(process.returncode, 0)
 
 
 @test

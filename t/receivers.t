@@ -267,6 +267,40 @@ def every_rule_must_allow():
 
 
 @test
+def age_counts_from_the_change():
+    """--keep-days spares a receiver that was only now detached, however old its last change"""
+    site("--keep-days=7", *exits('touch -d "8 days ago" "$2"', ["pre-change"]))
+    run_until_idle()
+    equal(delivered("files"), converted())
+
+
+@test
+def marks_of_an_earlier_chain():
+    """a receiver is not taken for saved because an earlier one of its name was"""
+    simulate("--to=logs/", "--changes=100", "--unit-size=10")
+    command = ["convert", *BANK, "--source=IMS1=logs", "--to=files/", "--change-sequence=40"]
+    weir(*command)
+    weir("mark-saved", *receivers("files"))
+    for path in receivers("files"):
+        path.unlink()
+    weir(*command, "--keep-unsaved", *exits("false", ["post-change"])).says("post-change exit failed")
+    equal(delivered("files"), converted())
+
+
+@test
+def two_chains_in_one_folder():
+    """a script's two chains cannot share their names, however the folder is spelt"""
+    simulate("--to=logs/", "--changes=10")
+    script = weir("convert", *BANK, "--to=out/", "--print-script").out.decode()
+    for form, status in [("JSON", 1), ("AVRO", 0)]:
+        write("two.sqd", "OPTIONS USE AVRO COMPATIBLE NAMES;" + script[:script.index("PROCESS")] + f"""
+            DATASTORE './out/' OF {form} AS OTHER DESCRIBED BY GROUP LAYOUTS;
+            PROCESS INTO TARGET, OTHER SELECT {{ REPLICATE(OTHER) }} FROM SOURCE;""")
+        result = weir("convert", "--script=two.sqd", "logs", status=status)
+        equal("already written by TARGET" in result.err, status == 1)
+
+
+@test
 def delete_vetoes():
     """a veto at D0 keeps all from there on, at D1 that receiver, and at D2 the newer ones"""
     site("--change-sequence=20")

@@ -374,7 +374,7 @@ static void settle_target(struct parser *p, size_t index)
                     "the target is the hash key's file");
     for (size_t i = 0; i < index && !is_kafka; i++)
         if (strcmp(p->targets[i].location, target->location) == 0 ||
-            (!p->lexer.bundle->sealed && clash_of_targets(&p->targets[i], target)))
+            (!p->lexer.bundle->sealed && clash_of_targets(&p->targets[i], target, true)))
             parser_fail(p, target->where, "Give each target a file or folder of its own.",
                         "%s is already written by %s", target->location, p->targets[i].alias);
 }

@@ -91,8 +91,8 @@ static bool complete_change(struct chain *c, struct error *err)
 
     char *const detached = shelf_path(&c->shelf, c->number, false);
     const struct exit_call call = call_for(c, EXIT_POST_CHANGE, detached, c->change);
-    if (call.program != NULL)
-        (void)user_exit_run(&(struct user_exit){0}, &call);
+    if (call.program != NULL && user_exit_run(&(struct user_exit){0}, &call) != EXIT_AGREED)
+        report_warning(where_file(detached), "the post-change exit failed, and is not run again");
     free(detached);
 
     move_to(c, c->number + 1);
@@ -131,9 +131,10 @@ bool chain_confirm(struct chain *c, struct error *err)
     char *const detached = shelf_path(&c->shelf, c->number, false);
     /* Another run may have come and gone since the chain was opened. None can now: it would need
      * the attached name. */
-    const bool ok = path_kind(detached) == PATH_FILE
-                        ? refuse_stranger(c, (struct shelf_item){c->number}, false, err)
-                        : path_rename(c->attached_path, detached, err) && complete_change(c, err);
+    const bool ok =
+        path_kind(detached) == PATH_FILE
+            ? refuse_stranger(c, (struct shelf_item){c->number}, false, err)
+            : receiver_detach(c->attached_path, detached, err) && complete_change(c, err);
     free(detached);
     return ok;
 }
@@ -301,7 +302,7 @@ static uint64_t left_of(uint64_t limit, uint64_t used)
 
 struct chain_room chain_room(const struct chain *c)
 {
-    if (c->retry_micros != 0)
+    if (chain_awaits_retry(c))
         return (struct chain_room){UINT64_MAX, UINT64_MAX};
     return (struct chain_room){left_of(c->rules->change_bytes, c->contents.bytes),
                                left_of(c->rules->change_sequence, c->contents.entries)};
@@ -436,6 +437,11 @@ void chain_insist(struct chain *c, struct chain_wishes *wishes)
 bool chain_is_changing(const struct chain *c)
 {
     return c->change != REASON_NONE;
+}
+
+bool chain_awaits_retry(const struct chain *c)
+{
+    return c->retry_micros != 0;
 }
 
 bool chain_save(struct chain *c, struct buffer *state, struct error *err)

@@ -76,6 +76,7 @@ MUST_USE bool chain_review(struct chain *c, enum change_reason asked, struct cha
                            struct error *err);
 /* Decides on a change that no exit can prevent: what comes next cannot go in the same file. */
 void chain_insist(struct chain *c, struct chain_wishes *wishes);
-bool chain_is_changing(const struct chain *c); /* The next chain_confirm() detaches a receiver. */
+bool chain_is_changing(const struct chain *c);  /* The next chain_confirm() detaches a receiver. */
+bool chain_awaits_retry(const struct chain *c); /* An exit has prevented a change. */
 MUST_USE bool chain_save(struct chain *c, struct buffer *state, struct error *err);
 MUST_USE bool chain_confirm(struct chain *c, struct error *err);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -188,6 +189,22 @@ bool receiver_is_saved(const char *path)
 
     free(mark);
     return saved;
+}
+
+bool receiver_detach(const char *attached, const char *detached, struct error *err)
+{
+    char *const mark = mark_path(detached);
+    char *const marks = path_folder(mark);
+
+    /* No consumer could take it before now, however long ago its last change came. */
+    (void)utimensat(AT_FDCWD, attached, NULL, 0);
+
+    const bool ok =
+        (path_kind(mark) != PATH_FILE || (path_remove(mark, err) && folder_sync(marks, err))) &&
+        path_rename(attached, detached, err);
+    free(marks);
+    free(mark);
+    return ok;
 }
 
 bool receiver_remove(const char *path, struct error *err)

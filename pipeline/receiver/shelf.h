@@ -52,6 +52,10 @@ void receiver_seal(const char *path, uint64_t number, struct file_extent extent)
 MUST_USE bool receiver_check_seal(const char *path, uint64_t number, bool *is_sealed,
                                   struct error *err);
 
+/* Renames an attached receiver. It starts afresh under the rules of deletion: of no age, and not
+ * saved, whatever became of an earlier one of that name. The folder is not synced. */
+MUST_USE bool receiver_detach(const char *attached, const char *detached, struct error *err);
+
 /* These take the path of a detached receiver. */
 MUST_USE bool receiver_mark_saved(const char *path, struct error *err);
 bool receiver_is_saved(const char *path);

@@ -26,8 +26,8 @@ struct avro_chains {
     LIST(struct strand *) strands;
     struct strand **by_description;
     struct shelf_listing listing; /* Lasts for one round of the strands. */
-    bool is_served;
-    bool may_be_due; /* Some file may have reached its size. */
+    bool follows_clock;           /* In the server, under --change-time, and after a veto. */
+    bool may_be_due;              /* Some file may have reached its size, or have been detached. */
 };
 
 #define EACH_STRAND(c, s)                                                                          \
@@ -55,17 +55,18 @@ static bool may_be_full(const struct strand *s)
 }
 
 /* A chain that decides on a change takes no more bytes, so its block is sealed first. Unless the
- * engine is a server's, that is done only where the data calls for it, never the clock: so a
- * conversion gives the same bytes every time. */
+ * clock has a say, that is done only where the data calls for it: so a conversion gives the same
+ * bytes every time. A chain with no file has no block, and may have receivers to delete. */
 static bool review(struct avro_chains *c, enum change_reason asked, bool all, struct error *err)
 {
     shelf_listing_clear(&c->listing);
     EACH_STRAND (c, s) {
-        if (!all && !may_be_full(*s))
+        if (!all && (*s)->has_header && !may_be_full(*s))
             continue;
         if (!seal(*s, err) || !chain_review((*s)->chain, asked, &c->target.wishes, err))
             return false;
         (*s)->room = chain_room((*s)->chain);
+        c->follows_clock |= chain_awaits_retry((*s)->chain);
     }
     c->may_be_due = false;
     return true;
@@ -74,7 +75,7 @@ static bool review(struct avro_chains *c, enum change_reason asked, bool all, st
 static bool chains_between_units(struct target *t, enum change_reason asked, struct error *err)
 {
     struct avro_chains *const c = (struct avro_chains *)t;
-    const bool all = asked != REASON_NONE || c->is_served;
+    const bool all = asked != REASON_NONE || c->follows_clock;
 
     return !(all || c->may_be_due) || review(c, asked, all, err);
 }
@@ -146,7 +147,10 @@ static void note_attached(struct strand *s)
 
 static bool chains_confirm(struct target *t, struct error *err)
 {
-    EACH_STRAND ((struct avro_chains *)t, s) {
+    struct avro_chains *const c = (struct avro_chains *)t;
+
+    c->may_be_due = true;
+    EACH_STRAND (c, s) {
         if (!chain_confirm((*s)->chain, err))
             return false;
         note_attached(*s);
@@ -328,7 +332,7 @@ struct target *avro_chains_open(const struct target_conf *conf, struct error *er
     struct avro_chains *const c = NEW(struct avro_chains);
 
     c->target.operations = &operations;
-    c->is_served = conf->identity != NULL;
+    c->follows_clock = conf->identity != NULL || conf->settings->chain.change_time != NULL;
     c->packer = avro_packer_create(conf, err);
     if (c->packer != NULL && open_strands(c, conf, err))
         return &c->target;

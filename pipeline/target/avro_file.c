@@ -10,6 +10,8 @@ struct avro_file {
     struct avro_container container;
     struct writer *writer;
     int64_t *branches; /* By description: its place in the union. NULL if there is no union. */
+    /* Its header waits for a checkpoint, without which a restart would take it for another's. */
+    bool owes_header;
 };
 
 static bool seal(struct avro_file *f, struct error *err)
@@ -44,6 +46,20 @@ static bool file_target_save(struct target *t, struct buffer *state, struct erro
     return true;
 }
 
+static bool write_header(struct avro_file *f, struct error *err)
+{
+    f->owes_header = false;
+    return writer_append(f->writer, buffer_span(&f->container.header), err);
+}
+
+static bool file_target_confirm(struct target *t, struct error *err)
+{
+    struct avro_file *const f = (struct avro_file *)t;
+
+    t->wishes.checkpoint = f->owes_header;
+    return !f->owes_header || write_header(f, err);
+}
+
 static void file_target_close(struct target *t)
 {
     struct avro_file *const f = (struct avro_file *)t;
@@ -58,6 +74,7 @@ static void file_target_close(struct target *t)
 static const struct target_operations operations = {
     .write = file_target_write,
     .save = file_target_save,
+    .confirm = file_target_confirm,
     .close = file_target_close,
 };
 
@@ -95,9 +112,10 @@ static bool open_writer(struct avro_file *f, struct target_conf conf, struct err
                          "Name a new file, or a folder, where a new schema starts a new file.",
                          "the file was begun with another Avro schema or codec");
     conf.state = saved.rest;
-    return text_file_writer(&conf, &f->writer, err) &&
-           (sync.size > 0 || f->writer == NULL ||
-            writer_append(f->writer, buffer_span(&f->container.header), err));
+    if (!text_file_writer(&conf, &f->writer, err))
+        return false;
+    f->owes_header = f->writer != NULL && writer_extent(f->writer).size_bytes == 0;
+    return !f->owes_header || conf.identity != NULL || write_header(f, err);
 }
 
 struct target *avro_file_open(const struct target_conf *conf, struct error *err)

@@ -174,7 +174,7 @@ bool vet_engine(struct site *s, size_t engine, struct error *err)
 static bool clashes_with(const struct engine_conf *conf, const struct datastore *target)
 {
     for (size_t i = 0; i < conf->target_count; i++)
-        if (clash_of_targets(&conf->targets[i], target))
+        if (clash_of_targets(&conf->targets[i], target, false))
             return true;
     return false;
 }

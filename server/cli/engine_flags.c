@@ -36,7 +36,7 @@ const struct option chain_options[] = {
     {"keep-receivers", "N", OPTION_LIMIT, RULE(keep_receivers), .max = "1000000000",
      .help = "Delete old receivers, but keep the newest N detached ones. Default: delete none."},
     {"keep-days", "N", OPTION_LIMIT, RULE(keep_days), .max = "36500",
-     .help = "Delete old receivers, but keep those written in the last N days."},
+     .help = "Delete old receivers, but keep those detached in the last N days."},
     {"keep-unsaved", NULL, OPTION_FLAG, RULE(keep_unsaved),
      .help = "Delete old receivers, but keep those not yet named to weir mark-saved."},
     {"delete-check-exit", "PROGRAM", OPTION_TEXT, RULE(exits[EXIT_DELETE_CHECK]), .is_path = true,
