@@ -306,6 +306,51 @@ def idle_engine():
 
 
 @test
+def expiry_while_idle():
+    """what expired while an engine was idle is not in doubt if it fails as it wakes"""
+    files, expected = prepare()
+    with bus_to_bank() as cluster:
+        with Server() as server:
+            count = len(arrive(files[0]))
+            server.wait_for_changes("bus", count)
+            time.sleep(10)  # The promised time.
+            server.wait_for(leaves_no_doubt, "the engine to note that it is idle")
+            flood(cluster, "bank")
+            cluster.order("error", kafka.ADD_PARTITIONS, kafka.TOPIC_DENIED)
+            arrive(*files[1:])
+            server.wait_for(lambda: engine("bus")["state"] == "failed", "the engine to fail")
+        run_until_idle()
+        once_in_order([m for m in cluster.read("bank") if m.headers], expected[count:])
+
+
+@test
+def among_other_producers():
+    """reading back through others' messages says when it is slow, and can be stopped"""
+    files, _ = prepare()
+    with bus_to_bank() as cluster:
+        deliver(files[0])
+        cluster.kcat("-P", "-t", "bank", "-X", "batch.num.messages=1", stdin=b"x\n" * 2000)
+        cluster.order("rtt", 1, 200)  # The mock gives one batch for each request.
+        with Server() as server:
+            server.wait_for(lambda: "kafka:///bank: waiting: " in server.log, "a warning")
+        assert "stopped while waiting" in server.log, server.log
+
+
+@test
+def read_back_that_fails():
+    """a failure in reading back is reported, though each attempt gets some way"""
+    files, expected = prepare()
+    with bus_to_bank() as cluster:
+        deliver(files[0])
+        cluster.kcat("-P", "-t", "bank", "-X", "batch.num.messages=1", stdin=b"x\n" * 3)
+        for code in (0, kafka.CORRUPT_MESSAGE) * 3:
+            cluster.order("error", kafka.FETCH, code)
+        arrive(*files[1:])
+        run_until_idle().says("is tried again: topic bank")
+        once_in_order([m for m in cluster.read("bank") if m.headers], expected)
+
+
+@test
 def another_cluster():
     """a topic that has lost what the engine put there stops it; one that has grown does not"""
     files, expected = prepare()

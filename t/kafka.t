@@ -308,6 +308,19 @@ def slow_input():
 
 
 @test
+def other_target_fails():
+    """a run that another target stops leaves no transaction open for consumers to wait behind"""
+    make_log()
+    with Cluster(faults=True) as cluster:
+        cluster.configure("debug=eos")
+        script = weir("convert", *BANK, f"--to=kafka:///{cluster.topic()}", "--print-script").out.decode()
+        write("two.sqd", script[:script.index("PROCESS")] + """
+            DATASTORE '/dev/full' OF JSON AS OTHER DESCRIBED BY GROUP LAYOUTS;
+            PROCESS INTO TARGET, OTHER SELECT { REPLICATE(TARGET) REPLICATE(OTHER) } FROM SOURCE;""")
+        weir("convert", "--script=two.sqd", "bank.log", status=1).says("No space", "BeginAbort")
+
+
+@test
 def outage_outlasts_transaction():
     """a run waits out an outage that begins inside a transaction and lasts beyond its timeout"""
     expected = make_log()

@@ -29,8 +29,6 @@ static bool catch_up(struct courier *c)
     c->readback.expects_none = false;
     c->sent_count = c->committed_count;
     c->has_read_back = true;
-    if (c->batch.messages.count == 0)
-        link_progress(c->producer.link);
     return true;
 }
 
@@ -90,11 +88,11 @@ static bool persist(struct courier *c, bool (*step)(struct courier *))
         if (failures >= STOPPING_FAILURES_MAX && *link->patience.stopping)
             return link_break(link, ERROR_SYSTEM, PATIENCE_STOP_HINT, "stopped while failing: %s",
                               buffer_text(&link->reason));
-        if (!link_waits(link, NULL, 0))
+        if (!link_waits(link, NULL, 0, LINK_NO_ANSWER))
             return false;
-        if (c->producer.began_micros != 0)
-            report_warning(where_file(link->url), "a transaction failed, and is tried again: %s",
-                           buffer_text(&link->reason));
+        report_warning(where_file(link->url), "%s failed, and is tried again: %s",
+                       c->producer.began_micros != 0 ? "a transaction" : "getting ready to send",
+                       buffer_text(&link->reason));
         drop_producer(c);
         patience_rest(&link->patience);
     }
@@ -108,8 +106,21 @@ bool courier_open(struct courier *c)
 
 void courier_close(struct courier *c)
 {
+    producer_abort(&c->producer); /* Else consumers would wait for it to run out of time. */
     producer_close(&c->producer);
     batch_free(&c->batch);
+}
+
+void courier_pass_expired(struct courier *c)
+{
+    struct producer *const p = &c->producer;
+
+    if (!topics_ask_offsets(p->topics, p->link, p->client, RD_KAFKA_OFFSET_BEGINNING)) {
+        drop_producer(c); /* The next commit reads back, which does as well. */
+        return;
+    }
+    EACH_PARTITION (p->topics, partition)
+        partition->offset = MAX(partition->offset, partition->low);
 }
 
 bool courier_send(struct courier *c)
@@ -121,6 +132,7 @@ bool courier_commit(struct courier *c)
 {
     if (!persist(c, commit_all))
         return false;
+    link_progress(c->producer.link);
     batch_clear(&c->batch);
     c->committed_count = c->sent_count = 0;
     return true;

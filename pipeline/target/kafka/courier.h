@@ -27,6 +27,9 @@ void courier_close(struct courier *c);
 
 /* Whether to commit before the next message, to keep a transaction within bounds. */
 bool courier_is_full(const struct courier *c, bool at_unit_start);
+/* Moves offsets past what has expired while nothing was sent, lest a crash should put that in
+ * doubt. Call it with an empty batch, and commit before the offsets are saved. */
+void courier_pass_expired(struct courier *c);
 /* Sends what has been added to the batch. */
 MUST_USE bool courier_send(struct courier *c);
 /* Commits it too, and clears the batch. */

@@ -146,6 +146,7 @@ static bool kafka_write(struct target *t, const struct slice *slice, size_t *tak
     k->written_micros = clock_steady_micros();
     t->checkpoint_by_micros = 0;
     if (k->is_sealed) {
+        courier_pass_expired(&k->courier);
         t->wishes.checkpoint = k->is_resuming = true;
         *taken = 0;
         return true;

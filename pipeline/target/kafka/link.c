@@ -123,13 +123,12 @@ rd_kafka_topic_t *link_topic(rd_kafka_t *client, const char *name)
     return topic;
 }
 
-bool link_waits(struct kafka_link *l, rd_kafka_t *client, int poll_ms)
+bool link_waits(struct kafka_link *l, rd_kafka_t *client, int poll_ms, const char *guess)
 {
     if (client != NULL)
         rd_kafka_poll(client, poll_ms);
     return !link_is_broken(l) &&
-           patience_lasts(&l->patience,
-                          l->reason.size > 0 ? buffer_text(&l->reason) : "no answer from a broker",
+           patience_lasts(&l->patience, l->reason.size > 0 ? buffer_text(&l->reason) : guess,
                           &l->error);
 }
 

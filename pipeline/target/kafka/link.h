@@ -12,6 +12,7 @@
 /* How long to block at a time: while polling, and for a request that would have to start again. */
 #define LINK_POLL_MS 100
 #define LINK_REQUEST_MS 2000
+#define LINK_NO_ANSWER "no answer from a broker"
 
 struct kafka_link {
     const char *url;
@@ -39,7 +40,8 @@ bool link_fail(struct kafka_link *l, rd_kafka_resp_err_t code, const char *topic
 #define link_break(l, kind, hint, ...)                                                             \
     (!link_is_broken(l) && error_set(&(l)->error, kind, where_file((l)->url), hint, __VA_ARGS__))
 
-/* Call it in each round of a wait. False once a fault is final, as giving up is. */
-MUST_USE bool link_waits(struct kafka_link *l, rd_kafka_t *client, int poll_ms);
+/* Call it in each round of a wait. False once a fault is final, as giving up is. `guess` is given
+ * as the reason if none is known: librdkafka keeps to itself the refusals that it retries. */
+MUST_USE bool link_waits(struct kafka_link *l, rd_kafka_t *client, int poll_ms, const char *guess);
 /* The brokers have done what they were asked. */
 void link_progress(struct kafka_link *l);

@@ -5,6 +5,12 @@
 #define COMMIT_STEP_MS 500
 #define ABORT_MS 1000
 #define OFFSETS_EVERY_MICROS (60 * MICROS_PER_SECOND)
+#define NO_COORDINATOR                                                                             \
+    "no transaction coordinator is ready: a broker is slow, or there are fewer than "              \
+    "transaction.state.log.replication.factor"
+#define NOT_ACKNOWLEDGED                                                                           \
+    "messages are not acknowledged: a broker is slow, or fewer than min.insync.replicas are in "   \
+    "sync"
 
 static bool is_overdue(const struct producer *p)
 {
@@ -71,7 +77,7 @@ static bool see_through(struct producer *p, rd_kafka_error_t *(*call)(rd_kafka_t
         if (rd_kafka_error_code(error) != RD_KAFKA_RESP_ERR__TIMED_OUT)
             link_fail(p->link, rd_kafka_error_code(error), NULL, rd_kafka_error_string(error));
         rd_kafka_error_destroy(error);
-        if (!link_waits(p->link, p->client, 0))
+        if (!link_waits(p->link, p->client, 0, NO_COORDINATOR))
             return false;
     }
 }
@@ -93,15 +99,20 @@ bool producer_open(struct producer *p)
            see_through(p, rd_kafka_init_transactions);
 }
 
+void producer_abort(struct producer *p)
+{
+    if (p->began_micros == 0)
+        return;
+    p->has_failed = true;
+    rd_kafka_purge(p->client, RD_KAFKA_PURGE_F_QUEUE);
+    rd_kafka_error_destroy(rd_kafka_abort_transaction(p->client, ABORT_MS));
+}
+
 void producer_close(struct producer *p)
 {
     if (p->client == NULL)
         return;
     p->has_failed = true;
-    rd_kafka_purge(p->client, RD_KAFKA_PURGE_F_QUEUE);
-    /* With no producer to follow, consumers would wait for the transaction to run out of time. */
-    if (p->began_micros != 0 && link_is_broken(p->link))
-        rd_kafka_error_destroy(rd_kafka_abort_transaction(p->client, ABORT_MS));
     rd_kafka_purge(p->client, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
     rd_kafka_poll(p->client, 0);
     topics_detach(p->topics);
@@ -146,7 +157,7 @@ static bool await_brokers(struct producer *p, bool all)
         return fail(p, RD_KAFKA_RESP_ERR__FATAL, NULL, "");
     if (is_overdue(p))
         return fail(p, RD_KAFKA_RESP_ERR__TIMED_OUT, NULL, "a transaction ran out of time");
-    return link_waits(p->link, p->client, 0);
+    return link_waits(p->link, p->client, 0, NOT_ACKNOWLEDGED);
 }
 
 static bool refuse_size(struct producer *p, const struct held_message *m, const char *setting)

@@ -27,6 +27,8 @@ struct producer {
 };
 
 MUST_USE bool producer_open(struct producer *p);
+/* Tries briefly to end any open transaction, before a close that no producer follows. */
+void producer_abort(struct producer *p);
 void producer_close(struct producer *p); /* Accepts a closed one. */
 
 MUST_USE bool producer_send(struct producer *p, const struct held_message *m);

@@ -45,7 +45,7 @@ static bool find_bounds(struct topics *t, struct kafka_link *l)
 
     while (ok && !(topics_ask_offsets(t, l, reader, RD_KAFKA_OFFSET_BEGINNING) &&
                    topics_ask_offsets(t, l, reader, RD_KAFKA_OFFSET_END)))
-        ok = link_waits(l, reader, LINK_POLL_MS);
+        ok = link_waits(l, reader, LINK_POLL_MS, LINK_NO_ANSWER);
     if (reader != NULL)
         rd_kafka_destroy(reader);
     return ok;
@@ -72,10 +72,12 @@ static bool take_message(const struct readback *r, struct scan *s, const rd_kafk
         s->found = stamp;
         s->unseen = 0;
     }
-    link_progress(l);
+    l->reason.size = 0;
     return true;
 }
 
+/* Other producers may have written for weeks, so all of it counts as a wait: it is reported, and a
+ * stop cuts it short. */
 static bool read_to_end(const struct readback *r, struct scan *s, rd_kafka_t *reader,
                         struct kafka_link *l)
 {
@@ -85,7 +87,9 @@ static bool read_to_end(const struct readback *r, struct scan *s, rd_kafka_t *re
         rd_kafka_message_t *const m =
             rd_kafka_consume(s->handle, s->partition->number, LINK_POLL_MS);
 
-        ok = m != NULL ? take_message(r, s, m, l) : link_waits(l, reader, 0);
+        ok = (m == NULL || take_message(r, s, m, l)) &&
+             link_waits(l, m == NULL ? reader : NULL, 0,
+                        "reading back all that the topics have received since the checkpoint");
         if (m != NULL)
             rd_kafka_message_destroy(m);
     }

@@ -212,7 +212,7 @@ static bool attach(struct topics *t, struct kafka_link *l, rd_kafka_t *producer,
         if (is_missing && topic->partition_count == 0 && now - missing_since > NEW_TOPIC_MICROS)
             return link_break(l, ERROR_INPUT, "Create it, or let the brokers create topics.",
                               "there is no topic %s", topic->name.text);
-        if (!link_waits(l, producer, LINK_POLL_MS))
+        if (!link_waits(l, producer, LINK_POLL_MS, LINK_NO_ANSWER))
             return false;
     }
     return take_partition_count(t, l, topic, count);
