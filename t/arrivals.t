@@ -367,6 +367,26 @@ def released_after_catching_up():
 
 
 @test
+def earlier_run_fits_the_gap():
+    """a log of the run before is not read again, though it has just the LSNs that are missing"""
+    setup()
+    log = Log()
+    for run in 0, 10:
+        log.clock = at(run)
+        log.cold_start()
+        for second in run + 1, run + 2, run + 3:
+            write(f"logs/{second}", commits(log, second))
+        log.close()
+        write(f"logs/end{run}", frame(log.take()))
+    os.rename("logs/12", "12")
+    for _ in range(2):
+        server.run_until_idle(status=1).says("gap")
+    os.rename("12", "logs/12")
+    server.run_until_idle()
+    equal(delivered(), [1, 2, 3, 11, 12, 13])
+
+
+@test
 def set_back_after_a_clean_up():
     """a clock that is set back to before the oldest log left holds nothing up at a restart"""
     setup()

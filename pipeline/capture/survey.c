@@ -328,8 +328,8 @@ bool survey_last(struct catalog *c, struct log_file *f, struct log_id *last, str
     return true;
 }
 
-bool survey_leads_to(struct catalog *c, struct log_file *f, uint64_t lsn, bool *leads,
-                     struct error *err)
+bool survey_leads_to(struct catalog *c, struct log_file *f, uint64_t lsn, uint64_t floor_clock,
+                     bool *leads, struct error *err)
 {
     struct log_id last = {0};
     struct log_file *next;
@@ -339,7 +339,7 @@ bool survey_leads_to(struct catalog *c, struct log_file *f, uint64_t lsn, bool *
     for (size_t n = 0; last.lsn + 1 < lsn && (next = catalog_pending(c, n)) != NULL; n++)
         if (next->first.lsn == last.lsn + 1 && !survey_last(c, next, &last, err))
             return false;
-    *leads = last.lsn + 1 == lsn;
+    *leads = last.lsn + 1 == lsn && log_id_clock(last) >= floor_clock;
     return true;
 }
 

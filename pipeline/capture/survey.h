@@ -57,9 +57,10 @@ struct log_file *survey_first(struct catalog *c, struct error *err);
 MUST_USE bool survey_may_be_of_run(struct catalog *c, struct log_file *f, uint64_t floor_clock,
                                    bool *may, struct error *err);
 
-/* Whether pending files follow this one, each with the next LSN, and end just before `lsn`. */
-MUST_USE bool survey_leads_to(struct catalog *c, struct log_file *f, uint64_t lsn, bool *leads,
-                              struct error *err);
+/* Whether pending files follow this one, each with the next LSN, and end just before `lsn`, at a
+ * clock that an earlier run's cannot reach. */
+MUST_USE bool survey_leads_to(struct catalog *c, struct log_file *f, uint64_t lsn,
+                              uint64_t floor_clock, bool *leads, struct error *err);
 
 /* What is known of the run that is being read. */
 struct run {

@@ -223,7 +223,9 @@ static bool choose_in_order(struct trail *t, struct log_file **next, struct erro
 
         /* A file from a time that has been read would double changes, so it must show more. */
         if (is_needed && is_forgotten(t, found.bridge) &&
-            !survey_leads_to(&t->catalog, found.bridge, found.ahead->head.lsn, &is_needed, err))
+            !survey_leads_to(&t->catalog, found.bridge, found.ahead->head.lsn,
+                             MIN(t->run.floor_clock, stck_to_ordered(t->mark.stck)), &is_needed,
+                             err))
             return false;
         if (!survey_may_be_of_run(&t->catalog, found.bridge, is_needed ? 0 : t->run.floor_clock,
                                   &may, err))
