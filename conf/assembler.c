@@ -220,14 +220,28 @@ static void skip_remarks(struct assembler *a, bool may_hide_operands)
     a->continued = false;
 }
 
+/* A comment is continued like any statement, so one asterisk puts a whole statement out of use.
+ * But a row of asterisks may reach column 72 by chance, so only operands are taken for its rest. */
+static bool goes_on_with_operands(struct assembler *a)
+{
+    a->at = RESUME_AT;
+
+    const bool are_operands = read_name(a) || card_holds(&a->card, RESUME_AT, a->at, ')');
+    a->at = 0;
+    return are_operands;
+}
+
 struct statement *assembler_next(struct assembler *a)
 {
+    bool is_continuation;
+
     skip_remarks(a, false);
     do {
         if (!has_more_lines(a))
             return NULL;
+        is_continuation = a->continued && next_line_can_continue(a);
         load_card(a);
-    } while (is_comment_or_blank(a));
+    } while (is_comment_or_blank(a) || (is_continuation && goes_on_with_operands(a)));
 
     struct statement *const s = ARENA_NEW(a->arena, struct statement);
     skip_label(a);

@@ -140,11 +140,32 @@ static bool is_named_like_size(const struct field *f)
            strcasecmp(dash != NULL ? dash + 1 : f->name, "LL") == 0;
 }
 
+/* Of several records, such as a segment's and its SSA's, the longest that has items. */
+static const struct field *main_record(const struct layout *layout)
+{
+    const struct field *best = layout->root->first_child;
+
+    for (const struct field *f = best->next_sibling; layout->has_made_root && f != NULL;
+         f = f->next_sibling)
+        if (f->offset == 0 && f->first_child != NULL && f->size_bytes > best->size_bytes)
+            best = f;
+    return best;
+}
+
+/* A size in bytes can count only a table of single bytes. */
+static bool counts_wide_items(const struct layout *layout, const struct field *count)
+{
+    for (size_t i = 0; i < layout->field_count; i++)
+        if (layout->fields[i]->depending_on == count && layout->fields[i]->size_bytes > 1)
+            return true;
+    return false;
+}
+
 /* A copybook without the size field would decode every field two bytes off, so it is believed to
  * have one only on evidence. */
 static bool starts_with_size_field(const struct layout *layout, const struct segment *segment)
 {
-    const struct field *first = layout->root;
+    const struct field *first = main_record(layout);
 
     while (first->first_child != NULL)
         first = first->first_child;
@@ -153,7 +174,8 @@ static bool starts_with_size_field(const struct layout *layout, const struct seg
     const bool is_halfword = first->size_bytes == SIZE_FIELD_BYTES;
     if (least + SIZE_FIELD_BYTES > segment->max_bytes)
         return true;
-    if (first->type == FIELD_ZONED || first->type == FIELD_PACKED)
+    if (first->type == FIELD_ZONED || first->type == FIELD_PACKED ||
+        (counts_wide_items(layout, first) && !is_named_like_size(first)))
         return false;
     if (segment->key != NULL && segment->key_offset >= SIZE_FIELD_BYTES) {
         const bool in_place = lines_up(layout, segment->key_offset, segment->key_bytes);
@@ -170,6 +192,29 @@ static bool starts_with_size_field(const struct layout *layout, const struct seg
     if (first->type == FIELD_BINARY)
         return is_halfword;
     return field_is_filler(first) || (is_halfword && is_named_like_size(first));
+}
+
+static bool has_item(const struct layout *layout, uint32_t offset, uint32_t size)
+{
+    for (size_t i = 1; i < layout->field_count; i++)
+        if (layout->fields[i]->offset == offset && layout->fields[i]->size_bytes == size)
+            return true;
+    return false;
+}
+
+/* A short copybook mostly lacks a trailing filler. But the key may show that the bytes are missing
+ * from the front, as a DEDB's size field or a logical parent's key often is. */
+static bool lacks_leading_bytes(const struct layout *layout, const struct segment *segment)
+{
+    if (segment->is_variable || segment->key == NULL || layout->size_bytes >= segment->max_bytes)
+        return false;
+
+    const uint32_t missing = segment->max_bytes - layout->size_bytes;
+    if (missing <= segment->key_offset)
+        return !lines_up(layout, segment->key_offset, segment->key_bytes) &&
+               has_item(layout, segment->key_offset - missing, segment->key_bytes);
+    return segment->logical_parent != NULL && segment->key_offset == 0 &&
+           missing == segment->key_bytes && !has_item(layout, 0, missing);
 }
 
 bool binding_check(const struct layout *layout, const struct segment *segment, struct error *err)
@@ -192,5 +237,13 @@ bool binding_check(const struct layout *layout, const struct segment *segment, s
                          "segment %s is of variable length, but the copybook does not start with "
                          "its 2-byte size field",
                          segment->name);
+    if (lacks_leading_bytes(layout, segment))
+        return error_set(err, ERROR_INPUT, at,
+                         "Add a FILLER for them, or every field would be read from the wrong "
+                         "place. If it is the last bytes that are left out, put it at the end.",
+                         "the copybook lacks %s of segment %s, and by the place of the key %s "
+                         "they are at its start",
+                         text_count(segment->max_bytes - layout->size_bytes, "byte").text,
+                         segment->name, segment->key->name);
     return true;
 }

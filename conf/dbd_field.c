@@ -21,6 +21,7 @@ struct mapper {
     struct map dfscases;
     /* The first array whose size varies. What lies behind it has no fixed start. */
     const struct field *dynamic_array;
+    const struct field *furthest_start; /* Of the segment's own members that have a START. */
 };
 
 static uint32_t end_of(const struct field *f)
@@ -95,6 +96,14 @@ static bool read_array(struct mapper *m, const struct statement *s, struct field
     return true;
 }
 
+static bool check_start(struct mapper *m, const struct field *f, const struct field *array)
+{
+    return f == NULL || array == NULL || f->offset < end_of(array) ||
+           dbd_refuse(m->p, f->where, "Place it with STARTAFTER.",
+                      "%s has a fixed START, but lies after %s, whose size varies", f->name,
+                      array->name);
+}
+
 static bool check_counter(struct mapper *m, const struct field *array)
 {
     const struct field *const counter = array->depending_on;
@@ -104,9 +113,11 @@ static bool check_counter(struct mapper *m, const struct field *array)
         usable = usable && !f->is_table;
     if (m->dynamic_array == NULL)
         m->dynamic_array = array;
-    return usable || dbd_refuse(m->p, array->where,
-                                "Name a whole number that lies before the array, and in no array.",
-                                "%s cannot count the elements of %s", counter->name, array->name);
+    if (!usable)
+        return dbd_refuse(m->p, array->where,
+                          "Name a whole number that lies before the array, and in no array.",
+                          "%s cannot count the elements of %s", counter->name, array->name);
+    return check_start(m, m->furthest_start, array);
 }
 
 static bool read_size(struct mapper *m, const struct statement *s, struct field *f)
@@ -140,10 +151,10 @@ static bool read_offset(struct mapper *m, const struct statement *s, const struc
         f->offset = redefined->offset;
     else
         return dbd_require(m->p, s, "START") != NULL;
-    return start == 0 || m->dynamic_array == NULL || f->offset < end_of(m->dynamic_array) ||
-           dbd_refuse(m->p, s->where, "Place it with STARTAFTER.",
-                      "%s has a fixed START, but lies after %s, whose size varies", f->name,
-                      m->dynamic_array->name);
+    if (start != 0 && f->parent == m->builder.root &&
+        (m->furthest_start == NULL || f->offset > m->furthest_start->offset))
+        m->furthest_start = f;
+    return start == 0 || check_start(m, f, m->dynamic_array);
 }
 
 static bool check_inside(struct mapper *m, const struct field *f, const struct field *holder)

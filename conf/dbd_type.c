@@ -85,7 +85,10 @@ static const struct storage *choose_storage(const struct statement *field,
         return declared;
     if (converter != NULL)
         return storage_named(operand_word(converter)->text);
-    return statement_get(marshal, "PATTERN") != NULL ? storage_named("CHAR") : declared;
+
+    const bool is_time = operand_is(datatype, "DATE") || operand_is(datatype, "TIME") ||
+                         operand_is(datatype, "TIMESTAMP");
+    return is_time && statement_get(marshal, "PATTERN") != NULL ? storage_named("CHAR") : declared;
 }
 
 /* Leaves `digits` 0 if the field states none. */

@@ -145,7 +145,8 @@ def listing_lines():
            05 A PIC 9
         SKIP2.
               COMP.
-        """) + "      D    05 TRACE PIC X.\n"), [("R", 0, 2), ("A", 0, 2)])
+        """) + "      D    05 TRACE\n      D        PIC X.\n      D05 MORE PIC X.\n"),
+          [("R", 0, 2), ("A", 0, 2)])
 
 
 @test

@@ -131,6 +131,16 @@ def redefinitions():
 
 
 @test
+def views_of_an_outer_item():
+    """A member may hold several views of an item that is only in the program."""
+    equal(places(cards("""
+        05 B REDEFINES BODY PIC X(2).
+        05 C REDEFINES body PIC X(4).
+        05 D PIC X.
+        """))[-3:], [("B", 0, 2), ("C", 0, 4), ("D", 4, 1)])
+
+
+@test
 def records():
     """Several 01 and 77 levels are views of the same bytes; a lone 01's name is dropped."""
     equal(image("01 A.\n 05 X PIC X.\n77 B PIC XX.\n01 C REDEFINES A.\n 05 Y PIC X.\n", "C1C2"),

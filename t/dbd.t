@@ -280,6 +280,8 @@ def values():
         ("DATATYPE=DECIMAL(3,1)", "INTERNALTYPECONVERTER=ZONEDDECIMAL", "F1F2D3", Decimal("-12.3")),
         ("DATATYPE=DECIMAL(4,2)", "INTERNALTYPECONVERTER=BINARY,ISSIGNED=N", "8000", Decimal("327.68")),
         ("DATATYPE=TIME", "INTERNALTYPECONVERTER=CHAR,PATTERN='HHmm'", "F0F9F3F0", "0930"),
+        ("DATATYPE=DATE", "PATTERN='yyDDD'", "F2F6F0F3F2", "26032"),
+        ("DATATYPE=DECIMAL(5,2)", "PATTERN='S999V99'", "12345C", Decimal("123.45")),
         ("DATATYPE=CHAR", "ENCODING=Cp273", "4A", "Ä"),
         ("DATATYPE=CHAR", "ENCODING='UTF-16BE'", "20AC", "€"),
         ("DATATYPE=CHAR", "ENCODING=UTF-8", "41", "41"),
@@ -346,6 +348,46 @@ def arrays():
     equal(converted(path, record)[0]["after_image"],
           {"first": "F", "n": 2, "a": [{"x": "A", "s": {"y": "B"}}, {"x": "C", "s": {"y": "D"}}],
            "after": "Z", "_raw": record})
+
+
+@test
+def start_after_an_array():
+    """a fixed START after an array of varying size is refused, whichever is declared first"""
+    fields = ["FIELD NAME=A,START=2,MAXBYTES=6,MAXOCCURS=3,DEPENDSON=N,DATATYPE=ARRAY",
+              "FIELD NAME=Z,START=8,BYTES=2"]
+    for order in fields, fields[::-1]:
+        path = dbd("SEGM  NAME=ROOT,BYTES=9", "FIELD NAME=N,START=1,BYTES=1,DATATYPE=BYTE", *order)
+        weir("check", "--dbd", path, status=1).says("Z has a fixed START, but lies after A")
+
+
+@test
+def continued_comments():
+    """one asterisk puts a continued statement out of use, but a row of them hides nothing"""
+    path = write("test.dbd", "\n".join([
+        " DBD NAME=TESTDB,ACCESS=HDAM", " SEGM NAME=ROOT,BYTES=2",
+        "*        FIELD NAME=OLD,".ljust(71) + "X", (" " * 15 + "START=1,").ljust(71) + "X",
+        " " * 15 + "BYTES=1", "*" * 80, " " * 15 + "FIELD NAME=NEW,START=1,BYTES=2", " DBDGEN"]))
+    equal(places(layouts(path)["ROOT"]), [("NEW", 0, 2)])
+
+
+@test
+def copybooks_that_start_too_late():
+    """a copybook that lacks a size field or a logical parent's key is refused, until it has it"""
+    child = [ROOT, KEY, "SEGM  NAME=S,PARENT=((ROOT,),(PART,P,PARTDB)),BYTES=12",
+             "FIELD NAME=(K,SEQ,U),START=1,BYTES=6"]
+    in_dedb = ["SEGM  NAME=S,BYTES=(12,12)", "FIELD NAME=(K,SEQ,U),START=3,BYTES=4"]
+    variable = ["SEGM  NAME=S,BYTES=(99,4)"]
+    size = "05 FILLER PIC S9(4) COMP."
+    for statements, before, lacking, rest, phrase in [
+            (child, "", "05 PART-NO PIC X(6).", "05 A PIC 9(3). 05 B PIC 9(3).", "lacks 6 bytes"),
+            (in_dedb, "", size, "05 K PIC X(4). 05 A PIC 9(3). 05 B PIC 9(3).", "lacks 2 bytes"),
+            (variable, "", size, "05 N PIC S9(4) COMP. 05 T PIC X(5) OCCURS 9 DEPENDING N.", "size field"),
+            (variable, "77 MAX-LEN PIC S9(4) COMP.", size, "05 A PIC X(9).", "size field"),
+            (variable, "01 SSA. 05 SEG PIC X(8).", size, "05 A PIC X(9).", "size field")]:
+        path = dbd(*statements, operands="ACCESS=DEDB" if statements is in_dedb else "ACCESS=HDAM")
+        for first, status in ("", 1), (lacking, 0):
+            write("s.cpy", f"{before}\n01 R.\n{first}\n{rest}\n")
+            weir("check", "--dbd", path, "--copybook=S=s.cpy", status=status).says(phrase * status)
 
 
 @test

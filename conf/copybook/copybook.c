@@ -7,6 +7,7 @@
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #define NAMESAKES_MAX 1000 /* That one reference has to choose among. */
 
@@ -42,6 +43,7 @@ struct tree {
     struct open_item open[LEVEL_DEEPEST + 1]; /* The made root, then ever higher levels. */
     size_t depth;                             /* That of the innermost. */
     const struct field *record;               /* The latest 01 level, else the made root. */
+    const char *outer_name;                   /* What the first item redefines, or NULL. */
     struct map names;
     LIST(uint8_t) boundaries;
     LIST(struct renaming) renamings;
@@ -154,9 +156,14 @@ static bool link_view(struct tree *t, const struct open_item *parent, struct fie
         f->redefines = first;
         return true;
     }
+    if (previous == NULL && parent == t->open)
+        t->outer_name = e->redefines.dotted_name;
     if (e->redefines.dotted_name == NULL || (previous == NULL && parent == t->open))
         return true;
-    if (first != NULL && !look_back(t, &e->redefines, first, parent->field, &named))
+    if (first == t->builder.root->first_child && t->outer_name != NULL &&
+        strcasecmp(e->redefines.dotted_name, t->outer_name) == 0)
+        named = first;
+    else if (first != NULL && !look_back(t, &e->redefines, first, parent->field, &named))
         return false;
     if (named == NULL)
         return error_set(t->err, ERROR_INPUT, e->redefines.where,

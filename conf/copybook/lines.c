@@ -266,8 +266,8 @@ static struct span cut_left_margin(const struct reader *r, bool *continues)
 
     if (is_comment_mark(mark) && (is_indicator || stands_alone || !r->wants_picture))
         return span_from(code, code.size);
-    if (toupper(mark) == 'D' && is_indicator && stands_alone &&
-        (r->in_entry || starts_entry(span_from(code, 1)))) /* A debugging line. */
+    if (toupper(mark) == 'D' && is_indicator &&
+        (stands_alone || starts_entry(span_from(code, 1)))) /* A debugging line. */
         return span_from(code, code.size);
     *continues = mark == '-' && (is_indicator || strchr(" '\"", byte_at(code, 1)) != NULL);
     return *continues ? trimmed(span_from(code, 1)) : code;
