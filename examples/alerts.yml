@@ -11,6 +11,25 @@ groups:
           summary: Weir at {{ $labels.instance }} does not answer.
           description: See its messages, mend the cause, and start it; it goes on from its checkpoints.
 
+      # A server that is started again at once seldom misses a scrape.
+      - alert: WeirRestarting
+        expr: changes(weir_mounted_timestamp_seconds[15m]) > 3
+        labels: {severity: critical}
+        annotations:
+          summary: Weir at {{ $labels.instance }} keeps ending and starting again.
+          description: See its messages, and whether it is killed for want of memory.
+
+      # Capture that has failed still counts as started, while any engine has not ended.
+      - alert: WeirCaptureFailed
+        expr: |
+          weir_capture_failed == 1 or weir_logstream_offload_failed == 1
+          or weir_retention_failed == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Capture, offload or retention at {{ $labels.instance }} has failed.
+          description: weir display says why. Keep the logs until it is mended.
+
       - alert: WeirNotCapturing
         expr: weir_capture_state{state!="started"} == 1
         for: 15m
@@ -63,6 +82,27 @@ groups:
           summary: No log has come from {{ $labels.source }} for over an hour.
           description: Check that IMS archives its logs, and that they are being transferred.
 
+      - alert: WeirSourceHung
+        expr: |
+          rate(weir_source_idle_seconds_total[15m]) <= 0.5
+          unless changes(weir_source_records_total[15m]) > 0
+          unless on(instance) weir_capture_state{state="started"} == 0
+          unless on(instance) weir_merge_held_units > 0
+          unless on(instance) rate(weir_logstream_held_seconds_total[15m]) > 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: Reading the logs of {{ $labels.source }} hangs.
+          description: Check the disk or the mount that holds its folder.
+
+      - alert: WeirSourceUnread
+        expr: weir_source_has_unread_logs == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Logs come for {{ $labels.source }}, which is stopped.
+          description: Put it back with weir start --source. Its changes may then be late.
+
       # Logs may arrive out of order, so a gap is given time to close.
       - alert: WeirLogGap
         expr: weir_source_awaits_gap == 1 or weir_engine_awaits_gap == 1
@@ -71,6 +111,25 @@ groups:
         annotations:
           summary: A log that {{ or $labels.source $labels.engine }} needs is missing or damaged.
           description: weir display names the records. Bring that log, or accept the loss with weir skip.
+
+      - alert: WeirNothingDelivered
+        expr: |
+          weir_engine_changes_total == weir_engine_changes_total offset 1d
+          and on(instance) increase(weir_source_records_total[1d]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Logs are read, but engine {{ $labels.engine }} has delivered nothing for a day.
+          description: Check the DBDs' EXIT= on the host, and the totals in weir display.
+
+      - alert: WeirChangesRejected
+        expr: |
+          increase(weir_segment_rejected_changes_total[15m])
+          > sum without(operation) (increase(weir_segment_delivered_changes_total[15m]))
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Engine {{ $labels.engine }} rejects most changes of {{ $labels.segment }}.
+          description: They are in its exception store. A layout may have changed.
 
       # Many databases always hold some invalid fields, so the measure is the day before.
       - alert: WeirInvalidFieldsRising

@@ -72,6 +72,7 @@ tests:
       - {series: 'weir_source_records_total{source="BACKFILL"}', values: 0+1000x180}
       - {series: 'weir_source_idle_seconds_total{source="THROTTLED"}', values: 0x180}
       - {series: 'weir_source_age_seconds{source="THROTTLED"}', values: 0+60x180}
+      - {series: 'weir_logstream_held_seconds_total', values: 0+60x180}
       - {series: 'weir_source_idle_seconds_total{source="BATCH"}', values: 0+60x180}
       - {series: 'weir_source_stopped{source="BATCH"}', values: 0x180}
       - {series: 'weir_source_intermittent{source="BATCH"}', values: 1x180}
@@ -83,6 +84,51 @@ tests:
         eval_time: 179m
         exp_samples:
           - {labels: '{alertname="WeirSourceQuiet", source="SILENT"}', value: 1}
+
+  - name: a server that answers, while changes do not flow
+    interval: 1m
+    input_series:
+      - {series: 'weir_mounted_timestamp_seconds{instance="looping"}', values: 0+60x40}
+      - {series: 'weir_mounted_timestamp_seconds{instance="switched"}', values: 0x30 1800x9}
+      - {series: 'weir_capture_failed{instance="capture"}', values: 1x40}
+      - {series: 'weir_retention_failed{instance="retention"}', values: 1x40}
+      - {series: 'weir_logstream_offload_failed{instance="retention"}', values: 0x40}
+      - {series: 'weir_logstream_offload_failed{instance="offload"}', values: 1x40}
+      - {series: 'weir_source_has_unread_logs{source="BACK"}', values: 1x40}
+      - {series: 'weir_source_has_unread_logs{source="DOWN"}', values: 0x40}
+      - {series: 'weir_source_idle_seconds_total{instance="hung", source="A"}', values: 9x40}
+      - {series: 'weir_source_idle_seconds_total{instance="busy", source="A"}', values: 9x40}
+      - {series: 'weir_source_records_total{instance="busy", source="A"}', values: 0+9x40}
+      - {series: 'weir_source_idle_seconds_total{instance="merging", source="A"}', values: 9x40}
+      - {series: 'weir_merge_held_units{instance="merging"}', values: 9x40}
+      - {series: 'weir_segment_rejected_changes_total{engine="most"}', values: 0+9x40}
+      - {series: 'weir_segment_delivered_changes_total{engine="most", operation="insert"}', values: 0+1x40}
+      - {series: 'weir_segment_rejected_changes_total{engine="few"}', values: 0+1x40}
+      - {series: 'weir_segment_delivered_changes_total{engine="few", operation="insert"}', values: 0+9x40}
+      - {series: 'weir_segment_delivered_changes_total{engine="few", operation="delete"}', values: 0x40}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="WeirRestarting", instance="looping"}', value: 1}
+          - {labels: '{alertname="WeirCaptureFailed", instance="capture"}', value: 1}
+          - {labels: '{alertname="WeirCaptureFailed", instance="retention"}', value: 1}
+          - {labels: '{alertname="WeirCaptureFailed", instance="offload"}', value: 1}
+          - {labels: '{alertname="WeirSourceUnread", source="BACK"}', value: 1}
+          - {labels: '{alertname="WeirSourceHung", instance="hung", source="A"}', value: 1}
+          - {labels: '{alertname="WeirChangesRejected", engine="most"}', value: 1}
+
+  - name: logs without changes
+    interval: 5m
+    input_series:
+      - {series: 'weir_source_records_total{instance="read"}', values: 0+1000x300}
+      - {series: 'weir_engine_changes_total{instance="read", engine="starved"}', values: 7x300}
+      - {series: 'weir_engine_changes_total{instance="read", engine="nightly"}', values: 7x100 8x199}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 1441m
+        exp_samples:
+          - {labels: '{alertname="WeirNothingDelivered", instance="read", engine="starved"}', value: 1}
 
   - name: gaps
     interval: 1m

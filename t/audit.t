@@ -232,6 +232,65 @@ def storage_is_bounded():
     assert sizes[2] <= sizes[0] + 100, sizes
 
 
+def arrive(log, *texts, folder="logs"):
+    for text in texts:
+        log.commit(note(text))
+    log.checkpoint()
+    return write(f"{folder}/{log.lsn:04}.log", frame(log.take()))
+
+
+@test
+def after_a_kill():
+    """a killed run does not show an earlier run's failure, nor its count of invalid fields"""
+    create()
+    write("note.cpy", "       01 N PIC 99.\n")
+    add("files", "--strict", described=[f"--dbd={write('notes.dbd', DBD)}", "--copybook=NOTE=note.cpy"])
+    arrive(Log(), "A!", "B!")
+    run_until_idle(status=1)
+    equal(engine("files")["state"], "failed")
+    weir("modify", CAB, "--engine=files", "--unset=strict")
+    with Server() as server:
+        server.wait_for_changes("files", 2)
+        server.kill()
+    equal(picked(engine("files"), ("state", "error", "invalid_fields")), ["stopped", None, 2])
+
+
+@test
+def behind_the_others():
+    """an engine that lacks what another has is behind, with the server down or its logs away"""
+    create()
+    add_notes()
+    arrive(Log(step=SECOND), "A1", "A2")  # Two records each.
+    run_until_idle()
+    add("later", described=["--dbd=notes.dbd"])
+    equal([picked(engine(name), ("behind", "lag_seconds")) for name in ("files", "later")],
+          [[False, 0], [True, 2]])
+    shutil.rmtree("logs")
+    os.mkdir("logs")
+    with Server() as server:
+        server.wait_for(lambda: display()["error"] and engine("later")["feed"] == "catch-up",
+                        "the wait for logs")
+        assert engine("later")["behind"]
+        server.kill()
+
+
+@test
+def logs_of_a_stopped_source():
+    """a log that comes for a stopped source is shown; one from before the stop is not"""
+    create()
+    add_notes()
+    log = Log()
+    os.utime(arrive(log, "A1"), (1, 1))
+    with Server() as server:
+        server.wait_for_changes("files", 1)
+        server.verb("stop", "--source=IMS1")
+        assert not source()["has_unread_logs"]
+        os.utime(arrive(log), (time.time() + 3600,) * 2)
+        assert source()["has_unread_logs"] and b"logs have come since" in server.verb("display").out
+        server.verb("start", "--source=IMS1")
+        assert not source()["has_unread_logs"]
+
+
 @test
 def age_and_lag():
     """a silent member shows by its age, and what the merge holds for it counts as lag"""

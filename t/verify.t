@@ -4,6 +4,7 @@
 import contextlib
 import os
 import pathlib
+import re
 import shutil
 import sys
 
@@ -93,10 +94,23 @@ def sound_site():
 def consumers():
     """receivers that consumers took, from anywhere in the chain or with the folder, are no fault"""
     make_site("json", "avro")
+    assert b"missing" not in verify().out and len(receivers("json")) > 3
     for path in receivers("json")[::2]:
         path.unlink()
     shutil.rmtree("avro")
-    verify()
+    assert re.search(rf"; {len(receivers('json')) - 1} receivers? missing", verify().out.decode())
+
+
+@test
+def bytes_past_the_checkpoint():
+    """what follows the confirmed end of a file is counted"""
+    simulate("--to=logs/", "--changes=10")
+    create()
+    add("one", "--to=one.jsonl")
+    run_until_idle()
+    assert b"vouches" not in verify().out
+    with altered(pathlib.Path("one.jsonl"), lambda data: data + b"{}\n"):
+        assert b"and 3 bytes that no checkpoint vouches for" in verify().out
 
 
 @test

@@ -84,6 +84,7 @@ bool agent_open(struct agent *a, struct site *site, const struct run_settings *r
         .site = site,
         .run = run,
         .totals = totals_create(),
+        .mounted_micros = clock_unix_micros(),
         .engines = NEW_ARRAY(struct subscriber_conf, site->engine_count),
         .engine_status = NEW_ARRAY(struct subscriber_status, site->engine_count),
         .failure_reported = NEW_ARRAY(bool, site->engine_count),

@@ -32,6 +32,7 @@ struct agent {
     struct subscriber_conf *engines;
     struct pipeline_conf conf;
     struct totals *totals;
+    int64_t mounted_micros;     /* Since 1970. */
     int64_t general_cpu_micros; /* The most that has been reported. */
 
     struct pipeline *pipeline; /* NULL while it is stopped. */

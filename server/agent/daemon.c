@@ -45,6 +45,7 @@ struct daemon {
 
     int64_t store_micros;
     uint64_t stored_block_count;
+    size_t stored_failure_count;
 };
 
 static void relay_events(void *context)
@@ -211,6 +212,16 @@ static int64_t answer_clients(struct daemon *d)
     return again_micros;
 }
 
+static size_t count_failures(const struct agent *a)
+{
+    size_t count = a->retention_failure_reported;
+
+    count += a->status.capture.error.kind != ERROR_NONE;
+    for (size_t i = 0; i < a->site->engine_count; i++)
+        count += a->failure_reported[i];
+    return count;
+}
+
 static void store_figures(struct daemon *d)
 {
     struct error err;
@@ -218,15 +229,19 @@ static void store_figures(struct daemon *d)
     if (!figures_store(d->agent, &err))
         report_warning(where_file(err.place), "%s", err.cause);
     d->stored_block_count = d->agent->status.stream.block_count;
+    d->stored_failure_count = count_failures(d->agent);
     d->store_micros = clock_steady_micros() + STORE_FIGURES_MICROS;
 }
 
 /* Returns when they are next due. */
 static int64_t store_figures_if_due(struct daemon *d)
 {
-    if (d->agent->status.stream.block_count == d->stored_block_count)
+    const size_t failure_count = count_failures(d->agent);
+
+    if (d->agent->status.stream.block_count == d->stored_block_count &&
+        failure_count == d->stored_failure_count)
         return clock_steady_micros() + STORE_FIGURES_MICROS;
-    if (clock_steady_micros() >= d->store_micros) {
+    if (clock_steady_micros() >= d->store_micros || failure_count < d->stored_failure_count) {
         store_figures(d);
         /* Each thread's arena would otherwise keep the most that it ever held, and engines that
          * stop and start come to use them all. */
@@ -260,6 +275,10 @@ static bool set_up(struct daemon *d, int listener, struct error *err)
 
 static bool run_loop(struct daemon *d, struct error *err)
 {
+    struct error stale;
+
+    if (!figures_forget(d->agent->site, &stale))
+        report_warning(where_file(stale.place), "%s", stale.cause);
     d->store_micros = clock_steady_micros() + STORE_FIGURES_MICROS;
     sd_notify(0, "READY=1");
     for (;;) {

@@ -144,7 +144,6 @@ static json_t *engine_figures(const char *name, const struct subscriber_status *
         {"lag_seconds", figure_of_micros(0)},
         {"behind", json_false()},
         {"spent_seconds", spent_figures(e)},
-        {"invalid_fields", figure_of_count(e->total.invalid_fields)},
         {"feed", text_or_null(e->state < ENGINE_STOPPED ? feeds[s->feed] : "")},
         {"awaited", text_or_null(s->awaited)},
         {"error", json_error(&e->error)},
@@ -186,6 +185,7 @@ static json_t *assemble(const struct site *site, const char *state,
 
     const struct figure figures[] = {
         {"state", json_string(state)},
+        {"mounted", json_null()},
         {"standbys", figure_of_count(0)},
         {"error", json_error(&status->capture.error)},
         {"logstream", logstream_figures(&site->settings, &status->stream)},
@@ -216,10 +216,16 @@ static bool is_behind(const struct agent *a, size_t engine)
 
     if (a->pipeline == NULL)
         return false;
-    if (s->engine.state == ENGINE_RUNNING)
-        return !s->idle;
-    return (s->feed != FEED_NONE && s->feed != FEED_LOGSTREAM) ||
-           position_compare(&a->status.stream.newest, &done) > 0;
+
+    const bool has_own_feed = s->feed != FEED_NONE && s->feed != FEED_LOGSTREAM;
+    if (s->engine.state == ENGINE_RUNNING) /* A gap has a figure of its own. */
+        return !s->idle || (has_own_feed && s->awaited[0] == '\0');
+
+    /* What other engines delivered in earlier runs is not in the logstream. */
+    const struct restart *const start =
+        pipeline_subscriber(a->pipeline, engine)->shared->conf.start;
+    return has_own_feed || position_compare(&a->status.stream.newest, &done) > 0 ||
+           (start != NULL && start->released.clock > done.clock);
 }
 
 json_t *figures_of_agent(struct agent *a)
@@ -231,6 +237,7 @@ json_t *figures_of_agent(struct agent *a)
     json_t *engine;
     size_t i;
 
+    json_object_set_new(figures, "mounted", json_string(clock_to_iso8601(a->mounted_micros).text));
     json_object_set_new(figures, "standbys", figure_of_count(a->standby_count));
     json_array_foreach (json_object_get(figures, "engines"), i, engine) {
         const uint64_t done_clock =
@@ -254,6 +261,15 @@ bool figures_store(struct agent *a, struct error *err)
     buffer_free(&text);
     free(path);
     json_decref(figures);
+    return ok;
+}
+
+bool figures_forget(const struct site *site, struct error *err)
+{
+    char *const path = path_join(site->state_folder, STORED_NAME);
+    const bool ok = path_remove(path, err);
+
+    free(path);
     return ok;
 }
 

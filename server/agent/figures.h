@@ -7,6 +7,8 @@
 json_t *figures_of_agent(struct agent *a);
 /* Leaves them in the state folder, for a display while the server is down. */
 MUST_USE bool figures_store(struct agent *a, struct error *err);
+/* At a start: if the run is killed, an earlier one's failures must not pass for its own. */
+MUST_USE bool figures_forget(const struct site *site, struct error *err);
 json_t *figures_of_last_run(const struct site *site);
 /* The newest commit read, which the merge may still hold, less the newest delivered. */
 json_t *figures_lag(struct totals *totals, uint64_t done_clock);

@@ -144,6 +144,27 @@ static void add_age(json_t *source, int64_t stored_micros)
                         micros != 0 ? figure_of_micros(clock_unix_micros() - micros) : json_null());
 }
 
+/* While capture is not running. What an engine's --from means is not known until it is compiled. */
+static void add_lags(const struct site *site, json_t *figures, struct totals *totals,
+                     const struct checkpoint *checkpoints, uint64_t furthest_clock)
+{
+    for (size_t i = 0; i < site->engine_count; i++)
+        furthest_clock = MAX(furthest_clock, checkpoints[i].done.clock);
+    for (size_t i = 0; i < site->engine_count; i++) {
+        json_t *const engine = figure_item(figures, "engines", site->engines[i].entry->name);
+        const uint64_t done_clock = checkpoints[i].done.clock;
+        uint64_t oldest;
+        uint64_t newest;
+
+        if (done_clock == 0 && site->engines[i].settings.from != NULL)
+            continue;
+        totals_commit_clocks(totals, &oldest, &newest);
+        json_object_set_new(engine, "lag_seconds", figures_lag(totals, done_clock));
+        if (done_clock < MIN(furthest_clock, newest))
+            json_object_set_new(engine, "behind", json_true());
+    }
+}
+
 static void add_totals(const struct site *site, json_t *figures,
                        const struct checkpoint *checkpoints, bool capture_runs)
 {
@@ -154,17 +175,15 @@ static void add_totals(const struct site *site, json_t *figures,
     if (site_retains(site) && checkpoint_load(site->retention.state_folder, RETENTION_IDENTITY,
                                               &retained, &shown_elsewhere))
         totals_absorb(totals, checkpoint_section(&retained, SECTION_TOTALS));
-    checkpoint_free(&retained);
     for (size_t i = 0; i < site->engine_count; i++)
         totals_absorb(totals, checkpoint_section(&checkpoints[i], SECTION_TOTALS));
     json_object_set_new(figures, "totals", audit_figures(site, totals, checkpoints));
     for (size_t i = 0; i < site->source_count; i++)
         add_age(figure_item(figures, "sources", site->cab.sources.items[i].name),
                 totals_newest_micros(totals, &site->sources[i].name));
-    for (size_t i = 0; !capture_runs && i < site->engine_count; i++)
-        if (checkpoints[i].done.clock != 0)
-            json_object_set_new(figure_item(figures, "engines", site->engines[i].entry->name),
-                                "lag_seconds", figures_lag(totals, checkpoints[i].done.clock));
+    if (!capture_runs)
+        add_lags(site, figures, totals, checkpoints, retained.done.clock);
+    checkpoint_free(&retained);
     totals_destroy(totals);
 }
 
@@ -188,6 +207,9 @@ static struct checkpoint *add_checkpoints(const struct site *site, json_t *figur
         add_checkpoint(engine, &checkpoints[i], capture_runs);
     }
     add_totals(site, figures, checkpoints, capture_runs);
+    for (size_t i = 0; i < site->source_count; i++)
+        json_object_set_new(figure_item(figures, "sources", site->cab.sources.items[i].name),
+                            "has_unread_logs", json_boolean(site_source_has_unread_logs(site, i)));
     return checkpoints;
 }
 
@@ -201,6 +223,7 @@ static void free_checkpoints(const struct site *site, struct checkpoint *checkpo
 static void add_stored_state(const struct site *site, json_t *figures)
 {
     struct checkpoint *const checkpoints = add_checkpoints(site, figures);
+    const json_t *const totals = json_object_get(json_object_get(figures, "totals"), "engines");
     struct holdings holdings = {0};
     restart_list readers = {0};
 
@@ -208,6 +231,8 @@ static void add_stored_state(const struct site *site, json_t *figures)
         const struct site_engine *const e = &site->engines[i];
         json_t *const engine = figure_item(figures, "engines", e->entry->name);
 
+        json_object_set(engine, "invalid_fields",
+                        json_object_get(json_object_get(totals, e->entry->name), "invalid_fields"));
         json_object_set_new(engine, "versions", versions_of(e->entry));
         json_object_set_new(engine, "reloads", reloads_figures(e, &checkpoints[i]));
     }

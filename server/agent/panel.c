@@ -35,7 +35,8 @@ static void add_releasable(struct buffer *to, const json_t *paths)
 static void add_source_notes(struct buffer *to, const json_t *source)
 {
     if (figure_is_set(source, "stopped"))
-        buffer_add_text(to, "  stopped: out of the merge\n");
+        buffer_printf(to, "  stopped: out of the merge%s\n",
+                      figure_is_set(source, "has_unread_logs") ? ", but logs have come since" : "");
     if (figure_is_set(source, "holds_merge"))
         buffer_add_text(to, "  holds the merge back\n");
     add_awaited(to, source);

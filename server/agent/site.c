@@ -1,11 +1,13 @@
 #include "server/agent/site.h"
 
+#include "base/clock.h"
 #include "base/place.h"
 #include "server/agent/reloads.h"
 #include "server/agent/versions.h"
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define DEFAULT_STATE "%s.state"
@@ -268,6 +270,40 @@ bool site_source_is_stopped(const struct site *s, size_t source)
 
     free(marker);
     return stopped;
+}
+
+/* 0 unless it is a file. */
+static int64_t modified_micros(const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return 0;
+    return status.st_mtim.tv_sec * MICROS_PER_SECOND + status.st_mtim.tv_nsec / 1000;
+}
+
+bool site_source_has_unread_logs(const struct site *s, size_t source)
+{
+    const struct source_conf *const conf = &s->sources[source];
+    char *const marker = stop_marker(s, s->cab.sources.items[source].name);
+    const int64_t stopped_micros = modified_micros(marker);
+    bool found = false;
+
+    for (size_t i = 0; stopped_micros != 0 && !found && i < conf->path_count; i++) {
+        path_list names = {0};
+        struct error unlisted;
+        const bool is_listed = folder_list(conf->paths[i], &names, &unlisted);
+
+        for (size_t j = 0; is_listed && !found && j < names.count; j++) {
+            char *const path = path_join(conf->paths[i], names.items[j]);
+
+            found = modified_micros(path) > stopped_micros;
+            free(path);
+        }
+        path_list_free(&names);
+    }
+    free(marker);
+    return found;
 }
 
 bool site_stop_source(struct site *s, const char *source, bool stopped, struct error *err)

@@ -36,6 +36,17 @@ static bool load_checkpoint(struct verification *v, const char *folder, const ch
     return true;
 }
 
+/* Consumers may have taken them; but after a restore, this is all that shows a loss. */
+static uint64_t count_missing(const stored_files *files)
+{
+    uint64_t count = 0;
+
+    for (size_t i = 1; i < files->count; i++)
+        if (!files->items[i].starts_chain && files->items[i].number > files->items[i - 1].number)
+            count += files->items[i].number - files->items[i - 1].number - 1;
+    return count;
+}
+
 static void summarize(struct verification *v, const char *place, const stored_files *files,
                       const struct chain_reading *read)
 {
@@ -46,6 +57,12 @@ static void summarize(struct verification *v, const char *place, const stored_fi
     if (read->unsealed_count > 0)
         buffer_printf(&v->report, "; %s with no fingerprint, so judged by form alone",
                       text_count(read->unsealed_count, "file").text);
+    if (count_missing(files) > 0)
+        buffer_printf(&v->report, "; %s missing between them",
+                      text_count(count_missing(files), "receiver").text);
+    if (read->unconfirmed_bytes > 0)
+        buffer_printf(&v->report, "; and %s that no checkpoint vouches for",
+                      text_size(read->unconfirmed_bytes).text);
     buffer_add_byte(&v->report, '\n');
 }
 

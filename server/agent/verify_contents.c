@@ -290,13 +290,15 @@ bool verify_output(const struct stored_file *file, const struct datastore *store
     const bool is_compressed =
         file->number > 0 && text_ends_with(file->path, file->is_attached ? ".zst.open" : ".zst");
     struct reading r = {.ccsid = ccsid, .err = err};
-    bool ok = open_checked(&r, file);
+    uint64_t found_bytes = 0;
+    bool ok = open_checked(&r, file) && file_size(&r.file, &found_bytes, err);
 
     if (ok && store->format != FORMAT_AVRO)
         ok = check_lines(&r, is_compressed, &chain->last);
     else if (ok && store->avro_framing != AVRO_PLAIN)
         ok = check_container(&r);
     chain->bytes += r.size_bytes;
+    chain->unconfirmed_bytes += MAX(found_bytes, r.size_bytes) - r.size_bytes;
     chain->unsealed_count += !r.is_sealed;
     file_close(&r.file);
     return ok;

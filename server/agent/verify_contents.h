@@ -11,7 +11,8 @@
 
 /* What is known of a chain so far. Zero is its start. */
 struct chain_reading {
-    struct position last; /* Of the last change read; zero if that is not known. */
+    struct position last;       /* Of the last change read; zero if that is not known. */
+    uint64_t unconfirmed_bytes; /* At the end of attached files, past the checkpoint. */
     uint64_t bytes;
     uint64_t unsealed_count; /* Of files that had no fingerprint. */
 };
