@@ -146,6 +146,19 @@ static bool is_draining(struct subscriber *s)
            !status.idle;
 }
 
+/* Such an engine would wait for a log for ever, and keep the failure from being reported. */
+static bool waits_beside_failed_capture(const struct pipeline *p, struct subscriber *s)
+{
+    struct capture_status capture;
+    struct subscriber_status status;
+
+    if (!lane_is_open(&s->own))
+        return false;
+    capture_status(p->shared.capture, &capture);
+    subscriber_status(s, &status);
+    return capture.ended && capture.error.kind != ERROR_NONE && status.idle;
+}
+
 static struct retainer_status status_of_retainer(const struct pipeline *p)
 {
     struct retainer_status status = {.ended = true, .obeyed = true};
@@ -191,6 +204,8 @@ int64_t pipeline_advance(struct pipeline *p)
 
         if (stopping && (out_of_time || !is_draining(s)))
             subscriber_stop(s, p->stop);
+        else if (waits_beside_failed_capture(p, s))
+            subscriber_stop(s, REASON_STOP);
         subscriber_advance(s);
     }
     if (p->retainer != NULL)

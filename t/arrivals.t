@@ -478,6 +478,21 @@ def same_last_lsn():
 
 
 @test
+def all_logs_gone():
+    """an engine that waits for logs to catch up from does not keep a failed server from ending"""
+    setup()
+    log = write("logs/a", commits(Log(), 1, 2))
+    server.run_until_idle()
+    server.add("later", described=described())
+    kept = log.rename("a")
+    server.run_until_idle(status=1).says("still needs is gone")
+    weir("run", server.CAB, status=1).says("still needs is gone")
+    kept.rename(log)
+    server.run_until_idle()
+    equal([delivered(), delivered("later")], [[1, 2]] * 2)
+
+
+@test
 def online_log_as_batch():
     """an online log that is given as a batch job's delivers no unit as part of another"""
     log = Log()
