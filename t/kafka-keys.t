@@ -204,4 +204,21 @@ def tombstones_need_unique_keys():
         equal(len(site.deliver(delete, dbd=NOT_UNIQUE, format="DEBEZIUM WITHOUT TOMBSTONES")), 1)
 
 
+@test
+def null_from_seturlkey():
+    """a change to which SETURLKEY gives a null has its usual key, under the usual rules"""
+    null, given = (f"SETURLKEY(OUT, {key}) REPLICATE(OUT)" for key in ("CUST-NAME", "'mine'"))
+    delete = account(call=imslog.delete)
+    update = account(call=imslog.replace, before=text("A10001") + packed(100, 5))
+    with Site() as site:
+        for change, how, cause in [
+                (delete, {"dbd": NOT_UNIQUE, "format": "DEBEZIUM"}, "no unique key"),
+                (account(), {"fields": "MASK ACCT-NO;"}, "hides part of the key"),
+                (account(key=None), {}, "Capture it with KEY")]:
+            site.refuses(change, body=null, **how).says(cause)
+            equal(set(site.keys(change, body=given, **how)), {"mine"})
+        moved = site.deliver(update, body=null, format="DEBEZIUM", key_is="KEY IS ACCT-BAL")
+        equal([m.value is None for m in moved], [False, True, False])
+
+
 main()

@@ -216,8 +216,10 @@ static inline enum outcome prepare_message(struct runner *r, struct passage *p,
     p->record.user_data = s->term.constant;
     if (s->term.kind != TERM_CONSTANT)
         outcome = evaluate(r->evaluator, &s->term, &p->record, &p->record.user_data, err);
-    if (s->is_keyed && outcome == OUTCOME_GO_ON)
+    if (s->is_keyed && outcome == OUTCOME_GO_ON) {
         outcome = evaluate(r->evaluator, &s->other, &p->record, key, err);
+        p->record.has_given_key = key->data != NULL;
+    }
     return outcome;
 }
 

@@ -44,6 +44,8 @@ struct keys {
     struct key_plan concatenated;
     struct key_plan *own;  /* That, or the one of KEY IS if the target uses it. */
     struct key_plan *root; /* The concatenated key of its root. */
+    /* Why they must not be used, if a SETURLKEY should leave them in place; or NULL. */
+    const struct error *refusal;
 };
 
 /* It belongs to one thread. The first two start as zero. */

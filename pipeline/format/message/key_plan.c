@@ -257,10 +257,15 @@ struct keys *keys_compile(struct arena *arena, const struct engine_conf *conf,
     for (size_t i = 0; i < conf->description_count; i++)
         if (!compile_keys(&c, &conf->descriptions[i], all))
             return NULL;
-    if (target->kind != TARGET_KAFKA || target->is_keyed || target->holds_rejects)
+    if (target->kind != TARGET_KAFKA || target->holds_rejects)
         return all;
-    for (size_t i = 0; i < conf->description_count; i++)
-        if (target->receives[i] && !check_keys(&c, &all[i]))
+    for (size_t i = 0; i < conf->description_count; i++) {
+        if (!target->receives[i] || check_keys(&c, &all[i]))
+            continue;
+        if (!target->is_keyed)
             return NULL;
+        all[i].refusal = memcpy(ARENA_NEW(arena, struct error), err, sizeof *err);
+        *err = (struct error){0};
+    }
     return all;
 }

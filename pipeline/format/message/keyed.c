@@ -16,6 +16,11 @@ static COLD enum format_result refuse_keyless(const struct record *r, const stru
     return FORMAT_STOPPED;
 }
 
+static bool keeps_usual_key(const struct datastore *target, const struct record *r)
+{
+    return !target->is_keyed || !r->has_given_key;
+}
+
 /* Ends the message whose value was just written, if it has one, with its keys. */
 static enum format_result add_keyed(struct formatter *f, const struct record *r,
                                     enum section section, uint16_t flags, struct output *out,
@@ -28,6 +33,10 @@ static enum format_result add_keyed(struct formatter *f, const struct record *r,
     const size_t start = out->keys.size;
     uint16_t root_key_bytes = 0;
 
+    if (UNLIKELY(keys->refusal != NULL) && keeps_usual_key(target, r)) {
+        *err = *keys->refusal;
+        return FORMAT_STOPPED;
+    }
     if (target->kafka.keying == KEYING_DEFAULT && keys->root != own && !key_is_empty(keys->root) &&
         key_add(&f->key_writer, keys->root, r, section, &out->keys)) {
         root_key_bytes = (uint16_t)MIN(out->keys.size - start, (size_t)UINT16_MAX);
@@ -35,7 +44,7 @@ static enum format_result add_keyed(struct formatter *f, const struct record *r,
     }
     if (!key_is_empty(own) && key_add(&f->key_writer, own, r, section, &out->keys))
         flags |= MESSAGE_KEYED;
-    else if (!key_is_empty(own) && !target->is_keyed && !target->holds_rejects)
+    else if (!key_is_empty(own) && keeps_usual_key(target, r) && !target->holds_rejects)
         return refuse_keyless(r, own, err);
 
     struct message *const m = format_end_message(r, out);
@@ -72,7 +81,7 @@ static bool changes_key(struct formatter *f, const struct record *r, struct buff
     const size_t start = scratch->size;
     bool differs = false;
 
-    if (r->change->operation != OPERATION_UPDATE || !own->is_named || target->is_keyed ||
+    if (r->change->operation != OPERATION_UPDATE || !own->is_named || !keeps_usual_key(target, r) ||
         !key_add(&f->key_writer, own, r, SECTION_BEFORE, scratch))
         return false;
 

@@ -18,6 +18,7 @@ struct record {
     struct span before;    /* Cut to its true size. */
     struct span user_data; /* UTF-8, for TAG_USER_DATA. */
     struct unit_text unit_text;
+    bool has_given_key; /* Only for a target that is keyed: SETURLKEY gave no null. */
 };
 
 ALWAYS_INLINE void record_enter_unit(struct record *r, const struct unit *u)
