@@ -12,8 +12,9 @@ import time
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import kafka
 import model
+import scripting
 from kafka import CONFIG, Cluster, once_in_order
-from server import CAB, Server, add, create, delivered, engine, run_until_idle
+from server import CAB, Server, add, create, delivered, engine, killed_at, run_until_idle
 from simulation import BANK, simulate
 from weirtest import SEED, equal, main, parse_lines, test, weir, write
 
@@ -130,6 +131,34 @@ def two_targets_with_one_url():
         for messages in senders:
             inserts = messages[0].change["change_op"] == "I"
             once_in_order(messages, [c for c in expected if (c["change_op"] == "I") == inserts])
+
+
+@test
+def killed_between_commits():
+    """killed between the commits of two topics, at the sync of its EXCEPTION store, a script doubles
+    and loses nothing in any of the three"""
+    invalid = b"\x40" * 5
+    units = [[scripting.account(balance, number=f"A{unit}000{i}")
+              for i, balance in enumerate((1, -1, invalid))] for unit in range(4)]
+    scripting.write_bank()
+    write("engine.sqd", scripting.script(
+        "IF ACCT-BAL < 0 { SETURL(OUT, 'kafka:///red') } ELSE { SETURL(OUT, 'kafka:///black') }"
+        "REPLICATE(OUT)", fields="INVALID ACCT-BAL EXCEPTION;", stores=scripting.SOURCE + """
+        DATASTORE 'kafka:///black' OF JSON AS OUT DESCRIBED BY GROUP BANK EXCEPTION BAD;
+        DATASTORE 'bad.jsonl' OF JSON AS BAD DESCRIBED BY GROUP BANK;"""))
+    create()
+    with Cluster(faults=True) as cluster:
+        for topic in ("black", "red"):
+            cluster.topic(topic)
+        weir("add", CAB, "--engine=bus", "--script=engine.sqd")
+        for count in range(1, len(units) + 1):
+            scripting.write_log(units[:count], "logs/a")
+            if count > 1:  # Its first sync comes as it is resumed.
+                assert killed_at("fdatasync", 2, [os.path.abspath("bad.jsonl")])
+            run_until_idle()
+        found = [[m.change for m in cluster.read(topic)] for topic in ("black", "red")]
+    for i, changes in enumerate([*found, parse_lines(pathlib.Path("bad.jsonl").read_bytes())]):
+        equal([c["after_image"]["ACCT-NO"] for c in changes], [f"A{unit}000{i}" for unit in range(4)])
 
 
 def cause_trouble(cluster, chance):
