@@ -9,7 +9,7 @@
 #include "pipeline/script/fit.h"
 
 #define FOLLOWERS_LEAST 3 /* A unit with room for no more is not worth searching. */
-#define FOLLOWERS_MOST 31 /* So that those that were compared are still in the cache. */
+#define FOLLOWERS_MOST 15 /* So that those that were compared are still in the cache. */
 
 static inline bool changes_are_alike(const struct change *c, const struct change *fitted,
                                      const struct version_cache *cache)

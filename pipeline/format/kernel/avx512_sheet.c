@@ -7,7 +7,6 @@
 #include "pipeline/format/kernel/avx512_spell.h"
 
 #define VECTORS_PER_TEXT 2
-#define PREFETCH_AHEAD_BYTES 8192
 #define CHANGES_WORTH_JOINING 4 /* Fewer are as quickly spelt one by one. */
 
 STEP const uint8_t *window_of(const struct sheet_window *w, const struct change *c)
@@ -109,15 +108,6 @@ STEP uint8_t *put_row(uint8_t *to, const struct sheet_row *row, const __m512i *v
     return to;
 }
 
-/* Spelling reads across many changes at once, in an order that the processor does not foresee. */
-STEP void prefetch_ahead(const struct record *r)
-{
-    const size_t size = record_stride_bytes(r);
-
-    for (size_t at = 0; at < size; at += LANES)
-        __builtin_prefetch((const uint8_t *)r->change + PREFETCH_AHEAD_BYTES + at);
-}
-
 /* The record and `count` - 1 of its followers. */
 STEP enum format_result write_changes(struct formatter *f, struct record *r,
                                       const struct line *line, size_t count, struct output *out,
@@ -131,8 +121,6 @@ STEP enum format_result write_changes(struct formatter *f, struct record *r,
         const struct sheet_row *const row =
             LIKELY(are_plain) ? &sheet->rows[WIDTH_NARROW] : choose_row(sheet, r->change, own);
 
-        if (r->followers > 0)
-            prefetch_ahead(r);
         if (LIKELY(row != NULL)) {
             uint8_t *const to = json_open_record(f, r, line, &out->values);
 

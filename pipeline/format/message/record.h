@@ -5,6 +5,9 @@
 #include "pipeline/change/output.h"
 #include "pipeline/format/message/unit_text.h"
 
+#define FOLLOWER_PREFETCH_BYTES 8192
+#define CACHE_LINE_BYTES 64
+
 /* One change, known to fit its description. */
 struct record {
     const struct description *description;
@@ -35,10 +38,15 @@ static inline size_t record_stride_bytes(const struct record *r)
     return r->unit->change_count == 1 ? r->unit->size_bytes : r->change->size_bytes;
 }
 
-/* Makes it its first follower. */
+/* Makes it its first follower. Followers are found, and may be spelt, by reading across many at
+ * once, which the processor does not foresee: so this fetches those that come later. */
 ALWAYS_INLINE void record_advance(struct record *r)
 {
-    r->before.data += record_stride_bytes(r);
+    const size_t stride_bytes = record_stride_bytes(r);
+
+    for (size_t at = 0; at < stride_bytes; at += CACHE_LINE_BYTES)
+        __builtin_prefetch((const uint8_t *)r->change + FOLLOWER_PREFETCH_BYTES + at);
+    r->before.data += stride_bytes;
     r->followers--;
     if (r->unit->change_count == 1) {
         record_enter_unit(r, unit_next(r->unit));
