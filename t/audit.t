@@ -257,7 +257,7 @@ def after_a_kill():
 
 @test
 def behind_the_others():
-    """an engine that lacks what another has is behind, with the server down or its logs away"""
+    """an engine that lacks what another has is behind, while it or the server is stopped"""
     create()
     add_notes()
     arrive(Log(step=SECOND), "A1", "A2")  # Two records each.
@@ -265,13 +265,12 @@ def behind_the_others():
     add("later", described=["--dbd=notes.dbd"])
     equal([picked(engine(name), ("behind", "lag_seconds")) for name in ("files", "later")],
           [[False, 0], [True, 2]])
-    shutil.rmtree("logs")
-    os.mkdir("logs")
+    write("logs/ruined", bytes(range(256)))
     with Server() as server:
-        server.wait_for(lambda: display()["error"] and engine("later")["feed"] == "catch-up",
-                        "the wait for logs")
+        server.wait_for(lambda: engine("later")["awaited"], "the wait for a log")
+        equal(engine("later")["changes"], 0)
+        server.verb("stop", "--engine=later")
         assert engine("later")["behind"]
-        server.kill()
 
 
 @test
