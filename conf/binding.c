@@ -140,15 +140,41 @@ static bool is_named_like_size(const struct field *f)
            strcasecmp(dash != NULL ? dash + 1 : f->name, "LL") == 0;
 }
 
-/* Of several records, such as a segment's and its SSA's, the longest that has items. */
+static const struct field *first_item(const struct field *f)
+{
+    while (f->first_child != NULL)
+        f = f->first_child;
+    return f;
+}
+
+static bool has_data_after_halfword(const struct field *record)
+{
+    const struct field *const first = first_item(record);
+    const struct field *data = record->first_child;
+
+    while (data != NULL && data->type == FIELD_BINARY) /* Counters alone are no segment. */
+        data = data->next_sibling;
+    return data != NULL && first->type == FIELD_BINARY && first->size_bytes == SIZE_FIELD_BYTES;
+}
+
+/* Of several records, such as a segment's and its SSA's: the first that looks like a segment's, or
+ * else the longest that has items. A later one that begins with a wide filler may be a further
+ * view, which skips what an earlier one describes. */
 static const struct field *main_record(const struct layout *layout)
 {
     const struct field *best = layout->root->first_child;
 
-    for (const struct field *f = best->next_sibling; layout->has_made_root && f != NULL;
-         f = f->next_sibling)
-        if (f->offset == 0 && f->first_child != NULL && f->size_bytes > best->size_bytes)
+    for (const struct field *f = best->next_sibling;
+         layout->has_made_root && f != NULL && !has_data_after_halfword(best);
+         f = f->next_sibling) {
+        const struct field *const first = first_item(f);
+        const bool is_further_view = best->first_child != NULL && field_is_filler(first) &&
+                                     first->size_bytes > SIZE_FIELD_BYTES;
+
+        if (f->offset == 0 && f->first_child != NULL && f->size_bytes > best->size_bytes &&
+            !is_further_view)
             best = f;
+    }
     return best;
 }
 
@@ -165,13 +191,10 @@ static bool counts_wide_items(const struct layout *layout, const struct field *c
  * have one only on evidence. */
 static bool starts_with_size_field(const struct layout *layout, const struct segment *segment)
 {
-    const struct field *first = main_record(layout);
-
-    while (first->first_child != NULL)
-        first = first->first_child;
-
+    const struct field *const first = first_item(main_record(layout));
     const uint32_t least = least_bytes(layout->root);
     const bool is_halfword = first->size_bytes == SIZE_FIELD_BYTES;
+
     if (least + SIZE_FIELD_BYTES > segment->max_bytes)
         return true;
     if (first->type == FIELD_ZONED || first->type == FIELD_PACKED ||

@@ -383,7 +383,10 @@ def copybooks_that_start_too_late():
             (in_dedb, "", size, "05 K PIC X(4). 05 A PIC 9(3). 05 B PIC 9(3).", "lacks 2 bytes"),
             (variable, "", size, "05 N PIC S9(4) COMP. 05 T PIC X(5) OCCURS 9 DEPENDING N.", "size field"),
             (variable, "77 MAX-LEN PIC S9(4) COMP.", size, "05 A PIC X(9).", "size field"),
-            (variable, "01 SSA. 05 SEG PIC X(8).", size, "05 A PIC X(9).", "size field")]:
+            (variable, "01 W. 05 I PIC S9(4) COMP. 05 J PIC S9(4) COMP.", size, "05 A PIC X(9).", "size field"),
+            (variable, "01 SSA. 05 SEG PIC X(8).", size, "05 A PIC X(9).", "size field"),
+            (variable, "", size, "05 A PIC X(9). 01 SSA. 05 SEG PIC X(8). 05 Q PIC X(17).", "size field"),
+            (variable, "", size, "05 A PIC X(9). 01 MORE. 05 FILLER PIC X(11). 05 B PIC X.", "size field")]:
         path = dbd(*statements, operands="ACCESS=DEDB" if statements is in_dedb else "ACCESS=HDAM")
         for first, status in ("", 1), (lacking, 0):
             write("s.cpy", f"{before}\n01 R.\n{first}\n{rest}\n")
