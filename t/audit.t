@@ -275,7 +275,7 @@ def behind_the_others():
 
 @test
 def logs_of_a_stopped_source():
-    """a log that comes for a stopped source is shown; one from before the stop is not"""
+    """a log that comes for a stopped source is shown; one from before the stop is not, nor a note"""
     create()
     add_notes()
     log = Log()
@@ -283,6 +283,7 @@ def logs_of_a_stopped_source():
     with Server() as server:
         server.wait_for_changes("files", 1)
         server.verb("stop", "--source=IMS1")
+        os.utime(write("logs/transfer.txt", "Nothing to send.\n"), (time.time() + 3600,) * 2)
         assert not source()["has_unread_logs"]
         os.utime(arrive(log), (time.time() + 3600,) * 2)
         assert source()["has_unread_logs"] and b"logs have come since" in server.verb("display").out

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/place.h"
+#include "pipeline/ims/recognize.h"
 #include "server/agent/reloads.h"
 #include "server/agent/versions.h"
 
@@ -297,7 +298,7 @@ bool site_source_has_unread_logs(const struct site *s, size_t source)
         for (size_t j = 0; is_listed && !found && j < names.count; j++) {
             char *const path = path_join(conf->paths[i], names.items[j]);
 
-            found = modified_micros(path) > stopped_micros;
+            found = modified_micros(path) > stopped_micros && !recognize_small_text(path);
             free(path);
         }
         path_list_free(&names);

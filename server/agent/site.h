@@ -86,7 +86,7 @@ ssize_t site_find_source(const struct site *s, const char *name, struct error *e
 
 /* Whether a source is out of the merge is state, so that it lasts through a restart. */
 bool site_source_is_stopped(const struct site *s, size_t source);
-/* It is stopped, and a file in its folder has been written since. */
+/* It is stopped, and what may be a log has been written in its folder since. */
 bool site_source_has_unread_logs(const struct site *s, size_t source);
 MUST_USE bool site_stop_source(struct site *s, const char *source, bool stopped, struct error *err);
 
