@@ -76,7 +76,8 @@ $(OUT)/t/weir-faulty: $(OUT)/t/lib/faulty_io.o $(PROGRAM_SOURCES:%.c=$(OUT)/%.o)
 	@$(LINK) -Wl,--wrap=reallocarray -o $@ $^ $(LIBS)
 
 # Without these, ThreadSanitizer cannot follow librdkafka.
-$(OUT)/weir $(OUT)/t/bin/kafka_mock: $(if $(filter tsan,$(VARIANT)),$(OUT)/t/lib/c11_threads.o)
+$(OUT)/weir $(OUT)/t/weir-faulty $(OUT)/t/bin/kafka_mock: \
+	$(if $(filter tsan,$(VARIANT)),$(OUT)/t/lib/c11_threads.o)
 
 test: $(OUT)/t/jumping_clock.so
 $(OUT)/t/jumping_clock.so: t/lib/jumping_clock.c

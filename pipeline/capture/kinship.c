@@ -248,7 +248,7 @@ static bool sort_stray(struct kinship *k, struct log_file *f, struct error *why,
 
 bool kinship_sort(struct kinship *k, struct log_file *f, struct error *why, struct error *err)
 {
-    struct log_file *kin;
+    struct log_file *kin = NULL;
 
     if (log_id_is_zero(f->job)) {
         if (!find_kin(k, f, &kin, err))
