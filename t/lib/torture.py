@@ -189,8 +189,12 @@ class Site:
                                   capture_output=True, timeout=PATIENCE_SECONDS)
         except subprocess.TimeoutExpired as hang:
             return Run(None, b"", (hang.stderr or b"").decode(), [])
+        self.await_stragglers()
         return Run(done.returncode, done.stdout, done.stderr.decode(),
                    read_journal(journal.read_bytes(), self.root))
+
+    def await_stragglers(self):
+        """For a site whose server starts programs."""
 
     def set_sabotage(self, sabotage):
         """A function that rewrites each run's events, to stand for a Weir with a flaw; or None."""

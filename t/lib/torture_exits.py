@@ -4,6 +4,8 @@
 pre-change exit prevents the change of the fourth until the stop.
 """
 
+import contextlib
+import ctypes
 import os
 
 import model
@@ -14,6 +16,7 @@ from weirtest import equal, parse_lines, write
 
 KEPT_RECEIVERS = 2
 CALL_BYTES = 240
+PR_SET_CHILD_SUBREAPER = 36
 HEAD = "".join(f"\\{byte:03o}" for byte in ENTRY.pack(b"exit", -1, 0, CALL_BYTES))
 EXIT = f"""#!/bin/sh
 case "$1 $2 $3" in
@@ -59,7 +62,14 @@ class WatchedDisk(Disk):
 class ExitSite(Site):
     disk_kind = WatchedDisk
 
+    def await_stragglers(self):
+        """An exit outlives a server that dies, and must not note its call in the next run's journal."""
+        with contextlib.suppress(ChildProcessError):
+            while True:
+                os.wait()
+
     def set_up(self):
+        equal(ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), 0, "results of prctl")
         simulate(f"--to={self.root}/logs/", "--seed=1", "--changes=200", "--other=10",
                  "--file-size=30K")
         self.making += arrival(self.root, "logs")
