@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define CLIENTS_MAX 64
+#define ALLOCATOR_THRESHOLD_BYTES ((int)MIB) /* Above a block of the logstream. */
 #define ACCEPT_REST_MICROS (10 * MICROS_PER_MS)
 #define ATTACH_POLL_MICROS (5 * MICROS_PER_MS)
 /* How often figures are stored while changes flow, for a display after a crash. */
@@ -344,10 +345,21 @@ sigset_t daemon_stop_signals(void)
     return signals;
 }
 
+/* Left alone, glibc raises both thresholds after each large free, and every thread's arena then
+ * keeps megabytes at its top, which malloc_trim() does not reach. */
+static void steady_allocator(void)
+{
+    mallopt(M_MMAP_THRESHOLD, ALLOCATOR_THRESHOLD_BYTES);
+    mallopt(M_TRIM_THRESHOLD, ALLOCATOR_THRESHOLD_BYTES);
+}
+
 bool daemon_serve(struct agent *agent, struct exporter *exporter, int listener, bool start,
                   struct error *err)
 {
     struct daemon d = {.agent = agent};
+
+    steady_allocator();
+
     const bool ok = set_up(&d, listener, err) &&
                     (!start || agent_begin(agent, &(struct request){VERB_START, -1, -1}, err)) &&
                     run_loop(&d, err);
