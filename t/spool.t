@@ -305,7 +305,7 @@ def as_user(user, *words, stdin=""):
     """Each has a group of their own, and one in common."""
     return Result(subprocess.run(words, input=stdin.encode(), capture_output=True, check=False, user=user,
                                  group=user, extra_groups=[GROUP], timeout=TIMEOUT_SECONDS,
-                                 env={**os.environ, "WEIR_SPOOL": "spool"}))
+                                 env={**os.environ, "WEIR_SPOOL": "spool", "GCOV_PREFIX": f"counts/{user}"}))
 
 
 def share_spool(mode, group=GROUP):
@@ -317,6 +317,8 @@ def share_spool(mode, group=GROUP):
     os.mkdir("spool")
     os.chown("spool", KEEPER, group)
     os.chmod("spool", mode)
+    os.mkdir("counts")  # Of a coverage build, which complains if it cannot save them.
+    os.chmod("counts", 0o777)
     os.chown(".", KEEPER, GROUP)
     os.chmod(".", 0o750)
     made = as_user(KEEPER, "./weir", "spool", "spool", *shop(), "--change-size=1K")
