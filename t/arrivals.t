@@ -13,14 +13,10 @@ import sys
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import server
 from custdb import SEGMENTS, customer, described, gives, ids, new, stops
-from imslog import SECOND, START, Log, frame, iso, unload
+from imslog import Log, at, frame, iso, unload
 from weirtest import equal, main, parse_lines, test, weir, write
 
 GROUP = {"IMS1": "logs", "IMS2": "other"}
-
-
-def at(second):
-    return START + second * SECOND
 
 
 def setup(*flags, **how):

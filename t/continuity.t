@@ -7,13 +7,9 @@ import sys
 
 sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 from custdb import SEGMENTS, customer, described, ids, new
-from imslog import SECOND, START, Log, frame, iso, unload
+from imslog import SECOND, Log, at, frame, iso, unload
 from server import CAB, Server, add, create, delivered, edit_by_hand, engine, run_until_idle
 from weirtest import equal, main, parse_lines, test, weir, write
-
-
-def at(second):
-    return START + second * SECOND
 
 
 def commits(log, *seconds):

@@ -15,14 +15,10 @@ sys.path.insert(0, os.path.join(os.path.dirname(__file__), "lib"))
 import containers
 import server
 from custdb import DBD, SEGMENTS, customer, described, gives, ids, new, stops
-from imslog import ERROR_LOG, MICROSECOND, SECOND, START, Log, ebcdic, frame, iso, stck, unload
+from imslog import ERROR_LOG, MICROSECOND, SECOND, Log, at, ebcdic, frame, iso, stck, unload
 from kafka import Cluster
 from spooling import make_spool, shop
 from weirtest import BUILD, SEED, TIMEOUT_SECONDS, equal, main, parse_lines, test, weir, write
-
-
-def at(second):
-    return START + second * SECOND
 
 
 def online(log, *seconds):

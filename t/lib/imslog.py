@@ -44,6 +44,11 @@ def stck(iso_time):
     return since // datetime.timedelta(microseconds=1) * MICROSECOND % 2**64
 
 
+def at(second):
+    """The store clock, so many seconds after START."""
+    return START + second * SECOND
+
+
 def iso(clock):
     """The time of a store clock from before 2042, as Weir prints it."""
     time = datetime.datetime(1900, 1, 1) + datetime.timedelta(microseconds=clock >> 12)
