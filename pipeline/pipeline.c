@@ -155,8 +155,10 @@ static bool waits_beside_failed_capture(const struct pipeline *p, struct subscri
     if (!lane_is_open(&s->own))
         return false;
     capture_status(p->shared.capture, &capture);
+    if (!capture.ended || capture.error.kind == ERROR_NONE)
+        return false;
     subscriber_status(s, &status);
-    return capture.ended && capture.error.kind != ERROR_NONE && status.idle;
+    return status.idle;
 }
 
 static struct retainer_status status_of_retainer(const struct pipeline *p)

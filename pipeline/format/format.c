@@ -95,8 +95,6 @@ void formatter_free(struct formatter *f)
 enum format_result formatter_write(struct formatter *f, struct record *r, struct output *out,
                                    uint64_t *invalid_count, struct error *err)
 {
-    if (r->followers == 0)
-        return f->format->write_messages(f, r, out, invalid_count, err);
     for (;; record_advance(r)) {
         const enum format_result result = f->format->write_messages(f, r, out, invalid_count, err);
 

@@ -8,7 +8,7 @@
 #include "pipeline/format/message/record.h"
 #include "pipeline/script/fit.h"
 
-#define FOLLOWERS_LEAST 3 /* A unit with room for no more is not worth searching. */
+#define FOLLOWERS_LEAST 3 /* With fewer changes left, a unit is not worth searching. */
 #define FOLLOWERS_MOST 15 /* So that those that were compared are still in the cache. */
 
 static inline bool changes_are_alike(const struct change *c, const struct change *fitted,

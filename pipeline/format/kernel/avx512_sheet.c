@@ -6,7 +6,6 @@
 #include "pipeline/format/json/record.h"
 #include "pipeline/format/kernel/avx512_spell.h"
 
-#define VECTORS_PER_TEXT 2
 #define CHANGES_WORTH_JOINING 4 /* Fewer are as quickly spelt one by one. */
 
 STEP const uint8_t *window_of(const struct sheet_window *w, const struct change *c)
@@ -36,7 +35,7 @@ STEP bool spell_changes(const struct sheet *sheet, const struct record *r, size_
             all |= vectors[i * stride] = spell_numbers(w->panel, load(window + i * change_bytes));
     }
     /* Backwards, since a piece of a field keeps its blanks if the next has anything left. */
-    vectors += VECTORS_PER_TEXT * (sheet->windows_end - w);
+    vectors += VECTORS_PER_TEXT * (size_t)(sheet->windows_end - w);
     for (w = sheet->windows_end; w != sheet->text_windows;) {
         const uint8_t *const window = window_of(--w, r->change);
         const struct text_window *const text = &w->panel->text;

@@ -20,7 +20,7 @@ struct census {
 
 static size_t count_vectors(struct census census)
 {
-    return census.number_count + width_bytes(WIDTH_DOUBLE) * census.text_count;
+    return census.number_count + VECTORS_PER_TEXT * census.text_count;
 }
 
 static bool admit_part(struct sheet *s, struct census *census, const struct line_part *part)
@@ -108,7 +108,7 @@ static void paste_panel(struct paster *p, const struct panel *panel)
             paste_byte(p, byte);
     }
     p->number_vector += panel->numbers.used != 0;
-    p->text_vector += panel->text.used != 0 ? width_bytes(WIDTH_DOUBLE) : 0;
+    p->text_vector += panel->text.used != 0 ? VECTORS_PER_TEXT : 0;
 }
 
 static struct sheet_row keep_chunks(struct arena *arena, struct paster *p)

@@ -16,6 +16,7 @@
 /* For all the changes that are spelt together. A line that needs more by itself is long enough that
  * its panels' overhead does not matter. */
 #define SHEET_VECTORS_MAX 128
+#define VECTORS_PER_TEXT ((size_t)2) /* Of each window; the narrow row uses the first. */
 
 struct sheet_window {
     const struct panel *panel;
